@@ -87,8 +87,6 @@ class Decoder:
         return Search(self, rules, work)
 
     def decode(self, costs: Float32Array, pruning: Pruning | None = None) -> Hypothesis:
-        if np.isnan(costs).any():
-            raise InputError("the costs hold NaN; use inf for what is impossible")
         search = self.start(pruning)
         search.advance(costs)
         return search.finish().best
@@ -120,6 +118,8 @@ class Search:
         if costs.ndim != 2 or costs.shape[1] != len(columns):
             raise InputError(f"costs must be (frames, {columns[-1] + 1}), not {costs.shape}")
         costs = np.require(costs, np.float32, ["C", "W"])
+        if np.isnan(costs.min(initial=0)):
+            raise InputError("the costs hold NaN; use inf for what is impossible")
         for start in range(0, len(costs), BLOCK):
             self._take(costs[start : start + BLOCK])
 

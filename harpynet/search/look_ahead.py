@@ -73,7 +73,7 @@ def prepare(costs: Float32Array, runs: UInt32Array, silence: int, block: Block) 
 
 @helper
 def _quantise(costs: Float32Array, row: Int32Array) -> int:
-    """A cost too large to hold, or NaN, makes its column impossible."""
+    """A cost too large to hold makes its column impossible."""
     limit = np.float32(LARGEST_STEP)
     for column in range(len(row)):
         steps = costs[column] * np.float32(PER_NAT)

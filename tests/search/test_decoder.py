@@ -112,6 +112,8 @@ def test_misuse_is_refused():
     with pytest.raises(InputError, match="NaN"):
         task.decoder().decode(task.costs * np.nan)
     search = task.decoder().start()
+    with pytest.raises(InputError, match="NaN"):
+        search.advance(task.costs * np.nan)
     search.finish()
     for call in search.partial, search.finish, lambda: search.advance(task.costs):
         with pytest.raises(OptionError, match="finished"):
