@@ -9,7 +9,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from harpynet.audio.suffixes import AUDIO_SUFFIXES
 from harpynet.corpus.ids import made_distinct
 from harpynet.errors import OptionError
 from harpynet.files import writing, written_whole
@@ -31,6 +30,11 @@ _RENDERERS: dict[str, Callable[[Result], str]] = {
 FORMATS = tuple(_RENDERERS)
 # The formats whose files hold one recording each, with their suffixes.
 _DOCUMENTS = {"srt": ".srt", "vtt": ".vtt", "textgrid": ".TextGrid"}
+# A name that ends so asks for a format, which plain text would only pass for.
+_OTHER_FORMATS = {
+    *("csv", "tsv", "xls", "xlsx", "ods", "doc", "docx", "odt", "rtf", "pdf", "htm", "html"),
+    *("xml", "yaml", "yml", "ass", "ssa", "sbv", "sub", "ttml", "lrc", "eaf", "stm", "gz", "zip"),
+}
 _MAX_NAME_BYTES = 200  # file systems allow 255, and a number and a suffix follow
 
 
@@ -55,11 +59,15 @@ def render(result: Result, format: str, *, bare: bool = False) -> str:
 def choose_format(format: str | None, destination: Path | None) -> str:
     """The format that is named, or else the one that the destination's suffix names, or text."""
     if format is None:
-        suffix = destination.suffix.lower()[1:] if destination else ""
-        return "json" if suffix == "jsonl" else suffix if suffix in FORMATS else "text"
+        format = (destination and _format_named_by(destination)) or "text"
     if format not in FORMATS:
-        raise OptionError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
+        raise OptionError(f"there is no format {format!r}; give -f one of {', '.join(FORMATS)}")
     return format
+
+
+def _format_named_by(path: Path) -> str | None:
+    suffix = path.suffix.lower()[1:].replace("jsonl", "json")
+    return suffix if suffix in FORMATS or suffix in _OTHER_FORMATS else None
 
 
 @contextmanager
@@ -83,9 +91,7 @@ def open_output(
         is_folder, exists = destination.is_dir(), destination.exists()
     if is_folder and format not in _DOCUMENTS:
         raise OptionError(f"{destination}: is a folder, and {format} goes in one file; name a file")
-    if not is_folder and destination.suffix.lower() in AUDIO_SUFFIXES:
-        raise OptionError(f"{destination}: is named like a recording; -o names the file to write")
-    if several_files and not is_folder and (exists or choose_format(None, destination) != "text"):
+    if several_files and not is_folder and (exists or _format_named_by(destination)):
         raise OptionError(f"{destination}: {needs_folder}; name a folder with -o")
     # A folder of recordings gets a folder of results, even if it holds only one.
     names_no_file = format in _DOCUMENTS and not (bare or exists or destination.suffix)
