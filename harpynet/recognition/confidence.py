@@ -109,7 +109,7 @@ def command_confidence(evidence: Evidence, calibration: Calibration) -> tuple[li
     """Each word's, and the command's. A word is as sure as its command would be if no other
     word had closer rivals."""
     covered = _logistic(evidence.command @ calibration.covered)
-    spoken = (1 + np.tanh((evidence.gain + NOISE_MARGIN) / NOISE_SPREAD / 2)) / 2
+    spoken = _logistic((evidence.gain + NOISE_MARGIN) / NOISE_SPREAD)
     words = spoken * covered * _logistic(evidence.words[:, :2] @ calibration.chosen)
     return words.tolist(), float(words.min())
 
@@ -118,5 +118,5 @@ def _limited(misfit: Float64Array) -> Float64Array:
     return np.clip(misfit, -MISFIT_LIMIT, MISFIT_LIMIT)
 
 
-def _logistic(x: Float64Array) -> Float64Array:
-    return 1 / (1 + np.exp(-x))
+def _logistic(x: Float64Array | float) -> Float64Array:
+    return np.exp(-np.logaddexp(0, -x))  # 1 / (1 + e^-x), which would overflow
