@@ -30,8 +30,8 @@ PEER = ("`generate`, 5 beams", 1.0)
 
 class Trial:
     def __init__(self, recognizer):
-        self.recognizer, self.writer = recognizer, recognizer.writer
-        self.whole = ("`transcribe`, defaults", self.writer.settings.length_norm)
+        self.recognizer, self.transcriber = recognizer, recognizer.whisper
+        self.whole = ("`transcribe`, defaults", self.transcriber.settings.length_norm)
         self.seconds, self.search_errors = collections.Counter(), collections.Counter()
         self.texts = collections.defaultdict(dict)
 
@@ -42,7 +42,7 @@ class Trial:
         return result
 
     def add(self, clip):
-        writer, model, key = self.writer, self.writer.model, clip.utterance.id
+        transcriber, model, key = self.transcriber, self.transcriber.model, clip.utterance.id
         n_frames = round(len(clip.samples) / sets.RATE / model.frame_seconds)
 
         def encode():
@@ -53,8 +53,8 @@ class Trial:
             return Listening(model, TextDecoder(model.network, encoding[0]), n_frames)
 
         def ours(width, alpha):
-            settings = writer.settings.changed(max_active=width, length_norm=alpha)
-            return writer.search(encoded, settings)[0].tokens
+            settings = transcriber.settings.changed(max_active=width, length_norm=alpha)
+            return transcriber.search(encoded, settings)[0].tokens
 
         def theirs():
             task = {"language": "en", "task": "transcribe"} if model.rules.is_multilingual else {}
@@ -65,7 +65,7 @@ class Trial:
         encoded = self.timed(ROWS, listen)
         found = {row: self.timed([row], ours, *row) for row in ROWS}
         like = model.text(found[ROWS[-1]])
-        reference = writer.best_wording(encoded, split_words(clip.utterance.text), like)
+        reference = transcriber.best_wording(encoded, split_words(clip.utterance.text), like)
         found[PEER] = self.timed([PEER], theirs)
 
         known = {*found.values(), *([reference.tokens] if reference else [])}
@@ -102,7 +102,8 @@ def main():
     transformers.logging.set_verbosity_error()
     trial = Trial(Recognizer(arguments.model, jobs=1))
     clips = sets.load(arguments.data, "libri-dev", arguments.step)
-    clips = [clip for clip in clips if len(clip.samples) <= trial.writer.model.longest * sets.RATE]
+    longest = trial.transcriber.model.longest * sets.RATE
+    clips = [clip for clip in clips if len(clip.samples) <= longest]
     trial.recognizer.transcribe(clips[0].samples, sets.RATE)  # a warm-up
     for clip in clips:
         trial.add(clip)

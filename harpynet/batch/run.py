@@ -31,7 +31,7 @@ def run_batch(
     """With `resume`, what an interrupted run of the same batch finished is not done again."""
     if resume and recognizer.options["lattices"]:
         raise OptionError("lattices are not kept for resuming; leave out --resume or --lattices")
-    if task == "transcribe" and not scheduler and not recognizer.writer:
+    if task == "transcribe" and not scheduler and not recognizer.whisper:
         _ = recognizer.network  # a failure here is the batch's, and not each utterance's
     journal = Journal((task, recognizer.fingerprint), utterances, resume)
     ready = journal.finished

@@ -96,7 +96,7 @@ def _for_recordings(
 def _for_matrices(
     recognizer: Recognizer, group: Sequence[Utterance], progress: Progress
 ) -> Transcriber:
-    if recognizer.writer or not isinstance(recognizer.transcriber.model, GmmModel):
+    if recognizer.whisper or not isinstance(recognizer.transcriber.model, GmmModel):
         raise OptionError(f"{group[0].path}: archives go with GMM models; give the audio")
     transcriber = recognizer.transcriber
     if not recognizer.options["adapt"]:

@@ -27,7 +27,7 @@ from harpynet.evaluation.intersection import Vocabulary
 from harpynet.evaluation.label_causes import LabelExaminer
 from harpynet.recognition.ctc_transcriber import CtcTranscriber
 from harpynet.recognition.recognizer import Recognizer
-from harpynet.recognition.writer import Writer
+from harpynet.recognition.whisper_transcriber import WhisperTranscriber
 from harpynet.results import Result
 from harpynet.threads import ordered_map
 from harpynet.wer.score import Score
@@ -104,9 +104,9 @@ def explain_set(
 ) -> Explanation:
     """Utterances without a transcript are left out. `tracing` keeps what a page draws."""
     transcribed = with_transcripts(utterances)
-    hearer = recognizer.writer or plain_transcriber(recognizer, "explain")
+    hearer = recognizer.whisper or plain_transcriber(recognizer, "explain")
     examiners: Mapping[str, Examiner | LabelExaminer]
-    if isinstance(hearer, Writer):
+    if isinstance(hearer, WhisperTranscriber):
         setup = Setup("whisper")
         examiners = {utterance.id: LabelExaminer(hearer) for utterance in transcribed}
     else:

@@ -19,7 +19,7 @@ from harpynet.recognition.reading import open_audio, segments
 from harpynet.recognition.recognizer import Recognizer
 from harpynet.recognition.settings import Settings
 from harpynet.recognition.transcriber import Heard, Transcriber
-from harpynet.recognition.writer import Writer
+from harpynet.recognition.whisper_transcriber import WhisperTranscriber
 from harpynet.results import Result
 from harpynet.search.decoder import Outcome
 from harpynet.text.words import split_words
@@ -74,10 +74,12 @@ def transcribers_for(
     return {one.id: own for group, own in zip(groups, fitted, strict=True) for one in group}
 
 
-def in_effect(hearer: Transcriber | Writer, settings: Settings | None = None) -> dict[str, float]:
+def in_effect(
+    hearer: Transcriber | WhisperTranscriber, settings: Settings | None = None
+) -> dict[str, float]:
     """The settings, its own unless others are given, that can change what it hears."""
     names = ["beam", "max_active"]
-    if isinstance(hearer, Writer):
+    if isinstance(hearer, WhisperTranscriber):
         return {name: getattr(hearer.settings, name) for name in [*names, "length_norm"]}
     names += ["lm_weight", "word_penalty"]
     names += [] if isinstance(hearer, CtcTranscriber) else ["pause_cost"]
@@ -85,7 +87,7 @@ def in_effect(hearer: Transcriber | Writer, settings: Settings | None = None) ->
     return {name: getattr(settings or hearer.engine.settings, name) for name in names}
 
 
-def read_sound(hearer: Transcriber | Writer, utterance: Utterance) -> Sound:
+def read_sound(hearer: Transcriber | WhisperTranscriber, utterance: Utterance) -> Sound:
     if utterance.problem:
         raise InputError(utterance.problem)
     if utterance.offset is not None:

@@ -20,7 +20,7 @@ from harpynet.features.segments import Segment
 from harpynet.labels.beam import Finished, Prefix
 from harpynet.recognition.joining import shifted
 from harpynet.recognition.token_times import first_frames
-from harpynet.recognition.writer import Writer
+from harpynet.recognition.whisper_transcriber import WhisperTranscriber
 from harpynet.results import Result
 from harpynet.search.settings import Pruning
 from harpynet.text.words import split_words
@@ -54,13 +54,13 @@ class _Window:
 class LabelExaminer:
     """Threads may share one."""
 
-    def __init__(self, writer: Writer) -> None:
-        self._writer = writer
+    def __init__(self, transcriber: WhisperTranscriber) -> None:
+        self._transcriber = transcriber
 
     def examine(self, utterance: Utterance, sound: Sound) -> Finding:
-        segments = list(itertools.chain(*map(self._writer.windows, sound.segments)))
+        segments = list(itertools.chain(*map(self._transcriber.windows, sound.segments)))
         windows = [self._hear(segment, len(segments) == 1) for segment in segments]
-        result = self._writer.joined([window.result for window in windows], sound.duration)
+        result = self._transcriber.joined([window.result for window in windows], sound.duration)
         result = dataclasses.replace(shifted(result, utterance.start), warnings=sound.warnings)
         alignment = aligned(utterance, result)
         if not alignment.errors:
@@ -85,36 +85,38 @@ class LabelExaminer:
         return Finding(utterance, result, alignment, _overall(reasons.values()), stretches)
 
     def _hear(self, segment: Segment, keep: bool) -> _Window:
-        encoded = self._writer.listen(segment)
-        ranked = self._writer.search(watched := _Watched(encoded))
-        result = self._writer.conclude(segment, encoded, ranked)
+        encoded = self._transcriber.listen(segment)
+        ranked = self._transcriber.search(watched := _Watched(encoded))
+        result = self._transcriber.conclude(segment, encoded, ranked)
         return _Window(segment, encoded if keep else None, watched.beams, ranked, result)
 
     def _judge(self, window: _Window, words: Sequence[str], offset: float) -> Reason:
-        writer = self._writer
-        encoded = window.encoded or writer.listen(window.segment)
-        if not (wanted := writer.best_wording(encoded, words, like=window.result.text)):
+        transcriber = self._transcriber
+        encoded = window.encoded or transcriber.listen(window.segment)
+        if not (wanted := transcriber.best_wording(encoded, words, like=window.result.text)):
             return Reason("model", note=NO_ROOM)
         gap = wanted.score - window.ranked[0].score
         if gap > -ROUNDING:
             return Reason("model", score_difference=max(gap, 0))
         kept = sum(wanted.tokens[:length] in beam for length, beam in enumerate(window.beams))
-        is_full = kept < len(window.beams) and len(window.beams[kept]) == writer.settings.max_active
-        limit: Limit = "max-active" if is_full or writer.settings.max_active == 1 else "beam"
+        is_full = (
+            kept < len(window.beams) and len(window.beams[kept]) == transcriber.settings.max_active
+        )
+        limit: Limit = "max-active" if is_full or transcriber.settings.max_active == 1 else "beam"
         frame = window.segment.start + first_frames(encoded.follow(wanted.tokens)[1])[kept - 1]
         return Reason(
             "search",
             score_difference=gap,
-            lost_at=offset + int(frame) * writer.model.frame_seconds,
+            lost_at=offset + int(frame) * transcriber.model.frame_seconds,
             limit=limit,
             advised=self._sufficient(encoded, wanted),
         )
 
     def _sufficient(self, encoded: Encoded, wanted: Finished) -> Pruning | None:
-        settings = self._writer.settings
+        settings = self._transcriber.settings
         while 2 * settings.max_active <= WIDEST:
             settings = settings.changed(beam=2 * settings.beam, max_active=2 * settings.max_active)
-            ranked = self._writer.search(encoded, settings)
+            ranked = self._transcriber.search(encoded, settings)
             if ranked and ranked[0].score < wanted.score + ROUNDING:
                 return settings.pruning
         return None

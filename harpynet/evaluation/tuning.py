@@ -64,7 +64,7 @@ def tune_set(
 ) -> Tuning:
     """The beam may make the share `loss` more errors than the best beam tried. The settings
     named in `held` keep their values, and the others start from the recogniser's."""
-    if recognizer.writer:
+    if recognizer.whisper:
         raise OptionError(
             "tune scores the audio once, which cannot be done with Whisper: its costs depend on "
             "the words so far, and it has no weights; compare widths with `evaluate --max-active`"

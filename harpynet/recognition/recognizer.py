@@ -28,7 +28,7 @@ from harpynet.recognition.refusals import NO_NETWORK, refuse_unfit
 from harpynet.recognition.settings import DEFAULTS, read_settings
 from harpynet.recognition.stream import Stream
 from harpynet.recognition.transcriber import Transcriber
-from harpynet.recognition.writer import Writer
+from harpynet.recognition.whisper_transcriber import WhisperTranscriber
 from harpynet.results import Result
 from harpynet.text.words import split_words
 from harpynet.threads import count_jobs, ordered_map
@@ -125,9 +125,9 @@ class Recognizer:
         }
         self._lock = threading.Lock()
         self._ready: list[Transcriber] = []  # shared with copies
-        self.writer: Writer | None = None  # Whisper has this in place of a transcriber
+        self.whisper: WhisperTranscriber | None = None  # in place of a transcriber
         if not isinstance(self._model, FrameModel):
-            self.writer = Writer(self._model, self._settings["text"])
+            self.whisper = WhisperTranscriber(self._model, self._settings["text"])
             return
         self._pronouncer = pronouncer_of(self._model, [Path(path) for path in lexicons])
         # A faulty file is reported now. The model's own n-gram can wait: aligning needs none.
@@ -147,7 +147,7 @@ class Recognizer:
     def fingerprint(self) -> str:
         """Changes with the options, and with the contents of the files that they name."""
         files = [path for path in self._language.values() if path and Path(path).is_file()]
-        lexicons = None if self.writer else self._pronouncer.key
+        lexicons = None if self.whisper else self._pronouncer.key
         return repr((self.options, lexicons, [*map(fingerprint, files)]))
 
     def with_jobs(self, jobs: int) -> "Recognizer":
@@ -241,8 +241,8 @@ class Recognizer:
         return segments(recording, self._model.front_end, self._hearer.closing_pause)
 
     @property
-    def _hearer(self) -> Transcriber | Writer:
-        return self.writer or self.transcriber
+    def _hearer(self) -> Transcriber | WhisperTranscriber:
+        return self.whisper or self.transcriber
 
     @property
     def _frame_model(self) -> FrameModel:

@@ -23,7 +23,7 @@ from harpynet.recognition.engine import Attempt
 from harpynet.recognition.joining import join
 from harpynet.recognition.reading import Listener
 from harpynet.recognition.transcriber import Heard, Transcriber
-from harpynet.recognition.writer import Writer
+from harpynet.recognition.whisper_transcriber import WhisperTranscriber
 from harpynet.results import Result, Word
 
 YOUNG = 6.0  # seconds
@@ -36,14 +36,14 @@ class Stream:
     """Made by `Recognizer.stream`. It belongs to one thread."""
 
     def __init__(
-        self, transcriber: Transcriber | Writer, sample_rate: int, channel: int | None
+        self, transcriber: Transcriber | WhisperTranscriber, sample_rate: int, channel: int | None
     ) -> None:
         self._transcriber = transcriber
         self._front_end = front_end = transcriber.model.front_end
         self._converter = SampleConverter(
             sample_rate, front_end.sample_rate, channel, needed_hz=front_end.upper_hz
         )
-        if isinstance(transcriber, Writer):
+        if isinstance(transcriber, WhisperTranscriber):
             pause, self._nbest = WRITER_PAUSE, transcriber.settings.nbest
         else:
             pause, self._nbest = transcriber.closing_pause, transcriber.engine.settings.nbest
@@ -101,7 +101,7 @@ class Stream:
 
     def _keep_up(self, segment: Segment) -> None:
         transcriber, running = self._transcriber, self._running
-        if isinstance(transcriber, Writer):
+        if isinstance(transcriber, WhisperTranscriber):
             return
         if isinstance(transcriber, CtcTranscriber):
             self._rehear(transcriber, segment)
@@ -121,7 +121,7 @@ class Stream:
 
     def _hear(self, segment: Segment) -> list[Heard]:
         running, self._running = self._running, None
-        if running is None or isinstance(self._transcriber, Writer):
+        if running is None or isinstance(self._transcriber, WhisperTranscriber):
             return self._transcriber.hear(segment)
         if self._transcriber.grammar or self._is_young(segment) or not running.is_within(segment):
             running.attempt.finish()

@@ -18,7 +18,7 @@ from harpynet.recognition.joining import join
 from harpynet.recognition.settings import Settings
 from harpynet.recognition.token_times import first_frames
 from harpynet.recognition.transcriber import Heard
-from harpynet.recognition.wording import Wordings
+from harpynet.recognition.whisper_wordings import Wordings
 from harpynet.results import Alternative, Result, Word
 from harpynet.text.words import split_words
 
@@ -34,7 +34,7 @@ class _Written(NamedTuple):
     tokens: range
 
 
-class Writer:
+class WhisperTranscriber:
     """Threads may share one."""
 
     grammar = None
