@@ -1,6 +1,6 @@
 """Measures the figures in docs/training.md.
 
-python scripts/measure_training.py DATA [an4 adapted speakers digits held_back] [-j N]
+python scripts/measure_training.py DATA [an4 adapted voice speakers digits held_back] [-j N]
 """
 
 import argparse
@@ -55,10 +55,22 @@ def adapted(data, model, jobs):
     test, lm = read_set(data / "speech/an4-test"), data / "grammars/an4.arpa"
     yield f"an4-test, en-us: {rates(both_ways(test, jobs, lm=lm))}"
     utterances = read_set(data / "speech/an4-train")
-    for share in 14, 1:
+    for share in 1, 14:
         adapt(utterances[::share], model, jobs=jobs)
         found = both_ways(test, jobs, model=model, lm=lm)
         yield f"an4-test, en-us adapted on 1/{share} of an4-train: {rates(found)}"
+
+
+def voice(data, model, jobs):
+    """Each speaker's own model: every other utterance adapts it, and the rest test it."""
+    utterances, before, after = read_set(data / "speech/libri-other-dev"), 0, 0
+    for speaker in sorted({one.speaker for one in utterances})[::3]:
+        own = [one for one in utterances if one.speaker == speaker]
+        adapt(own[::2], model, jobs=jobs)
+        before += both_ways(own[1::2], jobs)
+        after += both_ways(own[1::2], jobs, model=model)
+    yield f"libri-other-dev, en-us: {rates(before)}"
+    yield f"libri-other-dev, adapted to each voice: {rates(after)}"
 
 
 def speakers(data, model, jobs):
@@ -79,7 +91,7 @@ def digits(data, model, jobs):
 
 
 def main():
-    parts = {part.__name__: part for part in (an4, adapted, speakers, digits, held_back)}
+    parts = {part.__name__: part for part in (an4, adapted, voice, speakers, digits, held_back)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=parts)

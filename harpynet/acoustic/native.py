@@ -73,7 +73,8 @@ class NativeModel(GmmModel):
         return np.einsum("ti,oi->to", spliced(cepstra), self.projection)
 
     def scorer(self, columns: Int32Array, gaussian_beam: float = GAUSSIAN_BEAM) -> Scorer:
-        scorer = super().scorer(columns, gaussian_beam)
+        # Adapted weights are sharp, so a senone's own Gaussians can miss a narrow shortlist.
+        scorer = super().scorer(columns, max(gaussian_beam, GAUSSIAN_BEAM))
         return scorer if self.acoustic_scale == 1 else _Scaled(scorer, self.acoustic_scale)
 
 

@@ -1,6 +1,7 @@
 """`harpynet adapt`: fits an acoustic model to transcribed speech."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -13,10 +14,13 @@ from harpynet.cli.training import output_option, print_report, showing_stages
 @output_option
 @click.option("--model", metavar="NAME", default="en-us", help="en-us, or a GMM model's folder.")
 @click.option("--lexicon", metavar="FILE", multiple=True, help="Added pronunciations; repeatable.")
+@click.option(
+    "--perturb/--no-perturb",
+    default=None,
+    help="Also adapt to the speech 10% slower and faster. Default: for small sets of many voices.",
+)
 @jobs_option
-def command(
-    data_set: str, output: Path, model: str, lexicon: tuple[str, ...], jobs: int | None
-) -> None:
+def command(data_set: str, output: Path, **options: Any) -> None:
     """Fit a model to the voices, microphone and words of a data SET with transcripts.
 
     A few minutes of speech are enough. The new model keeps the old one's lexicon and n-gram.
@@ -29,5 +33,5 @@ def command(
     from harpynet.training.runs import adapt  # loads numba, which --help should not
 
     with showing_stages() as progress:
-        report = adapt(data_set, output, model=model, lexicon=lexicon, jobs=jobs, progress=progress)
+        report = adapt(data_set, output, progress=progress, **options)
     print_report(report, output)

@@ -1,6 +1,7 @@
 """`harpynet train`: an acoustic model from transcribed speech."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -25,14 +26,7 @@ from harpynet.cli.training import output_option, print_report, showing_stages
     help="Also train on the speech 10% slower and faster. Default: for small sets.",
 )
 @jobs_option
-def command(
-    data_set: str,
-    lexicon: tuple[str, ...],
-    output: Path,
-    sample_rate: int | None,
-    perturb: bool | None,
-    jobs: int | None,
-) -> None:
+def command(data_set: str, output: Path, **options: Any) -> None:
     """Train a model on a data SET with transcripts, in any language that has a lexicon.
 
     If the run is interrupted, the same command carries on where it stopped.
@@ -45,13 +39,5 @@ def command(
     from harpynet.training.runs import train  # loads numba, which --help should not
 
     with showing_stages() as progress:
-        report = train(
-            data_set,
-            lexicon,
-            output,
-            sample_rate=sample_rate,
-            perturb=perturb,
-            jobs=jobs,
-            progress=progress,
-        )
+        report = train(data_set, output=output, progress=progress, **options)
     print_report(report, output)

@@ -40,6 +40,7 @@ Progress = Callable[[str, float], object]  # is told the stage, and the share of
 NGRAM = "transcripts.arpa"
 SILENCE = "SIL"
 ACOUSTIC_SCALE = 0.6
+MANY_VOICES = 10  # from this many speakers, a model is being adapted for others like them
 FRONT_ENDS = {
     rate: FrontEnd(
         sample_rate=rate,
@@ -111,10 +112,14 @@ def adapt(
     *,
     model: PathLike = STOCK_MODEL,
     lexicon: Paths = (),
+    perturb: bool | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Report:
-    """Adapt a model to a data set, and write it, with the added `lexicon`, to `output`."""
+    """Adapt a model to a data set, and write it, with the added `lexicon`, to `output`.
+
+    By default, small sets of many speakers are perturbed.
+    """
     if model != STOCK_MODEL and Path(model).resolve() == Path(output).resolve():
         raise OptionError(f"{output}: is the model to adapt; write to another folder")
     jobs, utterances, loaded = count_jobs(jobs), _utterances(data), load_model(model)
@@ -122,12 +127,14 @@ def adapt(
         raise OptionError(f"{model}: only GMM models can be adapted; give another --model")
     base = NativeModel.of(loaded)
     entries = merged_lexicon(_listed(lexicon), base) if lexicon else None
+    if perturb is None and len({one.speaker for one in utterances}) < MANY_VOICES:
+        perturb = False
 
-    with work_folder(Path(output), base, utterances, ("adapt", entries)) as work:
+    with work_folder(Path(output), base, utterances, ("adapt", entries, perturb)) as work:
         path = write_lexicon(entries, work / LEXICON) if entries else base.lexicon_path
         script = _script(utterances, base, path)
         adapter = Adapter(Shards(work, jobs), base, script.pronunciations)
-        report = _run(adapter, utterances, script, False, progress)
+        report = _run(adapter, utterances, script, perturb, progress)
         return _saved(report, Path(output), lexicon_path=path, ngram_path=base.ngram_path)
 
 

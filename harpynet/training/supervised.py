@@ -23,7 +23,6 @@ from harpynet.training.trainer import Run, Step
 MLLR_PRIOR = 500  # in all
 MEAN_PRIOR, VARIANCE_PRIOR = 10, 30  # in each Gaussian
 WEIGHT_PRIOR = 20  # in each senone
-ROUNDS = 4
 
 
 class Adapter(Run):
@@ -33,7 +32,8 @@ class Adapter(Run):
         self._original = model.mixtures
 
     def steps(self) -> list[Step]:
-        steps = [self.make_features, *[self.align, self.estimate, self.estimate] * (ROUNDS // 2)]
+        steps = [self.make_features, self.align, *[self.estimate] * 2]
+        steps += [self.align, *[self.estimate] * 6]
         return [("adapting", step) for step in steps]
 
     def estimate(self) -> None:

@@ -1,5 +1,6 @@
 """`adapt` and `--adapt`, for a speaker of the toy language whom its model has never heard."""
 
+import dataclasses
 import json
 
 import numpy as np
@@ -69,6 +70,20 @@ def test_one_sentence_adapts_a_sphinx_model_without_harm(tmp_path):
     before, after = recognizer().transcribe(DICTATION), Recognizer(tmp_path).transcribe(DICTATION)
     assert before.text == after.text == DICTATION_TEXT
     assert after.cost < before.cost  # the same voice
+
+
+@pytest.mark.parametrize(("n_speakers", "perturb"), [(9, False), (10, True)])
+def test_only_many_voices_are_perturbed(model, stranger, tmp_path, n_speakers, perturb):
+    utterances = [
+        dataclasses.replace(one, speaker=str(number % n_speakers))
+        for number, one in enumerate(read_set(stranger))
+    ]
+    default, same, other = (
+        adapt(utterances, tmp_path / str(choice), model=model, perturb=choice).model.mixtures.means
+        for choice in (None, perturb, not perturb)
+    )
+    assert np.array_equal(default, same)
+    assert not np.array_equal(default, other)
 
 
 def test_a_model_is_not_adapted_in_place(model, stranger, harpynet_cli):
