@@ -11,8 +11,8 @@ are joined by imagined ones that fit the model as they are, so a little speech m
 import numpy as np
 
 from harpynet.acoustic.mixtures import Mixtures
+from harpynet.acoustic.shares import Shares
 from harpynet.arrays import Float32Array, Float64Array, Int32Array
-from harpynet.recognition.shares import Shares
 
 IMAGINED_FRAMES = 200
 SWEEPS = 8

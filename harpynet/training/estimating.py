@@ -10,9 +10,9 @@ import dataclasses
 import numpy as np
 
 from harpynet.acoustic.mixtures import VARIANCE_FLOOR, Mixtures
+from harpynet.acoustic.shares import Shares
 from harpynet.acoustic.units import Units
 from harpynet.arrays import Float32Array, Float64Array, Int32Array
-from harpynet.recognition.shares import Shares, moments
 
 STATES = 3
 LEAST_VARIANCE = 0.3  # of the average Gaussian's, in each dimension
@@ -55,7 +55,7 @@ def gaussian_sums(
     plain = plain_senones(units)[senones]
     frames = np.append(np.arange(len(senones)), np.flatnonzero(plain != senones))
     shares = Shares(mixtures, 0, features[frames], np.append(senones, plain[plain != senones]))
-    return shares.sums(shares.moments if summed is None else moments(summed[frames]))
+    return shares.sums(None if summed is None else summed[frames])
 
 
 def mean_and_variance(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

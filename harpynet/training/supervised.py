@@ -11,11 +11,11 @@ import numpy as np
 
 from harpynet.acoustic.mixtures import VARIANCE_FLOOR, Mixtures
 from harpynet.acoustic.native import NativeModel
+from harpynet.acoustic.shares import Shares, sum_by
 from harpynet.arrays import Float64Array
 from harpynet.lexicon.reader import Lexicon
 from harpynet.recognition.adapting import is_spoken
 from harpynet.recognition.fmllr import weighted_scatters, with_ones
-from harpynet.recognition.shares import Shares, sum_by
 from harpynet.training.shards import Shard, Shards
 from harpynet.training.trainer import Run, Step
 
@@ -62,7 +62,7 @@ class Adapter(Run):
         def work(shard: Shard) -> tuple[np.ndarray, np.ndarray]:
             features, senones = shard.aligned()
             shares = Shares(mixtures, stream, features, senones)
-            return shares.sums(shares.moments), sum_by(senones, shares.values, mixtures.n_senones).T
+            return shares.sums(), sum_by(senones, shares.values, mixtures.n_senones).T
 
         sums, counts = next(parts := self.shards.map(work))
         for more_sums, more_counts in parts:

@@ -11,6 +11,7 @@ import scipy.linalg
 
 from harpynet.acoustic.mixtures import Mixtures
 from harpynet.acoustic.native import NativeModel, spliced
+from harpynet.acoustic.shares import Shares, sum_by
 from harpynet.arrays import Float32Array
 from harpynet.features.mean import normalised
 from harpynet.recognition.adapting import LEAST_FRAMES, SpeakerModel, is_spoken
@@ -21,7 +22,6 @@ from harpynet.recognition.fmllr import (
     weighted_scatters,
     with_ones,
 )
-from harpynet.recognition.shares import Shares, sum_by
 from harpynet.training.shards import Shard, Shards
 
 
