@@ -22,7 +22,7 @@ from harpynet.recognition.reading import open_audio, segments
 
 PLOT = Path(__file__).resolve().parents[1] / "docs" / "beams.svg"
 OUR_BEAMS = [(60, 500), (70, 1000), (80, 1500), (97, 3000), (115, 6000), (135, 12000)]
-PEER_BEAMS = [(1e-24, 1000), (1e-30, 1500), (1e-38, 2000), (1e-48, 3000)]
+PEER_CAPS = [500, 750, 1500]  # a narrower `beam` costs it more errors for the same time
 
 
 class Stopwatch(collections.Counter):
@@ -168,10 +168,9 @@ def live(data, step, scratch):
 def beams(data, step, scratch):
     clips = sets.load(data, "libri-dev", 6 * step)
     decoders = {("harpynet", f"Δ {b}, k {k}"): ours(beam=b, max_active=k) for b, k in OUR_BEAMS}
-    for beam, k in PEER_BEAMS:
-        widths = {"beam": beam, "pbeam": beam, "wbeam": min(1e-16, 7e-29 * (beam / 1e-48) ** 0.6)}
-        name = "fast setting" if beam == 1e-48 else f"{beam:.0e}, {k}"
-        decoders["PocketSphinx", name] = theirs(**widths, maxhmmpf=k, fwdflat=False)
+    for cap in PEER_CAPS:
+        decoders["PocketSphinx", f"maxhmmpf {cap}"] = theirs(**peer.FAST | {"maxhmmpf": cap})
+    decoders["PocketSphinx", "fast setting"] = theirs(**peer.FAST)
     decoders["PocketSphinx", "defaults"] = theirs()
     texts, times = race(clips, decoders)
     points = {key: (times[key], 100 * sets.wer(clips, texts[key])) for key in decoders}
@@ -181,7 +180,7 @@ def beams(data, step, scratch):
 
 
 def _plot(points):
-    from matplotlib import pyplot
+    from matplotlib import pyplot, ticker
 
     pyplot.rcParams["svg.fonttype"] = "none"
     figure, axes = pyplot.subplots(figsize=(8, 4.5), layout="constrained")
@@ -191,7 +190,9 @@ def _plot(points):
         for name, point in line.items():
             axes.annotate(name, point, (4, 5), textcoords="offset points", fontsize=8)
     axes.set(xscale="log", xlabel="Time on one core, over real time", ylabel="WER (%)")
+    axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
     axes.margins(0.1)
     axes.grid(alpha=0.3, which="both")
     axes.legend()
