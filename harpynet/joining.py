@@ -1,5 +1,6 @@
 """Joins the results of a recording's utterances into the result of the recording."""
 
+import collections
 import dataclasses
 import heapq
 import itertools
@@ -22,6 +23,7 @@ def join(utterances: Sequence[Result], nbest: int, duration: float) -> Result:
         words=tuple(word for part in accepted for word in part.words),
         cost=sum(costs) if costs and len(costs) >= len(accepted) else None,
         confidence=sum(c * n for c, n in rated) / sum(n for _, n in rated) if rated else None,
+        language=_main_language(accepted),
         intent=accepted[-1].intent if accepted else None,  # as a slot has its last value
         tags=tuple(tag for part in accepted for tag in part.tags),
         alternatives=_best_combinations([part.alternatives for part in accepted], nbest),
@@ -45,6 +47,14 @@ def shifted(result: Result, seconds: float) -> Result:
         words=tuple(map(later, words)),
         utterances=tuple(shifted(part, seconds) for part in result.utterances),
     )
+
+
+def _main_language(utterances: Sequence[Result]) -> str | None:
+    seconds: dict[str, float] = collections.defaultdict(float)
+    for part in utterances:
+        if part.language:
+            seconds[part.language] += part.duration
+    return max(seconds, key=seconds.__getitem__, default=None)
 
 
 def _within(result: Result, duration: float) -> Result:

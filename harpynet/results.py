@@ -24,6 +24,11 @@ class Word:
     end: float
     confidence: float | None = None  # the chance that the word is right
     phones: tuple[Phone, ...] = ()  # filled by alignment
+    attached: bool = field(default=False, repr=False)  # no space comes before it, as in Chinese
+
+
+def text_of(words: Iterable[Word]) -> str:
+    return "".join(" " * (n > 0 and not w.attached) + w.word for n, w in enumerate(words))
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,8 @@ class Result:
     words: tuple[Word, ...] = ()  # empty unless the status is "ok"
     cost: float | None = None
     confidence: float | None = None
+    language: str | None = None  # its code, from a model that knows several
+    channel: int | None = None  # of an utterance, when the channels are decoded apart
     intent: str | None = None  # the public rule, section or intent that matched
     tags: tuple[Tag, ...] = ()
     alternatives: tuple[Alternative, ...] = ()
@@ -81,7 +88,7 @@ class Result:
 
     @property
     def text(self) -> str:
-        return " ".join(word.word for word in self.words)
+        return text_of(self.words)
 
     @property
     def slots(self) -> dict[str, str]:
@@ -106,7 +113,7 @@ class Result:
             "warnings": list(self.warnings),
             "version": FORMAT_VERSION,
         }
-        if len(self.utterances) > 1:
+        if len(self.utterances) > 1 or any(part.channel for part in self.utterances):
             record["utterances"] = [
                 {
                     "start": _rounded(part.start),
@@ -122,7 +129,9 @@ class Result:
         return record
 
     def _findings(self) -> dict[str, Any]:
+        where_known = {"language": self.language, "channel": self.channel}
         return {
+            **{key: value for key, value in where_known.items() if value is not None},
             "cost": _rounded(self.cost),
             "confidence": _rounded(self.confidence),
             "intent": self.intent,
@@ -143,6 +152,8 @@ def _word_record(word: Word) -> dict[str, Any]:
         "end": _rounded(word.end),
         "confidence": _rounded(word.confidence),
     }
+    if word.attached:
+        record["attached"] = True
     if word.phones:
         record["phones"] = [
             {"phone": phone.phone, "start": _rounded(phone.start), "end": _rounded(phone.end)}

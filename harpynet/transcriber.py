@@ -4,7 +4,7 @@ A frame model gets its transcriber from recognition/. A model with no frames bri
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from harpynet.features.segments import Segment
 from harpynet.features.settings import FrontEnd
@@ -52,6 +52,13 @@ class LiveUtterance(Protocol):
         return
 
 
+class Hints(NamedTuple):
+    """What a user can tell a model that writes text."""
+
+    language: str | None = None
+    prompt: str | None = None  # text that the model takes to have come just before the audio
+
+
 @runtime_checkable
 class TextModel(Protocol):
     """A model that writes text by a search of its own."""
@@ -63,5 +70,5 @@ class TextModel(Protocol):
     def unsupported(self) -> Mapping[str, str]:
         """The options and uses that it refuses, each with the reason."""
 
-    def transcriber(self, settings: Mapping[str, float]) -> Transcriber:
+    def transcriber(self, settings: Mapping[str, float], hints: Hints) -> Transcriber:
         """With these settings in place of its defaults."""

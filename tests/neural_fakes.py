@@ -61,7 +61,7 @@ class ToneWriter(Seq2SeqModel):
 
     front_end, frame_seconds, longest, end = FRONT_END, HOP / RATE, 10.0, 0
 
-    def encode(self, samples):
+    def encode(self, samples, hints):
         assert len(samples) <= self.longest * RATE
         best = _log_probs(samples).argmax(axis=1)
         frames = np.flatnonzero((best > 0) & (np.diff(best, prepend=0) != 0))
@@ -79,7 +79,7 @@ class ToneWriter(Seq2SeqModel):
 class _Copying:
     def __init__(self, tokens, frames, n_frames, silence):
         self.wanted, self.frames, self.n_frames = [*tokens, 0], frames, n_frames
-        self.silence, self.max_length = silence, len(tokens) + 10
+        self.silence, self.language, self.max_length = silence, "en", len(tokens) + 10
 
     def __call__(self, prefixes):
         logits = np.zeros((len(prefixes), 128), np.float32)

@@ -8,6 +8,7 @@ import pytest
 from harpynet import InputError, OptionError, Recognizer, beam_search, load_model
 from harpynet.audio.recording import read_audio
 from harpynet.text.words import split_words
+from harpynet.transcriber import Hints
 
 torch = pytest.importorskip("torch", reason="needs the neural extra")
 transformers = pytest.importorskip("transformers", reason="needs the neural extra")
@@ -40,7 +41,7 @@ def listening(whisper, sample):
     model, samples = load_model(whisper), read_audio(sample, 16000)
     features = model.extractor(samples, sampling_rate=16000, return_tensors="pt").input_features
     with torch.inference_mode():
-        return model, model.encode(samples), model.network.model.encoder(features)
+        return model, model.encode(samples, Hints()), model.network.model.encoder(features)
 
 
 def test_ctc_follows_a_grammar_from_the_shell(wav2vec2, sample, harpynet_cli):

@@ -98,6 +98,8 @@ recognition_options = _together(
     device_option,
     source_options,
     _option("--network", metavar="FILE", help="A network made by `harpynet compile`."),
+    _option("--language", metavar="CODE", help="For Whisper: pt, zh... Default: detected."),
+    _option("--prompt", metavar="TEXT", help="For Whisper: text whose names and style to follow."),
     pruning_options,
     _option("--lm-weight", metavar="W", type=float, help="Weight of the language cost."),
     _option("--word-penalty", metavar="P", type=float, help="Cost of each word, in nats."),

@@ -35,6 +35,7 @@ class _Watched:
     def __init__(self, encoded: Encoded) -> None:
         self._encoded, self.follow = encoded, encoded.follow
         self.silence, self.max_length = encoded.silence, encoded.max_length
+        self.language = encoded.language
         self.beams: list[set[Prefix]] = []  # by length
 
     def __call__(self, prefixes: Sequence[Prefix]) -> Float32Array:

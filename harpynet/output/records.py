@@ -41,6 +41,8 @@ def _findings(record: Mapping[str, Any]) -> dict[str, Any]:
         raise ValueError(f"its status is {record['status']!r}")
     return {
         "status": record["status"],
+        "language": None if record.get("language") is None else _string(record["language"]),
+        "channel": None if record.get("channel") is None else int(record["channel"]),
         "cost": _optional(record["cost"]),
         "confidence": _optional(record["confidence"]),
         "words": tuple(map(_word, record["words"])),
@@ -68,7 +70,8 @@ def _word(record: Mapping[str, Any]) -> Word:
         for phone in record.get("phones", ())
     )
     start, end = float(record["start"]), float(record["end"])
-    return Word(_string(record["word"]), start, end, _optional(record["confidence"]), phones)
+    confidence, attached = _optional(record["confidence"]), bool(record.get("attached"))
+    return Word(_string(record["word"]), start, end, confidence, phones, attached=attached)
 
 
 def _string(value: Any) -> str:

@@ -23,7 +23,7 @@ class Language:
     def __init__(
         self, model: AcousticModel, options: Options, pronouncer: Pronouncer | None
     ) -> None:
-        self.model, self._source, self._lists = model, options.language, options.lists
+        self.model, self._source, self._lists = model, options.source, options.lists
         self.pronouncer = pronouncer or model.pronouncer([*map(Path, options.lexicon)])
         self._lock = threading.Lock()
         self._compiled: Compiled | None = None

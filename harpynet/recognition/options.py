@@ -16,6 +16,7 @@ from harpynet.models import Model, is_model
 from harpynet.recognition.settings_file import read_settings
 from harpynet.settings import Settings
 from harpynet.threads import count_jobs
+from harpynet.transcriber import Hints, TextModel
 
 LANGUAGES = "grammar", "lm", "network"
 NUMBERS = frozenset(number.name for number in dataclasses.fields(Settings))
@@ -30,6 +31,8 @@ class Options:
     lists: CheckedLists = ()
     lm: PathLike | None = None
     network: PathLike | None = None
+    language: str | None = None
+    prompt: str | None = None
     settings: PathLike | None = None
     saved: Mapping[str, float] = field(default_factory=dict)  # what that file holds
     numbers: Mapping[str, float] = field(default_factory=dict)  # those given as arguments
@@ -60,6 +63,10 @@ class Options:
             paths = changes["lexicon"]
             paths = paths if isinstance(paths, list | tuple) else [paths] * bool(paths)
             changes["lexicon"] = tuple(_check_path("lexicon", path) for path in paths)
+        for name in {"language", "prompt"} & changes.keys():
+            if not isinstance(text := changes[name], str | None):
+                raise OptionError(f"{name} must be a string, not {text!r:.60}")
+            changes[name] = (text or "").strip() or None
         if "settings" in changes:
             path = changes["settings"]
             changes["saved"] = {} if path is None else read_settings(_check_path("settings", path))
@@ -81,12 +88,18 @@ class Options:
         return options
 
     @property
-    def language(self) -> dict[str, Any]:
-        """The one that was given, by its name, or nothing."""
+    def source(self) -> dict[str, Any]:
+        """The grammar, n-gram or network that was given, by its name, or nothing."""
         return {name: value for name in LANGUAGES if (value := getattr(self, name)) is not None}
+
+    @property
+    def hints(self) -> Hints:
+        return Hints(self.language, self.prompt)
 
     def fitted_to(self, model: Model) -> "Options":
         """Refuses what the model does not support."""
+        if not isinstance(model, TextModel):
+            self._refuse_hints()
         saved = dict(self.saved)
         if "tune" not in model.unsupported:  # `tune` has saved every weight, wanted or not
             saved = {name: value for name, value in saved.items() if name not in model.unsupported}
@@ -98,16 +111,24 @@ class Options:
                     raise OptionError(f"{option} does not go with this model: {reason}")
         return dataclasses.replace(self, saved=saved)
 
+    def _refuse_hints(self) -> None:
+        if self.language:
+            raise OptionError("--language goes with Whisper; this model has only its own language")
+        if self.prompt:
+            raise OptionError("--prompt goes with Whisper; steer this model with --lm or --grammar")
+
     def portable(self) -> dict[str, Any]:
         """The arguments of an equal recogniser in another process, whatever its directory."""
         return {
-            **{name: _anywhere(value) for name, value in self.language.items()},
+            **{name: _anywhere(value) for name, value in self.source.items()},
             **self.saved,
             **self.numbers,
             "model": _anywhere(self.model),
             "device": self.device,
             "lexicon": tuple(map(_anywhere, self.lexicon)),
             "lists": self.lists,
+            "language": self.language,
+            "prompt": self.prompt,
             "adapt": self.adapt,
             "lattices": self.lattices,
         }

@@ -44,6 +44,7 @@ class Recognizer:
     a neural one runs. `lexicon` is one or more files of pronunciations to add to the model's.
     At most one of `grammar`, `lm` and `network` says what may be said; with none, it is the model's
     own n-gram. `lists` gives each list of the grammar its values, or the path of a file of them.
+    Whisper takes a `language`, such as "pt", and a `prompt`: text that it reads before the audio.
     A number left as None takes its value from the
     `settings` file, or else the default for the kind of model and language. With `adapt`, each
     recording is decoded again, adapted to its speaker. With `lattices`, each utterance's result
@@ -60,6 +61,8 @@ class Recognizer:
         lists: GivenLists | CheckedLists | None = None,
         lm: PathLike | None = None,
         network: PathLike | None = None,
+        language: str | None = None,
+        prompt: str | None = None,
         beam: float | None = None,
         max_active: int | None = None,
         lm_weight: float | None = None,
@@ -108,7 +111,7 @@ class Recognizer:
         self._numbers = {**self.options.saved, **self.options.numbers}
         self._lock, self._language, self._transcriber = threading.Lock(), language, transcriber
         if isinstance(model, TextModel):
-            self._transcriber = model.transcriber(self._numbers)
+            self._transcriber = model.transcriber(self._numbers, options.hints)
             return
         self._language = language or Language(model, options, pronouncer)
         wants_rejection = options.numbers.get("min_confidence") and not transcriber
@@ -205,7 +208,7 @@ class Recognizer:
         """Changes with the options, and with the contents of the files that they name."""
         sources = [
             self.network.grammar if name == "grammar" else fingerprint(source)
-            for name, source in self.options.language.items()
+            for name, source in self.options.source.items()
             if name == "grammar" or Path(source).is_file()
         ]
         lexicons = self._language and self._language.pronouncer.key

@@ -5,12 +5,14 @@ from typing import Protocol
 
 from harpynet.arrays import Float32Array
 from harpynet.features.waveform import WaveformFrontEnd
+from harpynet.transcriber import Hints
 
 
 class Encoded(Protocol):
     """The model, having encoded one utterance."""
 
     silence: float  # its probability that nothing was said
+    language: str | None  # the code of the one that it writes
     max_length: int  # the most tokens that can have been said, with the end token
 
     def __call__(self, prefixes: Sequence[tuple[int, ...]]) -> Float32Array:
@@ -29,7 +31,11 @@ class EncoderDecoder(Protocol):
     longest: float  # seconds of audio that it can take at once
     end: int
 
-    def encode(self, samples: Float32Array) -> Encoded: ...
+    def check(self, hints: Hints) -> None:
+        """Raises OptionError if it cannot follow them."""
+        return
+
+    def encode(self, samples: Float32Array, hints: Hints) -> Encoded: ...
 
     def text(self, tokens: Sequence[int]) -> str: ...
 

@@ -6,6 +6,7 @@ from harpynet.acoustic.model import NEEDS_GAUSSIANS
 from harpynet.seq2seq.encoded import EncoderDecoder
 from harpynet.seq2seq.transcriber import Seq2SeqTranscriber
 from harpynet.settings import Settings
+from harpynet.transcriber import Hints
 
 DEFAULTS = Settings(beam=10, max_active=5, lm_weight=0, length_norm=1)
 
@@ -33,5 +34,6 @@ class Seq2SeqModel(EncoderDecoder):
     def unsupported(self) -> Mapping[str, str]:
         return _UNSUPPORTED
 
-    def transcriber(self, settings: Mapping[str, float]) -> Seq2SeqTranscriber:
-        return Seq2SeqTranscriber(self, DEFAULTS.changed(**settings))
+    def transcriber(self, settings: Mapping[str, float], hints: Hints) -> Seq2SeqTranscriber:
+        self.check(hints)
+        return Seq2SeqTranscriber(self, DEFAULTS.changed(**settings), hints)

@@ -3,8 +3,8 @@
 import dataclasses
 import itertools
 import math
+import unicodedata
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,10 @@ from harpynet.seq2seq.beam import Finished, Prefix, beam_search
 from harpynet.seq2seq.encoded import Encoded, EncoderDecoder
 from harpynet.seq2seq.forced_decoding import ForcedWords
 from harpynet.seq2seq.token_times import first_frames
+from harpynet.seq2seq.written_words import written_words
 from harpynet.settings import Settings
 from harpynet.text.words import split_words
-from harpynet.transcriber import LiveUtterance
+from harpynet.transcriber import Hints, LiveUtterance
 
 # Seconds. A short segment takes as long to encode as a full window, and has less context.
 CLOSING_PAUSE, LIVE_PAUSE = 3.0, 0.8
@@ -30,23 +31,18 @@ FORCED_WIDTH = 8
 SURE_OF_SILENCE, SUSPECTS_SILENCE, DOUBTFUL_COST = 0.9, 0.5, 0.8
 
 
-class _Written(NamedTuple):
-    text: str
-    tokens: range
-
-
 class Seq2SeqTranscriber:
     """Threads may share one."""
 
     active_settings = ("beam", "max_active", "length_norm")
 
-    def __init__(self, model: EncoderDecoder, settings: Settings) -> None:
+    def __init__(self, model: EncoderDecoder, settings: Settings, hints: Hints) -> None:
         if not 1 <= settings.max_active <= MAX_WIDTH:
             raise OptionError(
                 f"with Whisper, max-active is the beam's width, from 1 to {MAX_WIDTH}, "
                 f"not {settings.max_active}"
             )
-        self.model, self.settings = model, settings
+        self.model, self.settings, self.hints = model, settings, hints
 
     def closing_pause(self, live: bool = False) -> float:
         return LIVE_PAUSE if live else CLOSING_PAUSE
@@ -76,7 +72,7 @@ class Seq2SeqTranscriber:
             yield segment
 
     def encode(self, window: Segment) -> Encoded:
-        return self.model.encode(window.observations)
+        return self.model.encode(window.observations, self.hints)
 
     def search(self, encoded: Encoded, settings: Settings | None = None) -> list[Finished]:
         settings = settings or self.settings
@@ -117,6 +113,7 @@ class Seq2SeqTranscriber:
             result,
             status="ok",
             words=words,
+            language=encoded.language,
             cost=ranked[0].cost,
             confidence=sum(word.confidence or 0 for word in words) / len(words),
             alternatives=tuple(itertools.starmap(Alternative, costs.items())),
@@ -127,21 +124,18 @@ class Seq2SeqTranscriber:
         costs, fit = encoded.follow(tokens)
         edges, seconds = first_frames(fit), self.model.frame_seconds
         is_speech = near_speech(window.levels, self.model.front_end.frame_rate)
-        for text, places in self._words(tokens):
+        for text, places, attached in written_words(tokens, self.model.text):
             spoken = [place for place in places if not self._is_mark(tokens[place])] or [*places]
             frames = _without_pauses(is_speech, edges[spoken[0]], edges[spoken[-1] + 1])
             start, end = (round((window.start + int(frame)) * seconds, 6) for frame in frames)
-            yield Word(text, start, end, math.exp(-max(0.0, costs[spoken].sum())))
-
-    def _words(self, tokens: Prefix) -> Iterator[_Written]:
-        starts = [i for i, t in enumerate(tokens) if i and self.model.text([t])[:1].isspace()]
-        for first, end in itertools.pairwise([0, *starts, len(tokens)]):
-            for text in self.model.text(tokens[first:end]).split():
-                yield _Written(text, range(first, end))
+            confidence = math.exp(-max(0.0, costs[spoken].sum()))
+            yield Word(text, start, end, confidence, attached=attached)
 
     def _is_mark(self, token: int) -> bool:
         text = self.model.text([token])
-        return text.isascii() and not any(map(str.isalnum, text))
+        if text.isascii():
+            return not any(map(str.isalnum, text))
+        return all(unicodedata.category(character)[0] in "PZ" for character in text)
 
     def _is_hallucination(self, encoded: Encoded, best: Finished) -> bool:
         is_doubtful = best.cost / (len(best.tokens) + 1) > DOUBTFUL_COST

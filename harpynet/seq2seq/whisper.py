@@ -1,7 +1,9 @@
 """Whisper as a model of the next token, given an utterance."""
 
+import itertools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -12,11 +14,11 @@ from harpynet.features.waveform import WaveformFrontEnd
 from harpynet.pretrained import inference, load_parts
 from harpynet.seq2seq.model import Seq2SeqModel
 from harpynet.seq2seq.whisper_decoder import TextDecoder
+from harpynet.seq2seq.whisper_prompt import ENGLISH, Prompts
+from harpynet.transcriber import Hints
 
-FOREIGN = 0.9  # how sure the model must be of another language, for English not to be assumed
 # Whisper can repeat itself without end. English has about four tokens a second.
 TOKENS_A_SECOND, SPARE_TOKENS = 8, 10
-_PROMPT = 4  # tokens at most
 
 
 class Whisper(Seq2SeqModel):
@@ -28,24 +30,21 @@ class Whisper(Seq2SeqModel):
         self.longest = float(self.extractor.chunk_length)
         self.frame_seconds = self.longest / config.max_source_positions
         self.front_end = WaveformFrontEnd.at(self.extractor.sampling_rate, self.frame_seconds)
-        self.max_length = config.max_target_positions - _PROMPT
         self.end: int = self.tokenizer.eos_token_id
-        # The heads that follow the audio. Where none are named, the later layers' all are used.
-        self.heads = getattr(self.rules, "alignment_heads", None) or [
-            (layer, head)
-            for layer in range(config.decoder_layers // 2, config.decoder_layers)
-            for head in range(config.decoder_attention_heads)
-        ]
+        self.prompts = Prompts(self.rules, config, self.tokenizer)
+        self.heads = _alignment_heads(self.rules, config)
 
-    def encode(self, samples: Float32Array) -> "WhisperEncoded":
+    def check(self, hints: Hints) -> None:
+        self.prompts.language(hints.language)
+
+    def encode(self, samples: Float32Array, hints: Hints) -> "WhisperEncoded":
         rate = self.front_end.sample_rate
         with inference():
             inputs = self.extractor(samples, sampling_rate=rate, return_tensors="pt")
             encoded = self.network.model.encoder(inputs.input_features.to(self.network.device))
             decoder = TextDecoder(self.network, encoded.last_hidden_state)
-            return WhisperEncoded(
-                self, decoder, math.ceil(len(samples) / rate / self.frame_seconds)
-            )
+            n_frames = math.ceil(len(samples) / rate / self.frame_seconds)
+            return WhisperEncoded(self, decoder, n_frames, hints)
 
     def text(self, tokens: Sequence[int]) -> str:
         return self.tokenizer.decode(list(tokens), clean_up_tokenization_spaces=False)
@@ -54,30 +53,36 @@ class Whisper(Seq2SeqModel):
         return self.tokenizer.encode(text, add_special_tokens=False)
 
 
+def _alignment_heads(rules: Any, config: Any) -> list[tuple[int, int]]:
+    """The (layer, head)s that follow the audio, or else all those of the later layers.
+
+    A distilled model can inherit its teacher's list. None of that list is then to be trusted.
+    """
+    layers, heads = range(config.decoder_layers), range(config.decoder_attention_heads)
+    named = [(layer, head) for layer, head in getattr(rules, "alignment_heads", None) or ()]
+    if named and all(layer in layers and head in heads for layer, head in named):
+        return named
+    return list(itertools.product(layers[len(layers) // 2 :], heads))
+
+
 class WhisperEncoded:
     """One utterance. It belongs to one thread."""
 
-    def __init__(self, model: Whisper, decoder: TextDecoder, n_frames: int) -> None:
+    def __init__(self, model: Whisper, decoder: TextDecoder, n_frames: int, hints: Hints) -> None:
         self._model, self._decoder, self._n_frames = model, decoder, n_frames
         self._rows: dict[tuple[int, ...], int] = {}  # of the decoder's cache, by prefix
-        rules = model.rules
-        self._prompt = [rules.decoder_start_token_id]
-        chances = decoder.log_probs(decoder.start(self._prompt))[0].exp().cpu().numpy()
+        rules, prompts = model.rules, model.prompts
+        # The audio alone says whether there is speech, and in what language: a prompt has no say.
+        first = decoder.start([rules.decoder_start_token_id])
+        chances = decoder.log_probs(first)[0].exp().cpu().numpy()
         self.silence = float(chances[rules.no_timestamps_token_id - 1])
-        self.max_length = min(
-            model.max_length, round(SPARE_TOKENS + TOKENS_A_SECOND * n_frames * model.frame_seconds)
-        )
-        if languages := getattr(rules, "is_multilingual", False) and rules.lang_to_id:
-            tokens = np.array([*languages.values()])
-            language = int(tokens[chances[tokens].argmax()])
-            if language != languages["<|en|>"] and (
-                chances[language] > FOREIGN * chances[tokens].sum()
-            ):
-                self.max_length = model.max_length  # other scripts take many more tokens
-            else:
-                language = languages["<|en|>"]
-            self._prompt += [language, rules.task_to_id["transcribe"]]
-        self._prompt.append(rules.no_timestamps_token_id)
+        language = prompts.language(hints.language) or prompts.detected(chances)
+        self.language: str | None = language
+        self._prompt = prompts.tokens(language, hints.prompt)
+        self.max_length: int = model.network.config.max_target_positions - len(self._prompt)
+        if language == ENGLISH:  # other scripts take many more tokens
+            seconds = n_frames * model.frame_seconds
+            self.max_length = min(self.max_length, round(SPARE_TOKENS + TOKENS_A_SECOND * seconds))
 
     def __call__(self, prefixes: Sequence[tuple[int, ...]]) -> Float32Array:
         with inference():
@@ -91,15 +96,16 @@ class WhisperEncoded:
 
     def follow(self, tokens: Sequence[int]) -> tuple[Float32Array, Float32Array]:
         first = len(self._prompt) - 1
+        earlier = self._prompt.index(self._model.rules.decoder_start_token_id)
         with inference():
             states = self._decoder.start([*self._prompt, *tokens])[first:]
             log_probs = self._allowed(states, at_start=True)
-            attention = self._decoder.attention(self._model.heads, self._n_frames)
+            attention = self._decoder.attention(self._model.heads, self._n_frames)[:, earlier:]
             # Some frames draw every token's attention, so each is judged against its own mean.
             spread = attention.std(dim=1, keepdim=True) + 1e-9
             fit = ((attention - attention.mean(dim=1, keepdim=True)) / spread).mean(dim=0)
         costs = -log_probs[np.arange(len(log_probs)), [*tokens, self._model.end]]
-        return costs, fit[first:].cpu().numpy()
+        return costs, fit[first - earlier :].cpu().numpy()
 
     def _allowed(self, states: Tensor, at_start: bool) -> Float32Array:
         """Log-probabilities of text and of the end. Times, and signs such as ♪, are ruled out."""

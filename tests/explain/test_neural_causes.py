@@ -55,8 +55,8 @@ def test_tuning_runs_a_ctc_network_once(tmp_path, lm):
 class GardenPath(ToneWriter):
     """It writes " b", which starts worse, for less than " a"."""
 
-    def encode(self, samples):
-        encoded = super().encode(samples)
+    def encode(self, samples, hints):
+        encoded = super().encode(samples, hints)
         chances = {"": {" ": 1}, " ": {"a": 0.6, "b": 0.4}, " a": {"\0": 0.3}, " b": {"\0": 0.9}}
 
         def call(_, prefixes):

@@ -1,0 +1,64 @@
+"""Groups a model's tokens into the words that get times.
+
+A word begins at a space. In a script without spaces, such as Chinese, each token that is made of
+whole characters is a word, and punctuation stays with the word that it belongs to.
+"""
+
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from harpynet.text.scripts import is_unspaced
+
+_PART_OF_A_CHARACTER = "\N{REPLACEMENT CHARACTER}"
+_LONGEST_RUN = 8  # tokens that may be needed to end on a whole character
+_LEANS_BACK = "ぁぃぅぇぉっゃゅょゎァィゥェォッャュョヮヵヶะาำๅະາຳ"  # these begin no syllable
+_LEANS_FORWARD = "เแโใไເແໂໃໄ"  # vowels that are written before their consonant
+
+Text = Callable[[Sequence[int]], str]
+
+
+class Written(NamedTuple):
+    text: str
+    tokens: range
+    attached: bool  # no space comes before it
+
+
+def written_words(tokens: Sequence[int], text_of: Text) -> Iterator[Written]:
+    groups: list[tuple[str, range]] = []
+    for text, places in _whole_characters(tokens, text_of):
+        if groups and not _begins_a_word(groups[-1][0], text):
+            before, its_places = groups.pop()
+            text, places = before + text, range(its_places.start, places.stop)
+        groups.append((text, places))
+    after_space = True
+    for text, places in groups:
+        for number, word in enumerate(text.split()):
+            yield Written(word, places, not (after_space or number or text[0].isspace()))
+        after_space = text[-1:].isspace()
+
+
+def _whole_characters(tokens: Sequence[int], text_of: Text) -> Iterator[tuple[str, range]]:
+    """Tokens are bytes of UTF-8, so a character can take several."""
+    first = 0
+    for end in range(1, len(tokens) + 1):
+        text = text_of(tokens[first:end])
+        is_cut = text.endswith(_PART_OF_A_CHARACTER)
+        if not is_cut or end in (len(tokens), first + _LONGEST_RUN):
+            yield text.replace(_PART_OF_A_CHARACTER, ""), range(first, end)
+            first = end
+
+
+def _begins_a_word(before: str, text: str) -> bool:
+    if not text or text[0].isspace():
+        return bool(text)
+    letters = "".join(filter(str.isalnum, before))
+    if not letters or not (is_unspaced(letters[-1] + before[-1]) or is_unspaced(text[0])):
+        return False
+    if _opens(before[-1]) or text[0] in _LEANS_BACK:
+        return False
+    return _opens(text[0]) or unicodedata.category(text[0]) in ("Lu", "Ll", "Lo", "Nd", "Nl")
+
+
+def _opens(character: str) -> bool:
+    return unicodedata.category(character) in ("Ps", "Pi") or character in _LEANS_FORWARD
