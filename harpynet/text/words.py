@@ -36,7 +36,9 @@ def fold(word: str) -> str:
     """`word` in lower case and Unicode NFC, with plain apostrophes and hyphens. Accents stay."""
     if word.isascii():
         return word.lower()
-    return unicodedata.normalize("NFC", word.translate(_TYPOGRAPHY).lower())
+    # Lowering İ gives an i and a second dot.
+    lowered = word.translate(_TYPOGRAPHY).lower().replace("i\N{COMBINING DOT ABOVE}", "i")
+    return unicodedata.normalize("NFC", lowered)
 
 
 def without_accents(word: str) -> str:

@@ -15,6 +15,9 @@ from harpynet.text.words import fold, split_words, without_accents
         ("hy\N{SOFT HYPHEN}phen", "hyphen"),
         ("ΟΔΟΣ", "οδος"),
         ("Straße", "straße"),
+        ("İstanbul", "istanbul"),
+        ("I\N{COMBINING DOT ABOVE}zmir", "izmir"),
+        ("İstanbul".lower(), "istanbul"),
     ],
 )
 def test_fold(written, folded):
