@@ -18,11 +18,15 @@ from harpynet.transcriber import Transcriber
 
 
 class Stream:
-    """Made by `Recognizer.stream`. It belongs to one thread, and is a context manager."""
+    """Made by `Recognizer.stream`. It belongs to one thread, and is a context manager.
+
+    While `partials` is false, no time goes on the words of an utterance that has not ended.
+    """
 
     def __init__(
         self, transcriber: Transcriber, front_end: FrontEnd, sample_rate: int, channel: int | None
     ) -> None:
+        self.partials = True
         self._transcriber = transcriber
         self._converter = SampleConverter(
             sample_rate, front_end.sample_rate, channel, needed_hz=front_end.upper_hz
@@ -92,7 +96,7 @@ class Stream:
             if ended is not None:
                 self._end(self._live.finish(ended))
             elif endpointer.is_open and not last and len(so_far := endpointer.so_far()):
-                self._partial = self._live.update(so_far)
+                self._partial = self._live.update(so_far) if self.partials else ()
                 if results := self._live.ended_early(so_far, endpointer.quiet / TICKS_A_SECOND):
                     endpointer.close()
                     self._end(results)

@@ -57,3 +57,14 @@ def test_a_closed_stream_gives_back_its_workspace_and_takes_no_more():
     for call in stream.finish, lambda: stream.feed(b""):
         with pytest.raises(OptionError, match="closed"):
             call()
+
+
+@pytest.mark.parametrize("options", [{}, {"grammar": COFFEE_GRAMMAR}])
+def test_partial_words_can_be_done_without(options):
+    audio = np.concatenate([samples_of(ORDER), hiss(2), samples_of(ORDER)])
+    stream = recognizer(**options).stream()
+    stream.partials = False
+    for at in range(0, len(audio), 1600):
+        result = stream.feed(audio[at : at + 1600])
+        assert result.words == tuple(word for part in result.utterances for word in part.words)
+    assert stream.finish() == stream_through(recognizer(**options), audio, 1600)[1]
