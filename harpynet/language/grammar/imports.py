@@ -54,7 +54,7 @@ def load_rules(
     if main.imports and not may_import:
         line = main.imports[0].line
         raise InputError(f"{path}:{line}: only a file can import; put all the rules in the text")
-    library = _Library(main, lists)
+    library = _Library(main, lists, may_import)
     for file in library.files:  # grows as imports are found
         library.link(file)
     public = [rule for rule in main.rules.values() if rule.public]
@@ -66,8 +66,8 @@ def load_rules(
 class _Library:
     """The files read so far. Each is read once, so imports may form cycles."""
 
-    def __init__(self, main: JsgfFile, lists: Lists) -> None:
-        self.files, self._lists = [main], lists
+    def __init__(self, main: JsgfFile, lists: Lists, may_import: bool) -> None:
+        self.files, self._lists, self._may_import = [main], lists, may_import
         self._by_path = {Path(main.path).resolve(): main}
 
     def link(self, file: JsgfFile) -> None:
@@ -129,6 +129,8 @@ class _Library:
     def _find(self, importer: JsgfFile, grammar: str) -> JsgfFile:
         if grammar == importer.name:
             return importer
+        if not self._may_import:
+            raise LookupError("only a file can use another grammar; put all the rules in the text")
         parts = grammar.split(".")
         if not all(re.fullmatch(r"[\w$-]+", part) for part in parts):  # so never a path
             raise LookupError("name a grammar and a rule, as in <numbers.digit> or <numbers.*>")

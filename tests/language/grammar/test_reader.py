@@ -256,3 +256,10 @@ def test_a_text_is_read_as_its_file_would_be_but_opens_no_other_file():
 def test_phrases_that_are_none_are_refused(phrases):
     with pytest.raises(HarpynetError, match="the phrases"):
         Grammar.from_phrases(phrases)
+
+
+def test_text_cannot_reach_a_file_by_a_rules_full_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "other.gram").write_text("#JSGF V1.0; grammar other; public <b> = yes;")
+    with pytest.raises(InputError, match="only a file can use another grammar"):
+        Grammar.from_text("#JSGF V1.0; grammar g; public <a> = <other.b>;")
