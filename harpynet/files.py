@@ -2,8 +2,9 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +14,8 @@ from harpynet.errors import InputError, OptionError
 PathLike = str | os.PathLike[str]
 
 _reserved: list[Path] = []
+# Is told of each file that is about to be read.
+on_reading: ContextVar[Callable[[PathLike], None] | None] = ContextVar("on_reading", default=None)
 
 
 @contextmanager
@@ -30,6 +33,8 @@ def reading(path: PathLike) -> Iterator[None]:
     """Turn a failure to read or decode `path` into an InputError."""
     if any(_is_same_file(output, path) for output in _reserved):
         raise OptionError(f"{path}: is an input, and would be lost; give the output another name")
+    if tell := on_reading.get():
+        tell(path)
     try:
         yield
     except FileNotFoundError:
