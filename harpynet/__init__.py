@@ -13,13 +13,16 @@ if TYPE_CHECKING:
     from harpynet.acoustic.scorer import CostStream, Scorer
     from harpynet.acoustic.units import Units
     from harpynet.adaptation.supervised import adapt
+    from harpynet.audio.size import measure_audio
     from harpynet.errors import HarpynetError, InputError, OptionError
     from harpynet.language.grammar.grammar import Grammar
     from harpynet.language.grammar.reader import read_grammar
     from harpynet.lexicon.reader import read_lexicon
     from harpynet.models import load_model
     from harpynet.network.compiler import compile_network
+    from harpynet.network.grammar_compiler import GrammarCompiler
     from harpynet.network.network import Network
+    from harpynet.output.writers import render
     from harpynet.recognition.ctc_decoder import CtcDecoder
     from harpynet.recognition.recognizer import Recognizer
     from harpynet.recognition.stream import Stream
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
     from harpynet.seq2seq.beam import beam_search
     from harpynet.settings import Objective, Pruning, Settings
     from harpynet.training.runs import train
+    from harpynet.watching import FileWatch
     from harpynet.wer.score import score
 
 __all__ = [
@@ -35,7 +39,9 @@ __all__ = [
     "CostStream",
     "CtcDecoder",
     "Decoder",
+    "FileWatch",
     "Grammar",
+    "GrammarCompiler",
     "HarpynetError",
     "InputError",
     "Network",
@@ -53,8 +59,10 @@ __all__ = [
     "beam_search",
     "compile_network",
     "load_model",
+    "measure_audio",
     "read_grammar",
     "read_lexicon",
+    "render",
     "score",
     "train",
 ]
@@ -66,13 +74,16 @@ _NAMES = {
     "acoustic.scorer": ["CostStream", "Scorer"],
     "acoustic.units": ["Units"],
     "adaptation.supervised": ["adapt"],
+    "audio.size": ["measure_audio"],
     "errors": ["HarpynetError", "InputError", "OptionError"],
     "seq2seq.beam": ["beam_search"],
     "language.grammar.grammar": ["Grammar"],
     "language.grammar.reader": ["read_grammar"],
     "lexicon.reader": ["read_lexicon"],
     "network.compiler": ["compile_network"],
+    "network.grammar_compiler": ["GrammarCompiler"],
     "network.network": ["Network"],
+    "output.writers": ["render"],
     "recognition.ctc_decoder": ["CtcDecoder"],
     "recognition.recognizer": ["Recognizer"],
     "recognition.stream": ["Stream"],
@@ -80,6 +91,7 @@ _NAMES = {
     "search.decoder": ["Decoder"],
     "settings": ["Objective", "Pruning", "Settings"],
     "training.runs": ["train"],
+    "watching": ["FileWatch"],
     "wer.score": ["score"],
 }
 

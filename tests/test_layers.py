@@ -10,7 +10,7 @@ import harpynet
 PACKAGE = Path(harpynet.__file__).parent
 LAYERS = [
     "errors arrays results drafts files archive cache kernel bundled threads settings joining "
-    "pretrained",
+    "pretrained watching",
     "text audio",
     "features lexicon corpus",
     "wer acoustic transcriber",
@@ -25,6 +25,7 @@ LAYERS = [
     "batch",
     "explain",
     "tune",
+    "server",
     "cli __init__ __main__",
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}

@@ -25,6 +25,8 @@ MEMBERS = {
     "CostStream": "feed finish",
     "CtcDecoder": "align decode",
     "Decoder": "decode start",
+    "FileWatch": "changed",
+    "GrammarCompiler": "compile",
     "Grammar": "accepts automaton from_phrases from_text tags",
     "Recognizer": "align stream transcribe with_options",
     "Result": "slots text to_dict values",

@@ -59,7 +59,7 @@ class Recording:
         if self._spent:
             raise OptionError(f"{self.name}: was already read or closed; open it again")
         self._spent = True
-        with self._resources, _naming(self.name):
+        with self._resources, naming(self.name):
             # One block is held back, so that a short recording comes out in one piece.
             held = np.empty(0, np.float32)
             for frames in self._wanted_frames():
@@ -117,8 +117,8 @@ def open_recording(
     checked_rate(sample_rate)
     if not (0 <= start <= (math.inf if end is None else end) and start < 1e9):
         raise OptionError(f"a recording has no part from {start} s to {end} s")
-    name, place = _locate(source)
-    with ExitStack() as resources, _naming(name):
+    name, place = locate(source)
+    with ExitStack() as resources, naming(name):
         sound = open_sound(place, start, resources)
         converter = SampleConverter(sound.rate, sample_rate, channel, needed_hz=needed_hz)
         end = None if end is None or end >= 1e9 else end
@@ -156,7 +156,7 @@ def read_audio(
         return recording.read()
 
 
-def _locate(source: PathLike | BinaryIO) -> tuple[str, Path | BinaryIO]:
+def locate(source: PathLike | BinaryIO) -> tuple[str, Path | BinaryIO]:
     """A name for messages, and the path or stream to read."""
     if isinstance(source, str) and source == "-":
         if sys.stdin is None or sys.stdin.isatty():
@@ -175,7 +175,7 @@ def _locate(source: PathLike | BinaryIO) -> tuple[str, Path | BinaryIO]:
 
 
 @contextmanager
-def _naming(name: str) -> Iterator[None]:
+def naming(name: str) -> Iterator[None]:
     """Put the recording's name on errors. A sample rate out of range is here the file's fault."""
     with reading(name):
         try:

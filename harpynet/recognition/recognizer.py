@@ -127,11 +127,13 @@ class Recognizer:
         start: float = 0.0,
         end: float | None = None,
         progress: Progress = None,
+        on_utterance: Callable[[Result], object] | None = None,
     ) -> Result:
         """Recognise a file (a path, "-" or an open binary file), or samples at `sample_rate`.
 
         `channel` counts from 1; without it, the channels are mixed. `start` and `end` choose a
         stretch of a file, in seconds. Audio that cannot be read raises InputError.
+        `on_utterance` is given each utterance as soon as it is decoded.
         """
         with open_audio(audio, self.model.front_end, sample_rate, channel, start, end) as recording:
             transcriber, parts = self.transcriber, self.segments(recording)
@@ -140,6 +142,9 @@ class Recognizer:
             utterances, reported = [], 0.0
             for results in ordered_map(transcriber.transcribe, parts, self.options.jobs):
                 utterances += results
+                if on_utterance:
+                    for utterance in results:
+                        on_utterance(shifted(utterance, start))
                 if progress:
                     progress(recording.duration - reported)
                     reported = recording.duration

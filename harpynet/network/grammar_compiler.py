@@ -1,0 +1,25 @@
+"""Compiles grammars for a model without holding its weights."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from harpynet.files import PathLike
+from harpynet.language.grammar.grammar import Grammar
+from harpynet.models import Model, with_frames
+from harpynet.network.sources import grammar_network
+from harpynet.network.storage import write_network
+
+
+class GrammarCompiler:
+    """It can be pickled, and so sent to a process that can be stopped if it takes too long.
+
+    `lexicon` is files of pronunciations to add to the model's.
+    """
+
+    def __init__(self, model: Model, lexicon: Sequence[PathLike] = ()) -> None:
+        model = with_frames(model)
+        self._units, self._pronouncer = model.units, model.pronouncer([*map(Path, lexicon)])
+
+    def compile(self, grammar: Grammar, path: PathLike) -> None:
+        """Write the file that `Recognizer` takes as its `network`."""
+        write_network(grammar_network(grammar, self._pronouncer, self._units), path)
