@@ -15,7 +15,8 @@ from harpynet.errors import InputError
 INTERNAL, WORD_INITIAL, WORD_FINAL, ALONE = range(4)
 
 MAX_STATES = 5
-MAX_PHONES = 200  # the table of contexts grows with the cube of this
+MAX_PHONES = 200  # that differ as neighbours; the table of contexts grows with the cube of this
+MAX_SYMBOLS = 65_000  # phones in all, which a network numbers in 16 bits
 
 
 class LookAhead(NamedTuple):
@@ -37,24 +38,35 @@ class Units:
 
     Each state names a column of the costs that a scorer gives for every frame. Units with
     fewer states than the rest are padded with states that no transition reaches.
+
+    A phone's unit depends on the *classes* of its neighbours. As a rule each phone is a class of
+    its own, which makes triphones. CTC has thousands of symbols and one class, since it needs to
+    know only whether the next symbol is the same one.
     """
 
     phones: tuple[str, ...]
     silence: int  # the phone of a pause, and the context at the edges of speech
-    unit_of: Int32Array  # (4, phones, phones, phones) by position, left, phone, right
+    unit_of: Int32Array  # (4, classes, phones, classes) by position, left, phone, right
     columns: Int32Array  # (units, states)
     matrix: Int32Array  # (units,) index into transitions
     transitions: Float32Array  # (matrices, states, states + 1) costs; the last column leaves
     plain: Int32Array | None = None  # (phones,) each phone's unit out of context, if it has one
     look_ahead: LookAhead = DEFAULT_LOOK_AHEAD
+    classes: Int32Array | None = None  # (phones,) if they are not each their own
+    before_itself: Int32Array | None = None  # (phones,) each one's unit there, in any position
 
     def __post_init__(self) -> None:
         n_phones, (n_units, n_states) = len(self.phones), self.columns.shape
         if not 1 <= n_states <= MAX_STATES:
             raise InputError(f"units must have 1 to {MAX_STATES} states, not {n_states}")
+        n_classes = int(self.phone_class.max(initial=0)) + 1
         consistent = (
-            0 <= self.silence < n_phones <= MAX_PHONES
-            and self.unit_of.shape == (4, n_phones, n_phones, n_phones)
+            0 <= self.silence < n_phones <= MAX_SYMBOLS
+            and self.phone_class.shape == (n_phones,)
+            and 0 <= self.phone_class.min() < n_classes <= MAX_PHONES
+            and self.unit_of.shape == (4, n_classes, n_phones, n_classes)
+            and (self.before_itself is None or self.before_itself.shape == (n_phones,))
+            and 0 <= self.repeated_units.min() <= self.repeated_units.max() < n_units
             and self.matrix.shape == (n_units,)
             and self.transitions.shape[1:] == (n_states, n_states + 1)
             and 0 <= self.unit_of.min() <= self.unit_of.max() < n_units
@@ -88,9 +100,20 @@ class Units:
         )
 
     @property
+    def phone_class(self) -> Int32Array:
+        return np.arange(len(self.phones), dtype=np.int32) if self.classes is None else self.classes
+
+    @property
+    def repeated_units(self) -> Int32Array:
+        """(4, classes, phones) by position, left and phone, where the same phone comes next."""
+        if self.before_itself is not None:
+            return np.broadcast_to(self.before_itself, self.unit_of.shape[:3])
+        return self.unit_of[:, :, np.arange(len(self.phones)), self.phone_class]
+
+    @property
     def plain_units(self) -> Int32Array:
-        between_pauses = self.unit_of[ALONE, self.silence, :, self.silence]
-        return between_pauses if self.plain is None else self.plain
+        pause = self.phone_class[self.silence]
+        return self.unit_of[ALONE, pause, :, pause] if self.plain is None else self.plain
 
     @property
     def n_columns(self) -> int:
@@ -99,11 +122,20 @@ class Units:
     @cached_property
     def digest(self) -> str:
         """Equal for equal units, so that a network can tell the model it was compiled for."""
-        tables = [self.unit_of, self.columns, self.matrix, self.plain_units]
+        tables = [*self._context_tables(), self.columns, self.matrix, self.plain_units]
         content = b"".join(np.ascontiguousarray(table, "<i4").tobytes() for table in tables)
         # Rounded, since logarithms differ in their last bit between machines.
         content += np.round(self.transitions, 2).astype("<f4").tobytes()
         return hashlib.sha256(content + repr((self.phones, self.silence)).encode()).hexdigest()
+
+    def _context_tables(self) -> list[Int32Array]:
+        """Few phones are written out as triphones, which is how stored networks know them."""
+        phones, classes = np.arange(len(self.phones)), self.phone_class
+        if len(phones) > MAX_PHONES:
+            return [self.unit_of, self.repeated_units, classes]
+        triphones = self.unit_of.take(classes, axis=1).take(classes, axis=3)
+        triphones[:, :, phones, phones] = self.repeated_units[:, classes]
+        return [triphones]
 
 
 def context_free(n_phones: int) -> Int32Array:

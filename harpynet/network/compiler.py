@@ -1,12 +1,13 @@
 """Compiles a word automaton, pronunciations and HMM units into a network."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from harpynet.acoustic.units import ALONE, WORD_FINAL, WORD_INITIAL, Units
-from harpynet.arrays import Int32Array, UInt8Array
+from harpynet.arrays import Int32Array, UInt16Array
 from harpynet.errors import InputError
 from harpynet.language.automaton import NO_STATE, WordAutomaton
 from harpynet.network.network import (
@@ -25,7 +26,7 @@ BATCH = 2**18  # arcs sorted at once, which bounds the memory that compiling tak
 
 
 class _Spellings(NamedTuple):
-    phones: UInt8Array
+    phones: UInt16Array
     word_at: Int32Array
     first: Int32Array  # (words + 1,) word w owns starts[first[w]:first[w + 1]]
     starts: Int32Array  # where each pronunciation begins in phones
@@ -48,8 +49,9 @@ def compile_network(
         arcs=arcs,
         spelling=spellings.phones,
         word_at=spellings.word_at,
+        phone_class=units.phone_class.astype(np.uint16),
         context_of=context_of.astype(np.uint32),
-        context_phone=context_phone.astype(np.uint8),
+        context_phone=context_phone.astype(np.uint16),
         context_unit=context_unit.astype(np.uint32),
         unit_columns=unit_columns.reshape(len(used), -1).astype(np.uint16),
         unit_matrix=units.matrix[used].astype(np.uint16),
@@ -76,16 +78,16 @@ def _spell(words: Sequence[str], pronunciations: Pronunciations, units: Units) -
             if not 0 < len(phones) <= MAX_PRONUNCIATION:
                 raise InputError(f"{word[:40]!r} must have 1 to {MAX_PRONUNCIATION:,} phones")
             try:
-                entries.add((bytes(phone_number[phone] for phone in phones), index))
+                entries.add((tuple(phone_number[phone] for phone in phones), index))
             except KeyError as error:
                 raise InputError(f"the model has no phone {error}, which {word!r} uses") from None
     ordered = sorted(entries)
     owners = np.array([index for _, index in ordered], np.int32)
     sizes = np.array([len(phones) + 1 for phones, _ in ordered], np.int32)
-    strings = [bytes([units.silence])] * 3 + [phones for phones, _ in ordered]
+    strings = [(units.silence,)] * 3 + [phones for phones, _ in ordered]
     by_word = np.argsort(owners, kind="stable")
     return _Spellings(
-        phones=np.frombuffer(bytes([END]).join([*strings, b""]), np.uint8).copy(),
+        phones=np.fromiter(itertools.chain.from_iterable((*s, END) for s in strings), np.uint16),
         word_at=np.append(np.zeros(FIRST_PRONUNCIATION, np.int32), np.repeat(owners, sizes)),
         first=np.searchsorted(owners[by_word], np.arange(len(words) + 1)).astype(np.int32),
         starts=(FIRST_PRONUNCIATION + np.cumsum(sizes) - sizes)[by_word].astype(np.int32),
@@ -146,19 +148,21 @@ def _states(automaton: WordAutomaton, first_arc: np.ndarray, arcs: np.ndarray) -
     return states
 
 
-def _contexts(spelling: UInt8Array, units: Units) -> tuple[np.ndarray, ...]:
+def _contexts(spelling: UInt16Array, units: Units) -> tuple[np.ndarray, ...]:
     """The tables of contexts, and the units in them, for the triphones that can be spoken.
 
     Any word is taken to be able to follow any other. The rest of the triphones get the unit of
     silence, so that a small network needs few of the model's senones scored.
     """
-    n_phones, silence = len(units.phones), units.silence
-    edge = n_phones  # stands for any neighbour across a word's edge
-    padded = np.concatenate([[edge], np.minimum(spelling, edge), [edge]])
-    occurs = np.zeros((n_phones + 1,) * 3, bool)
-    occurs[padded[:-2], padded[1:-1], padded[2:]] = True
-    occurs = occurs[:, :edge]
-    firsts, lasts = occurs[edge].any(axis=1), occurs[:, :, edge].max(axis=0)
+    n_phones, classes = len(units.phones), units.phone_class
+    edge = units.unit_of.shape[1]  # stands for any neighbour across a word's edge
+    phones = np.minimum(spelling, n_phones)
+    around = np.pad(np.append(classes, edge)[phones], 1, constant_values=edge)
+    occurs = np.zeros((edge + 1, n_phones + 1, edge + 1), bool)
+    occurs[around[:-2], phones, around[2:]] = True
+    occurs = occurs[:, :n_phones]
+    firsts = np.isin(np.arange(edge), classes[occurs[edge].any(axis=1)])
+    lasts = np.isin(np.arange(edge), classes[occurs[:, :, edge].any(axis=0)])
 
     spoken = np.empty(units.unit_of.shape, bool)
     for position in range(4):
@@ -168,14 +172,20 @@ def _contexts(spelling: UInt8Array, units: Units) -> tuple[np.ndarray, ...]:
         )
 
     live = spoken.any(axis=3)
-    pause_unit = units.unit_of[ALONE, silence, silence, silence]
-    rows = np.where(spoken[live], units.unit_of[live], pause_unit)
+    repeats = spoken[:, :, np.arange(n_phones), classes]
+    pause_unit = units.unit_of[ALONE, classes[units.silence], units.silence, classes[units.silence]]
+    rows = np.where(
+        np.column_stack([spoken[live], repeats[live]]),
+        np.column_stack([units.unit_of[live], units.repeated_units[live]]),
+        pause_unit,
+    )
     labelled = np.column_stack([np.nonzero(live)[2], rows]).astype(np.int32)
     as_bytes = labelled.view(f"V{labelled[0].nbytes}").ravel()
     _, kept, numbers = np.unique(as_bytes, return_index=True, return_inverse=True)
     context_of = np.zeros(live.shape, np.int64)
     context_of[live] = numbers
     # A unit that two phones share becomes two, so that a path's unit tells its left phone.
-    phones = labelled[kept, 0]
-    used, context_unit = np.unique(rows[kept] * n_phones + phones[:, None], return_inverse=True)
-    return context_of, phones, context_unit.reshape(len(kept), n_phones), used // n_phones
+    owners = labelled[kept, 0]
+    keys = rows[kept].astype(np.int64) * n_phones + owners[:, None]
+    used, context_unit = np.unique(keys, return_inverse=True)
+    return context_of, owners, context_unit.reshape(keys.shape), used // n_phones

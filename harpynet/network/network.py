@@ -11,7 +11,8 @@ with a depth is a node of that state's prefix tree. The search makes nodes as it
 
 The HMM of a phone depends on both neighbours. A *context* is what is known before the right
 neighbour is: the phone, its left neighbour and its position in the word. Contexts that lead to
-the same units have one number, so paths that differ only in them recombine.
+the same units have one number, so paths that differ only in them recombine. A neighbour counts
+by its class (acoustic/units.py), but a phone before itself has the last column of `context_unit`.
 """
 
 from collections.abc import Sequence
@@ -21,9 +22,9 @@ from typing import NamedTuple
 import numpy as np
 
 from harpynet.acoustic.units import DEFAULT_LOOK_AHEAD, LookAhead
-from harpynet.arrays import Float32Array, Int32Array, UInt8Array, UInt16Array, UInt32Array
+from harpynet.arrays import Float32Array, Int32Array, UInt16Array, UInt32Array
 
-END = 255  # closes each pronunciation in `spelling`
+END = 2**16 - 1  # closes each pronunciation in `spelling`
 # `spelling` opens with three places of silence: for a path that has chosen to pause and is still
 # in its word's last phone, for one inside a pause, and for one in the pause that opens the audio.
 PAUSE_AHEAD, IN_PAUSE, OPENING_PAUSE, FIRST_PRONUNCIATION = 0, 2, 4, 6
@@ -51,11 +52,12 @@ class Tables(NamedTuple):
 
     states: np.ndarray  # (states,) STATE
     arcs: np.ndarray  # (arcs,) ARC, one for each pronunciation of each word arc
-    spelling: UInt8Array  # phones, and END
+    spelling: UInt16Array  # phones, and END
     word_at: Int32Array  # (spelling,) the word that each place belongs to
-    context_of: UInt32Array  # (4, phones, phones) by position, left neighbour, phone
-    context_phone: UInt8Array  # (contexts,)
-    context_unit: UInt32Array  # (contexts, phones) by right neighbour
+    phone_class: UInt16Array  # (phones,)
+    context_of: UInt32Array  # (4, classes, phones) by position, left neighbour, phone
+    context_phone: UInt16Array  # (contexts,)
+    context_unit: UInt32Array  # (contexts, classes + 1) by right neighbour
     unit_columns: UInt16Array  # (units, states) indices into Network.columns
     unit_matrix: UInt16Array  # (units,)
     transitions: Float32Array  # (matrices, states, states + 1)

@@ -7,7 +7,7 @@ import json
 
 import numpy as np
 
-from harpynet.acoustic.units import MAX_PHONES, MAX_STATES
+from harpynet.acoustic.units import MAX_STATES, MAX_SYMBOLS
 from harpynet.archive import Arrays, pack_strings, read_arrays, unpack_strings, write_arrays
 from harpynet.errors import InputError
 from harpynet.files import PathLike
@@ -15,15 +15,16 @@ from harpynet.language.automaton import NO_STATE
 from harpynet.network.network import ARC, END, FIRST_PRONUNCIATION, STATE, Network, Tables
 
 FORMAT = "harpynet network"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _LAYOUT = {  # each table's type and number of axes
     "states": (STATE, 1),
     "arcs": (ARC, 1),
-    "spelling": ("u1", 1),
+    "spelling": ("u2", 1),
     "word_at": ("i4", 1),
+    "phone_class": ("u2", 1),
     "context_of": ("u4", 3),
-    "context_phone": ("u1", 1),
+    "context_phone": ("u2", 1),
     "context_unit": ("u4", 2),
     "unit_columns": ("u2", 2),
     "unit_matrix": ("u2", 1),
@@ -72,7 +73,9 @@ def from_arrays(arrays: Arrays) -> Network:
     header = json.loads(unpack_strings(arrays["header"])[0])
     if header["format"] != FORMAT:
         raise InputError("is not a network; make one with `harpynet compile`")
-    if header["version"] != FORMAT_VERSION:
+    if header["version"] == 1:
+        arrays = _from_format_1(arrays)
+    elif header["version"] != FORMAT_VERSION:
         raise InputError(f"has format version {header['version']}; upgrade harpynet to read it")
     for name, (dtype, n_axes) in _LAYOUT.items():
         if arrays[name].dtype != dtype or arrays[name].ndim != n_axes:
@@ -92,6 +95,20 @@ def from_arrays(arrays: Arrays) -> Network:
     )
 
 
+def _from_format_1(arrays: Arrays) -> Arrays:
+    """It numbered phones in 8 bits, and each was a class of its own."""
+    spelling, phones, units = (arrays[n] for n in ("spelling", "context_phone", "context_unit"))
+    if spelling.dtype != np.uint8 or phones.dtype != np.uint8:
+        raise ValueError("spelling")
+    return {
+        **arrays,
+        "spelling": np.where(spelling == 255, np.uint16(END), spelling),
+        "phone_class": np.arange(units.shape[1], dtype=np.uint16),
+        "context_phone": phones.astype(np.uint16),
+        "context_unit": np.column_stack([units, units[np.arange(len(phones)), phones]]),
+    }
+
+
 def _is_sound(network: Network) -> bool:
     return (
         type(network.start) is int
@@ -108,12 +125,14 @@ def _within(indices: np.ndarray, size: int) -> bool:
 
 def _units_are_sound(network: Network) -> bool:
     tables, n_phones = network.tables, len(network.phones)
-    n_units, n_states = tables.unit_columns.shape
+    (n_units, n_states), n_classes = tables.unit_columns.shape, tables.context_of.shape[1]
     return bool(
-        0 < n_phones <= MAX_PHONES
+        0 < n_phones <= MAX_SYMBOLS
         and 0 < n_states <= MAX_STATES
-        and tables.context_of.shape == (4, n_phones, n_phones)
-        and tables.context_unit.shape == (len(tables.context_phone), n_phones)
+        and tables.phone_class.shape == (n_phones,)
+        and _within(tables.phone_class, n_classes)
+        and tables.context_of.shape == (4, n_classes, n_phones)
+        and tables.context_unit.shape == (len(tables.context_phone), n_classes + 1)
         and tables.unit_matrix.shape == (n_units,)
         and tables.transitions.shape[1:] == (n_states, n_states + 1)
         and (tables.transitions > -np.inf).all()
@@ -146,7 +165,7 @@ def _spelling_is_sound(network: Network) -> bool:
 
 
 def _is_sorted(spelling: np.ndarray) -> bool:
-    pronunciations = spelling[FIRST_PRONUNCIATION:].tobytes().split(bytes([END]))[:-1]
+    pronunciations = "".join(map(chr, spelling[FIRST_PRONUNCIATION:].tolist())).split(chr(END))[:-1]
     return pronunciations == sorted(pronunciations) and all(len(p) < 2**16 for p in pronunciations)
 
 

@@ -24,6 +24,7 @@ from harpynet.search.look_ahead import Block, persistence
 from harpynet.search.paths import (
     WIDENING,
     bucket_of,
+    context_after,
     enter,
     find_cutoff,
     keep_survivors,
@@ -130,7 +131,7 @@ def _leave_pauses(tables: Tables, hmms: Hmms, rules: Rules, work: Work, start: i
     for end in work.ends[1:n_ends]:
         for index in children_of(tables, work, rules.lm_weight, root_of(tables, work, end.state)):
             child = work.nodes[index]
-            context = tables.context_of[child.position, silence, child.phone]
+            context = context_after(tables, silence, child.phone, child.position)
             token = plus(end.token, child.cost)
             if _can_enter(tables, work, token, context):
                 if rules.detail > Detail.WORDS:
@@ -236,7 +237,7 @@ def _enter_pause(
     tables: Tables, hmms: Hmms, rules: Rules, work: Work, token: int, state: int
 ) -> None:
     silence = tables.spelling[IN_PAUSE]
-    context = tables.context_of[ALONE, silence, silence]
+    context = context_after(tables, silence, silence, ALONE)
     place = tail_place(state, IN_PAUSE if work.tally.frame else OPENING_PAUSE)
     enter(tables, hmms, rules, work, token, context, (place, NONE, silence, ALONE), True)
 

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from harpynet.network.network import Tables
+from harpynet.network.network import MAX_COLUMNS, Tables
 from harpynet.search.tokens import to_steps
 from harpynet.search.workspace import Hmms
+
+_STRIDE = MAX_COLUMNS + 1  # packs a phone and a column, so that no run of columns spans two phones
 
 
 def prepare_hmms(tables: Tables) -> Hmms:
@@ -15,20 +17,20 @@ def prepare_hmms(tables: Tables) -> Hmms:
     transitions[:, :n_states, :n_states] = tables.transitions[:, :, :-1]
     transitions[:, :n_states, -1] = tables.transitions[:, :, -1]
 
-    entry_column = tables.unit_columns[tables.context_unit, 0]
-    n_phones = entry_column.shape[1]
-    begins_in = np.zeros((n_phones, int(entry_column.max()) + 1), bool)
-    begins_in[tables.context_phone[:, None], entry_column] = True
-    phones, entries = np.nonzero(begins_in)
-    uses = np.zeros((n_phones, int(tables.unit_columns.max()) + 1), bool)
-    for columns in tables.unit_columns.T:
-        uses[tables.context_phone[:, None], columns[tables.context_unit]] = True
-    run_phones, edges = np.nonzero(np.diff(uses, axis=1, prepend=False, append=False))
+    # No two phones share a unit. Those that are only spoken out of context are left out.
+    phone_of_unit = np.full(len(tables.unit_columns), -1)
+    phone_of_unit[tables.context_unit] = tables.context_phone[:, None]
+    in_context = phone_of_unit >= 0
+    pairs = phone_of_unit[in_context, None] * _STRIDE + tables.unit_columns[in_context]
+    phones, entries = np.divmod(np.unique(pairs[:, 0]), _STRIDE)
+    used = np.unique(pairs)
+    run_phones, run_starts = np.divmod(used[np.diff(used, prepend=-2) > 1], _STRIDE)
+    run_ends = used[np.diff(used, append=used[-1] + 2) > 1] % _STRIDE + 1
     return Hmms(
         columns=np.pad(tables.unit_columns, [(0, 0), (0, size - n_states)], mode="edge"),
         transitions=to_steps(transitions) << 32,
-        entry_column=np.ascontiguousarray(entry_column),
-        first_entry=np.searchsorted(phones, np.arange(n_phones + 1)).astype(np.uint32),
+        entry_column=np.ascontiguousarray(tables.unit_columns[tables.context_unit, 0]),
+        first_entry=np.searchsorted(phones, range(len(tables.phone_class) + 1)).astype(np.uint32),
         entries=entries.astype(np.uint16),
-        runs=np.column_stack([run_phones[::2], edges[::2], edges[1::2]]).astype(np.uint32),
+        runs=np.column_stack([run_phones, run_starts, run_ends]).astype(np.uint32),
     )

@@ -122,6 +122,11 @@ def bucket_of(major: int, minor: int, shift: int) -> np.uint64:
 
 
 @helper
+def context_after(tables: Tables, left: int, phone: int, position: int) -> int:
+    return tables.context_of[position, tables.phone_class[left], phone]
+
+
+@helper
 def enter(
     tables: Tables,
     hmms: Hmms,
@@ -138,13 +143,15 @@ def enter(
     this frame before it is tested, so most newcomers never reach the table.
     """
     place, node, phone, position = step
-    column = hmms.entry_column[context, phone]
+    spoken, repeat = tables.context_phone[context], hmms.entry_column.shape[1] - 1
+    right = repeat if phone == spoken else tables.phone_class[phone]
+    column = hmms.entry_column[context, right]
     token = plus(token, work.costs[column])
     rank = cost_of(token) + work.guesses[column] + work.ahead[phone]
     if rank >= work.tally.cutoff:
         return
     paths, ranks = work.paths[new_side(work)], work.ranks[new_side(work)]
-    unit = tables.context_unit[context, phone]
+    unit = tables.context_unit[context, right]
     bucket = bucket_of(place, unit, work.tally.hash_shift)
     index = work.path_buckets[bucket]
     while index != NONE:
@@ -161,7 +168,7 @@ def enter(
         return
     path = paths[index]
     path.place, path.node, path.unit, path.ends_word = place, node, unit, ends_word
-    path.context = tables.context_of[position, tables.context_phone[context], phone]
+    path.context = context_after(tables, spoken, phone, position)
     path.matrix, path.phone = tables.unit_matrix[unit], phone
     for state in range(len(path.tokens)):
         path.tokens[state] = token if state == 0 else DEAD

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harpynet.acoustic.units import ALONE, WORD_FINAL, WORD_INITIAL
-from harpynet.arrays import Float32Array, Float64Array, Int64Array, UInt8Array
+from harpynet.arrays import Float32Array, Float64Array, Int64Array, UInt16Array
 from harpynet.kernel import kernel
 from harpynet.language.automaton import NO_STATE
 from harpynet.network.network import END, Tables
@@ -29,7 +29,7 @@ from harpynet.search.tree import children_of, is_tail, root_of
 from harpynet.search.workspace import NONE, Hmms, Rules, Work
 from harpynet.settings import Pruning
 
-_TREE_CACHE = 2**16  # nodes, for one word at a time
+_TREE_CACHE = 2**19  # nodes, for one word at a time; a root can have one for each word piece
 
 
 class Replay(NamedTuple):
@@ -75,7 +75,8 @@ def replay(
             word_ends[before] = max(word_ends[before], acoustic + spoken.at_word_end - last_best)
         is_pause = spoken.phone == network.silence and spoken.at_word_end is None
         around = (network.silence,) * 2 if is_pause else (left, chosen.phone)
-        context = network.tables.context_of[spoken.position, around[0], spoken.phone]
+        left_class = network.tables.phone_class[around[0]]
+        context = network.tables.context_of[spoken.position, left_class, spoken.phone]
         frames = slice(spoken.start, spoken.end)
         hmm = int(context), around[1]
         cost = _step_alone(
@@ -179,7 +180,7 @@ def _word_prices(
 
 @kernel
 def _walk_tree(
-    tables: Tables, work: Work, lm_weight: float, state: int, phones: UInt8Array, paid: Int64Array
+    tables: Tables, work: Work, lm_weight: float, state: int, phones: UInt16Array, paid: Int64Array
 ) -> None:
     """Fill in the language look-ahead that is paid by each phone of a word but its last."""
     work.tally.n_nodes, work.roots[state] = 1, NONE

@@ -49,7 +49,7 @@ class Hmms(NamedTuple):
 
     columns: UInt16Array  # (units, states)
     transitions: Int64Array  # (matrices, states, states + 1) ready to add to a token
-    entry_column: UInt16Array  # (contexts, phones) the first state's column in each unit
+    entry_column: UInt16Array  # the first state's column of each unit in `context_unit`
     first_entry: UInt32Array  # (phones + 1,) phone p owns entries[first[p]:first[p + 1]]
     entries: UInt16Array  # the columns in which each phone's units begin
     runs: UInt32Array  # (runs, 3) a phone, and the first and end of a run of its columns
@@ -66,7 +66,7 @@ def path_record(n_states: int) -> np.dtype:
         ("chain", "u4"),  # the next path in its hash bucket
         ("columns", "u2", (n_states,)),
         ("matrix", "u2"),
-        ("phone", "u1"),  # the chosen one
+        ("phone", "u2"),  # the chosen one
         ("ends_word", "?"),  # the unit is a word's last phone, or a pause
     ]
     return np.dtype(fields, align=True)
@@ -84,7 +84,7 @@ NODE = np.dtype(
         ("end_arc", "u4"),
         ("first_child", "u4"),  # NONE until a path leaves it
         ("end_child", "u4"),
-        ("phone", "u1"),
+        ("phone", "u2"),
         ("position", "u1"),
     ],
     align=True,
@@ -154,7 +154,7 @@ class Work(NamedTuple):
 def allocate(tables: Tables, hmms: Hmms, n_nodes: int) -> Work:
     tally = np.zeros(1, (np.record, TALLY))[0]
     tally["n_nodes"] = 1
-    n_columns, n_phones = int(hmms.columns.max()) + 1, hmms.entry_column.shape[1]
+    n_columns, n_phones = int(hmms.columns.max()) + 1, len(tables.phone_class)
     return Work(
         tally=tally,
         costs=np.zeros(n_columns, np.int32),

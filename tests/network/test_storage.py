@@ -1,13 +1,18 @@
 import contextlib
+from pathlib import Path
 
 import numpy as np
 import pytest
+from neural_fakes import LABELS, spikes
 from slow_decoder import random_task
 
+from harpynet import CtcDecoder
 from harpynet.archive import pack_strings, read_arrays, unpack_strings, write_arrays
 from harpynet.errors import InputError
 from harpynet.network.storage import read_network, write_network
 from harpynet.search.decoder import Decoder
+
+STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -45,10 +50,18 @@ def test_no_index_out_of_range_reaches_a_kernel(tmp_path):
     assert refused > 100
 
 
+def test_a_network_of_letters_in_format_1_keeps_equal_letters_apart():
+    decoder = CtcDecoder(LABELS, network=STORED / "letters-1.net", min_confidence=0)
+    scores = spikes("three two")
+    assert decoder.decode(scores).text == "three two"
+    merged = np.delete(scores, 7, axis=0)  # the blank between the two e's
+    assert decoder.decode(merged).cost > decoder.decode(scores).cost + 10
+
+
 def test_a_later_format_asks_for_an_upgrade(tmp_path):
     write_network(random_task(1).decoder().network, tmp_path / "net")
     arrays = read_arrays(tmp_path / "net")
-    header = unpack_strings(arrays["header"])[0].replace('"version": 1', '"version": 99')
+    header = unpack_strings(arrays["header"])[0].replace('"version": 2', '"version": 99')
     write_arrays(tmp_path / "net", {**arrays, "header": pack_strings([header])})
     with pytest.raises(InputError, match="version 99; upgrade"):
         read_network(tmp_path / "net")

@@ -79,14 +79,15 @@ class Alphabet:
         n_phones, letters = len(self.phones), np.arange(len(self.letters))
         delimiter, blank, gap = n_phones - 2, n_phones - 1, n_phones
         lettered = [(letter, blank) for letter in letters]
-        unit_of = np.repeat(np.arange(n_phones, dtype=np.int32)[:, None], n_phones, axis=1)
-        unit_of[letters, letters] += n_phones
+        phones = np.arange(n_phones, dtype=np.int32)
         transitions = np.zeros((2, 2, 3), np.float32)
         transitions[:, 1, 0] = transitions[1, 0, 2] = np.inf
         return Units(
             phones=self.phones,
             silence=n_phones - 1,
-            unit_of=np.broadcast_to(unit_of, (4, n_phones, n_phones, n_phones)),
+            unit_of=np.broadcast_to(phones[:, None], (4, 1, n_phones, 1)),
+            classes=np.zeros_like(phones),
+            before_itself=np.where(phones < delimiter, phones + n_phones, phones),
             columns=np.array([*lettered, (delimiter, gap), (gap, gap), *lettered], np.int32),
             matrix=np.array([0] * n_phones + [1] * len(letters), np.int32),
             transitions=transitions,
