@@ -1,12 +1,13 @@
 """What recognition returns. Times are in seconds on the recording's clock; costs are in nats."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 FORMAT_VERSION = 1  # of the JSON form
 
 Status = Literal["ok", "no-speech", "no-match", "error"]
+Channel = int | Literal["each"] | None  # one, counted from 1; each apart; or all of them mixed
 Value = str | int | float | bool | list[Any]  # of a slot, typed
 
 
@@ -29,6 +30,15 @@ class Word:
 
 def text_of(words: Iterable[Word]) -> str:
     return "".join(" " * (n > 0 and not w.attached) + w.word for n, w in enumerate(words))
+
+
+def between_pauses(words: Sequence[Word], seconds: float) -> Iterator[Sequence[Word]]:
+    """Times count as JSON rounds them, so that a result that was read back is cut alike."""
+    first = 0
+    for end, word in enumerate(words, 1):
+        if end == len(words) or round(words[end].start, 3) - round(word.end, 3) >= seconds:
+            yield words[first:end]
+            first = end
 
 
 @dataclass(frozen=True)

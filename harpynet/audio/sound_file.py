@@ -47,7 +47,7 @@ class _ForwardSoundFile(soundfile.SoundFile):
 
 def open_sound(place: Path | BinaryIO, start: float, resources: ExitStack) -> Source:
     """The audio from `start` seconds on. Whatever must be closed is put on `resources`."""
-    path = _regular_file(place, resources) if isinstance(place, Path) else _copy(place, resources)
+    path = as_regular_file(place, resources)
     file = resources.enter_context(path.open("rb", buffering=0))
     if not (opening := file.read(OPENING_BYTES)):
         raise InputError("is empty (0 bytes); record or copy it again")
@@ -199,7 +199,10 @@ def _remedy() -> str:
     return convert if ffmpeg_installed() else f"install ffmpeg, which reads more, or {convert}"
 
 
-def _regular_file(path: Path, resources: ExitStack) -> Path:
+def as_regular_file(path: Path | BinaryIO, resources: ExitStack) -> Path:
+    """A stream or a pipe is copied to a file that lasts as long as `resources`."""
+    if not isinstance(path, Path):
+        return _copy(path, resources)
     mode = path.stat().st_mode
     if stat.S_ISDIR(mode):
         raise InputError("is a folder, not an audio file")

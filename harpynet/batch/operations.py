@@ -33,7 +33,8 @@ def run_operation(
     if operation == "align":
         work = partial(_align, recognizer, progress)
     elif utterances[0].offset is not None:
-        work = partial(_decode_matrix, _for_matrices(recognizer, utterances, progress), progress)
+        transcriber = _for_matrices(recognizer, utterances, progress)
+        work = partial(_decode_matrix, recognizer, transcriber, progress)
     else:
         work = partial(_transcribe, _for_recordings(recognizer, utterances, progress), progress)
     return [_one(work, utterance) for utterance in utterances]
@@ -60,6 +61,8 @@ def _align(recognizer: Recognizer, progress: Progress, one: Utterance) -> Result
         raise InputError(f"{one.path}: is an archive, and aligning needs the audio; give that")
     if one.text is None:
         raise InputError(f"{one.path}: has no transcript to align; add one to the data set")
+    if one.channel == "each":
+        raise OptionError("a text is aligned with one channel; give --channel its number")
     return recognizer.align(
         one.path, one.text, channel=one.channel, start=one.start, end=one.end, progress=progress
     )
@@ -68,8 +71,9 @@ def _align(recognizer: Recognizer, progress: Progress, one: Utterance) -> Result
 def _for_recordings(
     recognizer: Recognizer, group: Sequence[Utterance], progress: Progress
 ) -> Recognizer:
-    """One recording is left to `transcribe`, which reads it once: it may be a pipe."""
-    if not recognizer.options.adapt or len(group) == 1:
+    """One recording is left to `transcribe`, which reads it once: it may be a pipe. So are those
+    of a dialogue, where each channel has a speaker of its own."""
+    if not recognizer.options.adapt or len(group) == 1 or any(u.channel == "each" for u in group):
         return recognizer
     front_end, readable = recognizer.model.front_end, list(group)
     reading = 0
@@ -77,7 +81,7 @@ def _for_recordings(
     def segments() -> Iterator[Segment]:
         nonlocal reading
         for reading, one in enumerate(readable):  # noqa: B007 - names the one that fails
-            if not one.problem:
+            if not one.problem and one.channel != "each":
                 with open_audio(
                     one.path, front_end, None, one.channel, one.start, one.end
                 ) as audio:
@@ -112,11 +116,13 @@ def _for_matrices(
     return transcriber.adapted(segments())
 
 
-def _decode_matrix(transcriber: FrameTranscriber, progress: Progress, one: Utterance) -> Result:
+def _decode_matrix(
+    recognizer: Recognizer, transcriber: FrameTranscriber, progress: Progress, one: Utterance
+) -> Result:
     result = _matrix(transcriber, one).transcribe(transcriber)
     if progress:
         progress(result.duration)
-    return result
+    return recognizer.written(result)
 
 
 def _matrix(transcriber: FrameTranscriber, one: Utterance) -> Matrix:

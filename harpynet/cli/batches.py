@@ -8,17 +8,18 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from harpynet.cli.hints import ModelHint
-from harpynet.cli.options import Command, OutputPath
+from harpynet.cli.output_options import output_options as output_options
+from harpynet.cli.output_options import take_layout
 from harpynet.cli.scoring import printable
+from harpynet.cli.stretches import within
 from harpynet.corpus.ids import some_of
 from harpynet.corpus.utterance import Utterance
+from harpynet.errors import OptionError
 from harpynet.output.ctm import ctm_writer
 from harpynet.output.slf import slf_document
-from harpynet.output.writers import FORMATS, folder_of_files, open_output
-from harpynet.results import Result
+from harpynet.output.writers import folder_of_files, open_outputs
+from harpynet.results import Channel, Result
 
 if TYPE_CHECKING:
     from harpynet.batch.operations import Operation
@@ -26,14 +27,6 @@ if TYPE_CHECKING:
 REPEATS = 3  # of one warning, before the rest are only counted
 
 logger = logging.getLogger(__name__)
-
-
-def output_options(command: Command) -> Command:
-    formats = click.Choice(FORMATS, case_sensitive=False)
-    help = "A file, or a folder for subtitles and TextGrids. Default: standard output."
-    command = click.option("-o", "--output", type=OutputPath(), metavar="PATH", help=help)(command)
-    help = "Default: by the output's suffix, or else text (ctm for align)."
-    return click.option("-f", "--format", type=formats, help=help)(command)
 
 
 def write_batch(
@@ -45,22 +38,33 @@ def write_batch(
     options: dict[str, Any],
 ) -> None:
     """Exits with status 1 if any input was bad."""
+    options = dict(options)
+    utterances = within(utterances, options.pop("start", None) or 0.0, options.pop("end", None))
     failed, ids = False, [utterance.id for utterance in utterances]
     if folder := options.get("lattices"):
+        if options["channel"] == "each":
+            raise OptionError("a lattice is of one channel; give --channel its number")
         save_lattice = folder_of_files(folder, ids, ".slf")
-    options = {**options, "lattices": bool(folder)}
-    with open_output(format, output, ids, bare) as writer, contextlib.ExitStack() as stack:
-        write: Callable[[Result], None] = writer.write
-        if writer.format == "ctm":
-            write = stack.enter_context(ctm_writer(writer, _on(options["channel"], utterances)))
+    options["lattices"] = bool(folder)
+    layout = take_layout(options)
+    with contextlib.ExitStack() as stack:
+        outputs = stack.enter_context(open_outputs(format, output, ids, bare, layout))
+        writers: list[Callable[[Result], None]] = [
+            stack.enter_context(ctm_writer(one, _on(options["channel"], utterances)))
+            if one.format == "ctm"
+            else one.write
+            for one in outputs
+        ]
+        formats = {one.format for one in outputs}
         results = reported_batch(
-            operation, utterances, options, explain_silence=writer.format != "json"
+            operation, utterances, options, explain_silence=formats != {"json"}
         )
-        if (options.get("nbest") or 1) > 1 and writer.format != "json":
+        if (options.get("nbest") or 1) > 1 and "json" not in formats:
             logger.warning("alternatives are written only with -f json")
         with contextlib.closing(results), _hinting_at_resume(len(utterances)):
             for result in results:
-                write(result)
+                for write in writers:
+                    write(result)
                 if folder and result.words:
                     save_lattice(result.id, slf_document(result).encode(errors="backslashreplace"))
                 failed |= result.status == "error"
@@ -68,7 +72,9 @@ def write_batch(
         sys.exit(1)
 
 
-def _on(channel: int | None, utterances: Sequence[Utterance]) -> Sequence[Utterance]:
+def _on(channel: Channel, utterances: Sequence[Utterance]) -> Sequence[Utterance]:
+    if channel == "each":  # a set that names an entry's channel has taken its calls apart already
+        return [dataclasses.replace(u, channel=u.channel or channel) for u in utterances]
     return [dataclasses.replace(u, channel=channel) for u in utterances] if channel else utterances
 
 

@@ -1,5 +1,6 @@
 """The options that every command that decodes shares. Their names are Recognizer's arguments."""
 
+import contextlib
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -30,6 +31,18 @@ class OutputPath(click.ParamType):
         if ctx:
             ctx.with_resource(reserved_for_output(path))
         return path
+
+
+class _Channel(click.ParamType):
+    name = "channel"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if str(value).lower() == "each":
+            return "each"
+        with contextlib.suppress(ValueError):
+            if int(value) >= 1:
+                return int(value)
+        self.fail(f"{value!r} is no channel; give a number from 1, or each", param, ctx)
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -100,6 +113,7 @@ recognition_options = _together(
     _option("--network", metavar="FILE", help="A network made by `harpynet compile`."),
     _option("--language", metavar="CODE", help="For Whisper: pt, zh... Default: detected."),
     _option("--prompt", metavar="TEXT", help="For Whisper: text whose names and style to follow."),
+    click.option("--numerals", is_flag=True, help='Write "twenty five" as 25.'),
     pruning_options,
     _option("--lm-weight", metavar="W", type=float, help="Weight of the language cost."),
     _option("--word-penalty", metavar="P", type=float, help="Cost of each word, in nats."),
@@ -123,7 +137,10 @@ recognition_options = _together(
 )
 batch_options = _together(
     _option(
-        "--channel", metavar="N", type=click.IntRange(1), help="Channel, from 1. Default: mix."
+        "--channel",
+        metavar="N|each",
+        type=_Channel(),
+        help="One channel, from 1, or each apart, as a dialogue. Default: mix.",
     ),
     _option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
     click.option("--resume", is_flag=True, help="Skip what an interrupted run finished."),

@@ -5,8 +5,10 @@ from typing import Any
 
 import click
 
-from harpynet.cli.batches import output_options, write_batch
+from harpynet.cli.batches import write_batch
 from harpynet.cli.options import batch_options, recognition_options
+from harpynet.cli.output_options import output_options
+from harpynet.cli.stretches import stretch_options
 from harpynet.corpus.inputs import gather_inputs
 
 
@@ -15,6 +17,7 @@ from harpynet.corpus.inputs import gather_inputs
 @output_options
 @click.option("--lattices", type=Path, metavar="FOLDER", help="Also save lattices, in HTK SLF.")
 @recognition_options
+@stretch_options
 @batch_options
 def command(
     inputs: tuple[str, ...], format: str | None, output: Path | None, **options: Any
@@ -27,6 +30,7 @@ def command(
     Examples:
       harpynet transcribe talk.wav -o talk.srt
       harpynet transcribe orders/ --grammar coffee.jsgf -f json
+      harpynet transcribe calls/ --channel each --numerals -f text,srt,json -o transcripts/
     """
     utterances = gather_inputs(inputs)
     is_one_file = len(inputs) == len(utterances) == 1 and Path(utterances[0].path) == Path(

@@ -5,6 +5,8 @@ import re
 from urllib.parse import quote
 
 from harpynet.corpus.ids import escape_id
+from harpynet.output.layout import words_by_channel
+from harpynet.output.prose import one_line, turns
 from harpynet.results import Result, Word
 
 _LINE_BREAK = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
@@ -12,13 +14,11 @@ _LINE_BREAK = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
 _NOT_IN_A_LABEL = re.compile(rf"{_LINE_BREAK.pattern}|(?<=:)\s|^\s|^#(?=\s)|^;(?=;)")
 
 
-def bare_line(result: Result) -> str:
-    return f"{_words(result)}\n"
-
-
-def text_line(result: Result) -> str:
+def text_lines(result: Result, bare: bool) -> str:
+    """A line, or one for each turn of a dialogue. Unless `bare`, each begins with the id."""
     name = _NOT_IN_A_LABEL.sub(lambda match: quote(match[0]), result.id)
-    return f"{name}: {_words(result)}\n"
+    label = "" if bare else f"{name}: "
+    return "".join(f"{label}{line}\n" for line in list(turns(result)) or [_words(result)])
 
 
 def json_line(result: Result) -> str:
@@ -35,7 +35,11 @@ def trn_line(result: Result) -> str:
 
 
 def ctm_lines(result: Result) -> str:
-    return "".join(ctm_line(escape_id(result.id), "1", word) for word in result.words)
+    return "".join(
+        ctm_line(escape_id(result.id), str(channel or 1), word)
+        for channel, words in words_by_channel(result).items()
+        for word in words
+    )
 
 
 def ctm_line(recording: str, channel: str, word: Word) -> str:
@@ -47,4 +51,4 @@ def ctm_line(recording: str, channel: str, word: Word) -> str:
 
 
 def _words(result: Result) -> str:
-    return " ".join(result.text.split())
+    return one_line(result.words)

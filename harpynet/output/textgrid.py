@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable
 
+from harpynet.output.layout import channel_name, words_by_channel
 from harpynet.results import Result
 
 Interval = tuple[int, int, str]  # start and end in milliseconds, and the label
 
 
 def textgrid_document(result: Result) -> str:
-    tiers = {"words": _intervals((word.start, word.end, word.word) for word in result.words)}
+    tiers = {}
+    for channel, words in words_by_channel(result).items():
+        name = f"{channel_name(channel)} - words" if channel else "words"
+        tiers[name] = _intervals((word.start, word.end, word.word) for word in words)
     if phones := [phone for word in result.words for phone in word.phones]:
         tiers["phones"] = _intervals((phone.start, phone.end, phone.phone) for phone in phones)
     ends = [tier[-1][1] for tier in tiers.values() if tier]

@@ -11,25 +11,25 @@ from pathlib import Path
 
 from harpynet.corpus.ids import made_distinct
 from harpynet.errors import OptionError
-from harpynet.files import is_taken, writing, written_whole
+from harpynet.files import check_unread, is_taken, writing, written_whole
 from harpynet.output import lines
+from harpynet.output.layout import DEFAULT_LAYOUT, Layout
+from harpynet.output.prose import paragraphs
 from harpynet.output.subtitles import srt_document, vtt_document
 from harpynet.output.textgrid import textgrid_document
 from harpynet.results import Result
 
-_RENDERERS: dict[str, Callable[[Result], str]] = {
-    "text": lines.text_line,
+_PLAIN: dict[str, Callable[[Result], str]] = {
     "json": lines.json_line,
     "kaldi": lines.kaldi_line,
     "trn": lines.trn_line,
     "ctm": lines.ctm_lines,
-    "srt": srt_document,
-    "vtt": vtt_document,
     "textgrid": textgrid_document,
 }
-FORMATS = tuple(_RENDERERS)
-# The formats whose files hold one recording each, with their suffixes.
-_DOCUMENTS = {"srt": ".srt", "vtt": ".vtt", "textgrid": ".TextGrid"}
+_SUBTITLES = {"srt": srt_document, "vtt": vtt_document}
+FORMATS = ("text", "json", "kaldi", "trn", "ctm", "srt", "vtt", "textgrid")
+_DOCUMENTS = {"srt", "vtt", "textgrid"}  # the formats whose files hold one recording each
+_SUFFIXES = {name: f".{name}" for name in FORMATS} | {"text": ".txt", "textgrid": ".TextGrid"}
 # A name that ends so asks for a format, which plain text would only pass for.
 _OTHER_FORMATS = {
     *("csv", "tsv", "xls", "xlsx", "ods", "doc", "docx", "odt", "rtf", "pdf", "htm", "html"),
@@ -43,19 +43,31 @@ class Output:
     format: str
     bare: bool
     _store: Callable[[str, bytes], None]  # takes a result's id and what to write for it
+    layout: Layout
+    file_each: bool = False
 
     def write(self, result: Result) -> None:
         if result.status != "error" or self.format == "json":
-            self.write_text(result.id, render(result, self.format, bare=self.bare))
+            self.write_text(
+                result.id, render(result, self.format, bare=self.bare, layout=self.layout)
+            )
 
     def write_text(self, key: str, text: str) -> None:
         # A file's name, and so an id, can hold bytes that are not UTF-8.
         self._store(key, text.encode(errors="backslashreplace"))
 
 
-def render(result: Result, format: str, *, bare: bool = False) -> str:
+def render(
+    result: Result, format: str, *, bare: bool = False, layout: Layout = DEFAULT_LAYOUT
+) -> str:
     """One result in one of FORMATS. `bare` leaves the id out of the text format."""
-    return lines.bare_line(result) if bare and format == "text" else _RENDERERS[format](result)
+    if format in _SUBTITLES:
+        return _SUBTITLES[format](result, layout)
+    if format != "text":
+        return _PLAIN[format](result)
+    if bare and layout.paragraphs:
+        return "\n\n".join(paragraphs(result)) + "\n"
+    return lines.text_lines(result, bare)
 
 
 def choose_format(format: str | None, destination: Path | None) -> str:
@@ -73,8 +85,27 @@ def _format_named_by(path: Path) -> str | None:
 
 
 @contextmanager
+def open_outputs(
+    formats: str | None, destination: Path | None, ids: Sequence[str], bare: bool, layout: Layout
+) -> Iterator[list[Output]]:
+    """As `open_output`, for any number of formats with commas between them."""
+    if formats is None or "," not in formats:
+        with open_output(formats, destination, ids, bare, layout) as output:
+            yield [output]
+    elif destination is None or str(destination) == "-" or _names_a_file(destination):
+        raise OptionError(f"-f {formats} writes a file for each format; name a folder with -o")
+    else:
+        names = [choose_format(name, None) for name in formats.split(",")]
+        yield [_in_folder(name, destination, ids, layout) for name in names]
+
+
+@contextmanager
 def open_output(
-    format: str | None, destination: Path | None, ids: Sequence[str], bare: bool = False
+    format: str | None,
+    destination: Path | None,
+    ids: Sequence[str],
+    bare: bool = False,
+    layout: Layout = DEFAULT_LAYOUT,
 ) -> Iterator[Output]:
     """Get ready to write the results that will have `ids`, or say at once why they cannot be.
 
@@ -84,25 +115,36 @@ def open_output(
     format = choose_format(format, destination)
     several_files = format in _DOCUMENTS and len(ids) > 1
     needs_folder = f"{format} holds one recording a file, and there are {len(ids)}"
+    if format == "text" and layout.paragraphs and not bare:
+        several_files, needs_folder = True, "paragraphs need a file for each recording"
     if destination is None or str(destination) == "-":
         if several_files:
             raise OptionError(f"{needs_folder}; name a folder with -o")
         _print("", b"")  # fails now, if standard output is closed
-        yield Output(format, bare, _print)
+        yield Output(format, bare, _print, layout)
         return
     with writing(destination):
         is_folder, exists = destination.is_dir(), is_taken(destination)
-    if is_folder and format not in _DOCUMENTS:
-        raise OptionError(f"{destination}: is a folder, and {format} goes in one file; name a file")
-    if several_files and not is_folder and (exists or _format_named_by(destination)):
+    if several_files and _names_a_file(destination):
         raise OptionError(f"{destination}: {needs_folder}; name a folder with -o")
     # A folder of recordings gets a folder of results, even if it holds only one.
     names_no_file = format in _DOCUMENTS and not (bare or exists or destination.suffix)
     if is_folder or several_files or names_no_file:
-        yield Output(format, bare, folder_of_files(destination, ids, _DOCUMENTS[format]))
+        yield _in_folder(format, destination, ids, layout)
     else:
         with _one_file(destination) as store:
-            yield Output(format, bare, store)
+            yield Output(format, bare, store, layout)
+
+
+def _names_a_file(path: Path) -> bool:
+    if is_taken(path):
+        return not path.is_dir()
+    return bool(_format_named_by(path)) or path.suffix.lower() == _SUFFIXES["text"]
+
+
+def _in_folder(format: str, folder: Path, ids: Sequence[str], layout: Layout) -> Output:
+    store = folder_of_files(folder, ids, _SUFFIXES[format])
+    return Output(format, True, store, layout._replace(paragraphs=True), file_each=True)
 
 
 def file_names(ids: Sequence[str]) -> list[str]:
@@ -126,13 +168,16 @@ def _print(_: str, data: bytes) -> None:
 
 
 def folder_of_files(folder: Path, ids: Sequence[str], suffix: str) -> Callable[[str, bytes], None]:
-    names = dict(zip(ids, file_names(ids), strict=True))
+    paths = {key: folder / (name + suffix) for key, name in zip(ids, file_names(ids), strict=True)}
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
+    for path in paths.values():
+        check_unread(path)
 
     def store(key: str, data: bytes) -> None:
-        with written_whole(folder / (names[key] + suffix)) as file:
+        check_unread(paths[key])  # a grammar or a list is read after the output is opened
+        with written_whole(paths[key]) as file:
             file.write(data)
 
     return store

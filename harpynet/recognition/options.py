@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,7 @@ from harpynet.language.grammar.lists import CheckedLists, checked_lists
 from harpynet.models import Model, is_model
 from harpynet.recognition.settings_file import read_settings
 from harpynet.settings import Settings
+from harpynet.text import numerals
 from harpynet.threads import count_jobs
 from harpynet.transcriber import Hints, TextModel
 
@@ -33,6 +35,7 @@ class Options:
     network: PathLike | None = None
     language: str | None = None
     prompt: str | None = None
+    numerals: bool = False
     settings: PathLike | None = None
     saved: Mapping[str, float] = field(default_factory=dict)  # what that file holds
     numbers: Mapping[str, float] = field(default_factory=dict)  # those given as arguments
@@ -96,6 +99,11 @@ class Options:
     def hints(self) -> Hints:
         return Hints(self.language, self.prompt)
 
+    @property
+    def language_of_numerals(self) -> str:
+        """For a model that does not say which language it wrote."""
+        return re.split("[-_]", self.language or "en")[0].lower()
+
     def fitted_to(self, model: Model) -> "Options":
         """Refuses what the model does not support."""
         if not isinstance(model, TextModel):
@@ -112,7 +120,12 @@ class Options:
         return dataclasses.replace(self, saved=saved)
 
     def _refuse_hints(self) -> None:
-        if self.language:
+        if self.language and self.numerals:
+            if self.language_of_numerals not in numerals.LANGUAGES:
+                raise OptionError(
+                    f"--numerals knows {', '.join(numerals.LANGUAGES)}, and not {self.language!r}"
+                )
+        elif self.language:
             raise OptionError("--language goes with Whisper; this model has only its own language")
         if self.prompt:
             raise OptionError("--prompt goes with Whisper; steer this model with --lm or --grammar")
@@ -129,6 +142,7 @@ class Options:
             "lists": self.lists,
             "language": self.language,
             "prompt": self.prompt,
+            "numerals": self.numerals,
             "adapt": self.adapt,
             "lattices": self.lattices,
         }

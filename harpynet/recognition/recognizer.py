@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any, cast
 
 from harpynet.alignment import aligner
+from harpynet.audio.channels import channels_of
 from harpynet.audio.recording import Recording
 from harpynet.bundled import BUNDLED_MODEL
 from harpynet.cache import fingerprint
+from harpynet.dialogue import dialogue
 from harpynet.errors import InputError, OptionError
 from harpynet.features.segmenting import Audio, open_audio, segments
 from harpynet.features.segments import Segment
@@ -24,9 +26,10 @@ from harpynet.models import Model, load_model, with_frames
 from harpynet.network.network import Network
 from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.recognition.language import Language
+from harpynet.recognition.numerals import with_numerals
 from harpynet.recognition.options import LANGUAGES, Options
 from harpynet.recognition.stream import Stream
-from harpynet.results import Result
+from harpynet.results import Channel, Result
 from harpynet.search.engine import Engine
 from harpynet.text.words import split_words
 from harpynet.threads import ordered_map
@@ -45,6 +48,7 @@ class Recognizer:
     At most one of `grammar`, `lm` and `network` says what may be said; with none, it is the model's
     own n-gram. `lists` gives each list of the grammar its values, or the path of a file of them.
     Whisper takes a `language`, such as "pt", and a `prompt`: text that it reads before the audio.
+    With `numerals`, "twenty five" is written as 25.
     A number left as None takes its value from the
     `settings` file, or else the default for the kind of model and language. With `adapt`, each
     recording is decoded again, adapted to its speaker. With `lattices`, each utterance's result
@@ -63,6 +67,7 @@ class Recognizer:
         network: PathLike | None = None,
         language: str | None = None,
         prompt: str | None = None,
+        numerals: bool = False,
         beam: float | None = None,
         max_active: int | None = None,
         lm_weight: float | None = None,
@@ -88,7 +93,7 @@ class Recognizer:
         elif self._language and options.keys() & {"lexicon", "lists", *LANGUAGES}:
             pronouncer = None if "lexicon" in options else self._language.pronouncer
             other._assemble(changed, self.model, pronouncer=pronouncer)
-        elif options.keys() <= {"jobs", "adapt"}:
+        elif options.keys() <= {"jobs", "adapt", "numerals"}:
             other._assemble(changed, self.model, self._language, transcriber=self._transcriber)
         else:
             other._assemble(changed, self.model, self._language)
@@ -123,7 +128,7 @@ class Recognizer:
         audio: Audio,
         sample_rate: int | None = None,
         *,
-        channel: int | None = None,
+        channel: Channel = None,
         start: float = 0.0,
         end: float | None = None,
         progress: Progress = None,
@@ -131,16 +136,21 @@ class Recognizer:
     ) -> Result:
         """Recognise a file (a path, "-" or an open binary file), or samples at `sample_rate`.
 
-        `channel` counts from 1; without it, the channels are mixed. `start` and `end` choose a
-        stretch of a file, in seconds. Audio that cannot be read raises InputError.
+        `channel` counts from 1; without it, the channels are mixed, and with "each" they are
+        decoded apart, as a dialogue. `start` and `end` choose a stretch of a file, in seconds.
+        Audio that cannot be read raises InputError.
         `on_utterance` is given each utterance as soon as it is decoded.
         """
+        if channel == "each":
+            options = {"start": start, "end": end, "progress": progress}
+            return self._transcribe_each(audio, sample_rate, on_utterance, **options)
         with open_audio(audio, self.model.front_end, sample_rate, channel, start, end) as recording:
             transcriber, parts = self.transcriber, self.segments(recording)
             if self.options.adapt:
                 transcriber = self.frame_transcriber.adapted(parts := list(parts))
             utterances, reported = [], 0.0
             for results in ordered_map(transcriber.transcribe, parts, self.options.jobs):
+                results = [*map(self.written, results)]
                 utterances += results
                 if on_utterance:
                     for utterance in results:
@@ -149,7 +159,25 @@ class Recognizer:
                     progress(recording.duration - reported)
                     reported = recording.duration
             result = transcriber.join(utterances, recording.duration)
-            return _labelled(shifted(result, start), audio, recording)
+            return _labelled(shifted(result, start), audio, recording.warnings)
+
+    def _transcribe_each(
+        self,
+        audio: Audio,
+        sample_rate: int | None,
+        on_utterance: Callable[[Result], object] | None,
+        **options: Any,
+    ) -> Result:
+        def tell(utterance: Result) -> None:
+            if on_utterance:
+                on_utterance(dataclasses.replace(utterance, channel=len(results) + 1))
+
+        results: list[Result] = []
+        with channels_of(audio) as (source, channels):
+            for n in channels:
+                one = self.transcribe(source, sample_rate, channel=n, on_utterance=tell, **options)
+                results.append(one)
+        return _labelled(dialogue(results, self.transcriber.settings.nbest), audio, ())
 
     def align(
         self,
@@ -174,7 +202,7 @@ class Recognizer:
                 )
             except InputError as error:
                 raise InputError(f"{recording.name}: {error}") from None
-            return _labelled(shifted(result, start), audio, recording)
+            return _labelled(shifted(result, start), audio, recording.warnings)
 
     def stream(self, sample_rate: int = 16000, *, channel: int | None = None) -> Stream:
         """Begin recognising live audio."""
@@ -219,6 +247,12 @@ class Recognizer:
         lexicons = self._language and self._language.pronouncer.key
         return repr((self.options.portable(), lexicons, sources))
 
+    def written(self, result: Result) -> Result:
+        """The result as the user asked for it to be written."""
+        if not self.options.numerals:
+            return result
+        return with_numerals(result, self.options.language_of_numerals)
+
     def segments(self, recording: Recording) -> Iterable[Segment]:
         return segments(recording, self.model.front_end, self.transcriber.closing_pause())
 
@@ -240,11 +274,11 @@ class Recognizer:
         return cast(Language, self._language)
 
 
-def _labelled(result: Result, audio: Audio, recording: Recording) -> Result:
+def _labelled(result: Result, audio: Audio, warnings: Sequence[str]) -> Result:
     path = os.fspath(audio) if isinstance(audio, str | os.PathLike) else None
     return dataclasses.replace(
         result,
         id=Path(path).stem if path else "",
         path=path,
-        warnings=(*recording.warnings, *result.warnings),
+        warnings=(*warnings, *result.warnings),
     )

@@ -108,7 +108,6 @@ def test_file_names_are_safe_and_distinct():
         ("srt", None, OptionError),
         (None, "all.vtt", OptionError),
         ("srt", "file", OptionError),
-        ("json", ".", OptionError),
         (None, "all.CSV", OptionError),
         ("srt", "all.docx", OptionError),
         ("yaml", "out", OptionError),

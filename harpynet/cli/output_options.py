@@ -1,0 +1,65 @@
+"""The options that say where and how a batch's results are written."""
+
+from typing import Any
+
+import click
+
+from harpynet.cli.options import Command, OutputPath
+from harpynet.output.layout import DEFAULT_LAYOUT, Layout
+from harpynet.output.writers import FORMATS
+
+
+class _Formats(click.Choice):
+    """One format, or several with commas between them."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        names = [name.strip().lower() for name in value.split(",") if name.strip()] or [value]
+        one = super().convert
+        return ",".join(dict.fromkeys(one("text" if n == "txt" else n, param, ctx) for n in names))
+
+
+_OPTIONS = (
+    click.option(
+        "-f",
+        "--format",
+        type=_Formats(FORMATS, case_sensitive=False),
+        help="Or several, as in text,srt. Default: by the output's suffix, or else text "
+        "(ctm for align).",
+    ),
+    click.option(
+        "-o",
+        "--output",
+        type=OutputPath(),
+        metavar="PATH",
+        help="A file, or a FOLDER/ for a file for each input and format. Default: standard output.",
+    ),
+    click.option(
+        "--paragraphs", is_flag=True, help="Break text at long pauses, as in a folder's .txt files."
+    ),
+    click.option(
+        "--line-length",
+        metavar="N",
+        type=click.IntRange(1, 1000),
+        default=DEFAULT_LAYOUT.line_length,
+        help=f"Characters in a line of subtitles. Default: {DEFAULT_LAYOUT.line_length}.",
+    ),
+    click.option(
+        "--line-count",
+        metavar="N",
+        type=click.IntRange(1, 100),
+        default=DEFAULT_LAYOUT.line_count,
+        help=f"Lines in a subtitle. Default: {DEFAULT_LAYOUT.line_count}.",
+    ),
+)
+
+
+def output_options(command: Command) -> Command:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def take_layout(options: dict[str, Any]) -> Layout:
+    """Removes from a command's options those that make the layout."""
+    names = "line_length", "line_count", "paragraphs"
+    return Layout(**{name: options.pop(name) for name in names if name in options})
