@@ -38,17 +38,35 @@ def compile_network(
     """A word without a pronunciation is left out, and its arcs with it."""
     spellings = _spell(automaton.words, pronunciations, units)
     first_arc, arcs = _pronounce_arcs(automaton, spellings)
-    context_of, context_phone, context_unit, used = _contexts(spellings.phones, units)
+    states = _states(automaton, first_arc, arcs)
+    tables, columns = with_hmms(states, arcs, spellings.phones, spellings.word_at, units)
+    return Network(
+        tables=tables,
+        start=automaton.start,
+        words=automaton.words,
+        phones=units.phones,
+        columns=columns,
+        units_digest=units.digest,
+        look_ahead=units.look_ahead,
+        left_out=tuple(word for word in automaton.words if not pronunciations.get(word)),
+    )
+
+
+def with_hmms(
+    states: np.ndarray, arcs: np.ndarray, spelling: UInt16Array, word_at: Int32Array, units: Units
+) -> tuple[Tables, Int32Array]:
+    """These tables with those of the HMMs that speak them, and the columns that those need."""
+    context_of, context_phone, context_unit, used = _contexts(spelling, units)
     plain_unit = len(used) + np.arange(len(units.phones), dtype=np.uint32)
     used = np.append(used, units.plain_units)
     columns, unit_columns = np.unique(units.columns[used], return_inverse=True)
     if max(len(columns), len(units.transitions)) > MAX_COLUMNS:
         raise InputError(f"the model has more than {MAX_COLUMNS:,} senones, which is the limit")
     tables = Tables(
-        states=_states(automaton, first_arc, arcs),
+        states=states,
         arcs=arcs,
-        spelling=spellings.phones,
-        word_at=spellings.word_at,
+        spelling=spelling,
+        word_at=word_at,
         phone_class=units.phone_class.astype(np.uint16),
         context_of=context_of.astype(np.uint32),
         context_phone=context_phone.astype(np.uint16),
@@ -58,16 +76,7 @@ def compile_network(
         transitions=np.ascontiguousarray(units.transitions, np.float32),
         plain_unit=plain_unit,
     )
-    return Network(
-        tables=tables,
-        start=automaton.start,
-        words=automaton.words,
-        phones=units.phones,
-        columns=columns.astype(np.int32),
-        units_digest=units.digest,
-        look_ahead=units.look_ahead,
-        left_out=tuple(word for word in automaton.words if not pronunciations.get(word)),
-    )
+    return tables, columns.astype(np.int32)
 
 
 def _spell(words: Sequence[str], pronunciations: Pronunciations, units: Units) -> _Spellings:
