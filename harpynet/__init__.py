@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from harpynet.recognition.ctc_decoder import CtcDecoder
     from harpynet.recognition.recognizer import Recognizer
     from harpynet.recognition.stream import Stream
-    from harpynet.results import Result, Word
+    from harpynet.results import Hit, Result, Word
     from harpynet.search.decoder import Decoder
     from harpynet.seq2seq.beam import beam_search
     from harpynet.settings import Objective, Pruning, Settings
@@ -43,6 +43,7 @@ __all__ = [
     "Grammar",
     "GrammarCompiler",
     "HarpynetError",
+    "Hit",
     "InputError",
     "Network",
     "Objective",
@@ -87,7 +88,7 @@ _NAMES = {
     "recognition.ctc_decoder": ["CtcDecoder"],
     "recognition.recognizer": ["Recognizer"],
     "recognition.stream": ["Stream"],
-    "results": ["Result", "Word"],
+    "results": ["Hit", "Result", "Word"],
     "search.decoder": ["Decoder"],
     "settings": ["Objective", "Pruning", "Settings"],
     "training.runs": ["train"],

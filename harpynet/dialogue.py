@@ -48,7 +48,7 @@ def dialogue(channels: Sequence[Result], nbest: int) -> Result:
 def _phrases(utterance: Result) -> Iterator[_Phrase]:
     """A command is never split, since its slots belong to the whole of it."""
     words = utterance.words
-    if not words or utterance.tags or utterance.intent:
+    if not words or utterance.tags or utterance.intent or utterance.hits:
         yield _Phrase(words[0].start if words else utterance.start, utterance, words)
     else:
         yield from (

@@ -26,6 +26,7 @@ def join(utterances: Sequence[Result], nbest: int, duration: float) -> Result:
         language=_main_language(accepted),
         intent=accepted[-1].intent if accepted else None,  # as a slot has its last value
         tags=tuple(tag for part in accepted for tag in part.tags),
+        hits=tuple(hit for part in utterances for hit in part.hits),
         alternatives=_best_combinations([part.alternatives for part in accepted], nbest),
         utterances=tuple(utterances),
         warnings=tuple(dict.fromkeys(warning for part in accepted for warning in part.warnings)),
@@ -45,6 +46,7 @@ def shifted(result: Result, seconds: float) -> Result:
         result,
         start=result.start + seconds,
         words=tuple(map(later, words)),
+        hits=tuple(map(later, result.hits)),
         utterances=tuple(shifted(part, seconds) for part in result.utterances),
     )
 
@@ -62,7 +64,10 @@ def _within(result: Result, duration: float) -> Result:
     if result.start + result.duration <= duration:
         return result
     words: list[Word] = [dataclasses.replace(w, end=min(w.end, duration)) for w in result.words]
-    return dataclasses.replace(result, duration=duration - result.start, words=tuple(words))
+    hits = tuple(dataclasses.replace(hit, end=min(hit.end, duration)) for hit in result.hits)
+    return dataclasses.replace(
+        result, duration=duration - result.start, words=tuple(words), hits=hits
+    )
 
 
 def _best_combinations(

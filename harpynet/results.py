@@ -48,6 +48,7 @@ class Tag:
     name: str
     value: str
     typed: Value | None = field(default=None, repr=False, compare=False)  # None: as `value`
+    confidence: float | None = field(default=None, repr=False, compare=False)
 
 
 def slots_of(tags: Iterable[Tag]) -> dict[str, str]:
@@ -56,6 +57,16 @@ def slots_of(tags: Iterable[Tag]) -> dict[str, str]:
 
 def values_of(tags: Iterable[Tag]) -> dict[str, Value]:
     return {tag.name: tag.value if tag.typed is None else tag.typed for tag in tags}
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A keyword or a wake phrase, where it was said."""
+
+    keyword: str  # as it was typed
+    start: float
+    end: float
+    confidence: float
 
 
 @dataclass(frozen=True)
@@ -90,6 +101,7 @@ class Result:
     channel: int | None = None  # of an utterance, when the channels are decoded apart
     intent: str | None = None  # the public rule, section or intent that matched
     tags: tuple[Tag, ...] = ()
+    hits: tuple[Hit, ...] = ()
     alternatives: tuple[Alternative, ...] = ()
     utterances: tuple["Result", ...] = field(default=(), repr=False)  # the parts between pauses
     lattice: WordLattice | None = field(default=None, repr=False)  # of an utterance, if asked for
@@ -109,6 +121,11 @@ class Result:
     def values(self) -> dict[str, Value]:
         """As `slots`, but typed: numbers as numbers, durations in seconds."""
         return values_of(self.tags)
+
+    @property
+    def slot_confidence(self) -> dict[str, float]:
+        """Each slot's chance of being right."""
+        return {tag.name: tag.confidence for tag in self.tags if tag.confidence is not None}
 
     def to_dict(self) -> dict[str, Any]:
         """The result as `-f json` prints it."""
@@ -147,12 +164,19 @@ class Result:
             "intent": self.intent,
             "slots": self.slots,
             "values": self.values,
+            "slot_confidence": {name: _rounded(c) for name, c in self.slot_confidence.items()},
             "tags": [{"name": tag.name, "value": tag.value} for tag in self.tags],
             "words": [_word_record(word) for word in self.words],
+            "hits": [_hit_record(hit) for hit in self.hits],
             "alternatives": [
                 {"text": other.text, "cost": _rounded(other.cost)} for other in self.alternatives
             ],
         }
+
+
+def _hit_record(hit: Hit) -> dict[str, Any]:
+    numbers = {"start": hit.start, "end": hit.end, "confidence": hit.confidence}
+    return {"keyword": hit.keyword, **{key: _rounded(value) for key, value in numbers.items()}}
 
 
 def _word_record(word: Word) -> dict[str, Any]:

@@ -8,12 +8,12 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from harpynet.features.segments import Segment
 from harpynet.features.settings import FrontEnd
-from harpynet.results import Result, Word
+from harpynet.results import Hit, Result, Word
 from harpynet.settings import Settings
 
 
 class Transcriber(Protocol):
-    """Threads may share one."""
+    """Threads may share one, unless it is made for one recording."""
 
     @property
     def settings(self) -> Settings: ...
@@ -34,16 +34,32 @@ class Transcriber(Protocol):
     def start(self) -> "LiveUtterance": ...
 
 
+class OpenSegment(NamedTuple):
+    so_far: Segment  # as it would be if it ended now
+    latest: Segment  # that, and every frame that has arrived since
+    quiet_seconds: float  # since the last sound of `so_far`
+
+
+class Ending(NamedTuple):
+    results: list[Result]
+    frame: int  # on the recording's clock; what follows it is heard again
+
+
 class LiveUtterance(Protocol):
     """A segment that is still being spoken. It belongs to one thread."""
 
-    def update(self, so_far: Segment) -> tuple[Word, ...]:
-        """The words so far."""
+    def update(self, heard: OpenSegment) -> tuple[Word, ...]:
+        """The words so far. It is called only while somebody wants them."""
         return ()
 
-    def ended_early(self, so_far: Segment, quiet_seconds: float) -> list[Result]:
-        """Its results, if there is no need to wait for the rest of the pause."""
-        return []
+    def ended_early(self, heard: OpenSegment) -> Ending | None:
+        """Its results, if there is no need to wait for a pause to end the segment."""
+        return None
+
+    @property
+    def hits(self) -> tuple[Hit, ...]:
+        """The wake phrase that it follows, if any."""
+        return ()
 
     def finish(self, segment: Segment) -> list[Result]: ...
 

@@ -1,6 +1,9 @@
 """The test sets that the scripts measure, in a folder laid out as docs/accuracy.md says."""
 
+import itertools
+import random
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +18,8 @@ from harpynet.wer.alignment import align_words
 RATE = 16000
 CHUNK = 1600  # samples of live audio
 COMMANDS = ["yes", "up", "left", "stop", "no", "down", "right", "go"]
+WAKE_WORDS = ["alexa", "computer", "jarvis", "smart mirror", "snowboy", "view glass"]
+READ_SETS = ["libri-dev", "libri-other-dev", "voice-dev"]
 DRINKS = ["americano", "cappuccino", "espresso", "latte", "mocha", "coffee"]
 
 
@@ -29,16 +34,27 @@ def load(data: Path, name: str, step: int = 1) -> list[Clip]:
     return [Clip(utterance, read_audio(utterance.path, RATE)) for utterance in utterances]
 
 
-def in_kitchen_noise(data: Path, clips: list[Clip]) -> list[Clip]:
-    """Mixed as in Picovoice's speech-to-intent benchmark, at 6 to 24 dB in turn."""
-    noise, mixed = read_audio(data / "speech" / "kitchen-noise.flac", RATE), []
-    for index, clip in enumerate(clips):
+def mixed(clips: list[Clip], noise: np.ndarray, decibels: Sequence[float]) -> list[Clip]:
+    """As in Picovoice's speech-to-intent benchmark, at each of these ratios in turn."""
+    found = []
+    for index, (clip, level) in enumerate(zip(clips, itertools.cycle(decibels))):
         size = len(clip.samples)
         stretch = noise[RATE * index % (len(noise) - size) :][:size]
         ratio = _loudest_block(clip.samples) / _loudest_block(stretch)
-        total = clip.samples + stretch * np.sqrt(ratio / 10 ** ((6 + 3 * (index % 7)) / 10))
-        mixed.append(Clip(clip.utterance, (0.5 * total / np.abs(total).max()).astype(np.float32)))
-    return mixed
+        total = clip.samples + stretch * np.sqrt(ratio / 10 ** (level / 10))
+        found.append(Clip(clip.utterance, (0.5 * total / np.abs(total).max()).astype(np.float32)))
+    return found
+
+
+def in_kitchen_noise(
+    data: Path, clips: list[Clip], decibels: Sequence[float] = range(6, 25, 3)
+) -> list[Clip]:
+    return mixed(clips, read_audio(data / "speech" / "kitchen-noise.flac", RATE), decibels)
+
+
+def under_a_talker(data: Path, clips: list[Clip]) -> list[Clip]:
+    talker = np.concatenate([clip.samples for clip in load(data, "libri-other-dev")])
+    return mixed(clips, talker, (15, 20, 25))
 
 
 def kitchen_clips(data: Path) -> list[Clip]:
@@ -68,6 +84,26 @@ def coffee_without(data: Path, folder: Path, drink: str) -> Path:
 
 def drink_of(clip: Clip) -> str:
     return clip.utterance.slots["coffeeDrink"].split()[-1]
+
+
+def says(clip: Clip, phrase: str) -> bool:
+    return f" {phrase} " in f" {' '.join(split_words(clip.utterance.text or ''))} "
+
+
+def cut_phrases(clips: list[Clip], count: int, seed: int) -> list[str]:
+    """Phrases of one or two words and 7 to 14 letters, each from another transcript."""
+    rng, phrases = random.Random(seed), set()
+    for clip in rng.sample(clips, len(clips)):
+        words = split_words(clip.utterance.text)
+        runs = [words[at : at + n] for n in (1, 2) for at in range(len(words) - n + 1)]
+        fitting = [r for r in runs if 7 <= len("".join(r)) <= 14 and min(map(len, r)) > 3]
+        if fitting and len(phrases) < count:
+            phrases.add(" ".join(rng.choice(fitting)))
+    return sorted(phrases)
+
+
+def hours(clips: list[Clip]) -> float:
+    return sum(len(clip.samples) for clip in clips) / RATE / 3600
 
 
 def errors(reference: str, text: str) -> int:

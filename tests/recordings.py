@@ -45,3 +45,12 @@ def melody(seed, n_notes=10):
 
 def times(result, offset=0.0):
     return [time - offset for word in result.words for time in (word.start, word.end)]
+
+
+def streamed(one, samples, size=1600):
+    """Each utterance with the time at which it came, and the result of what was left."""
+    stream, taken = one.stream(RATE), []
+    for start in range(0, len(samples), size):
+        heard = stream.feed(samples[start : start + size]).duration
+        taken += [(heard, utterance) for utterance in stream.take_utterances()]
+    return taken, stream.finish()

@@ -19,4 +19,6 @@ class Calibration(NamedTuple):
     noise_margin: float = 100.0  # nats by which one long pause may beat a real command
     noise_spread: float = 20.0  # and over which the doubt about that grows
     least_confidence: float = 0.0  # of a dictated utterance; under it, the sound was not speech
+    filler: float = 4.0  # nats a frame that any speech costs above the frame's best column
+    keyword: tuple[float, ...] = (2, -2, 0, 0, 1)  # weights of a spotted phrase's evidence
     poor_fit: float = 1.5  # nats a frame over the baseline, from which an alignment is suspect

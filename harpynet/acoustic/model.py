@@ -11,6 +11,8 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
+import numpy as np
+
 from harpynet.acoustic.calibration import Calibration
 from harpynet.acoustic.scorer import CostStream, SegmentScorer, StreamScorer
 from harpynet.acoustic.units import Units
@@ -83,6 +85,11 @@ class AcousticModel(Protocol):
     @member
     def calibration(self) -> Calibration:
         return Calibration()
+
+    @member
+    def filler_columns(self) -> Int32Array:
+        """The columns among which the filler takes each frame's best; see network/filler.py."""
+        return np.arange(self.units.n_columns, dtype=np.int32)
 
     @member
     def streaming(self) -> Streaming:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harpynet.cli.hints import ModelHint
+from harpynet.cli.hints import ModelHint, phrases_sought
 from harpynet.cli.output_options import output_options as output_options
 from harpynet.cli.output_options import take_layout
 from harpynet.cli.scoring import printable
@@ -27,6 +27,10 @@ if TYPE_CHECKING:
 REPEATS = 3  # of one warning, before the rest are only counted
 
 logger = logging.getLogger(__name__)
+
+
+def is_one_file(inputs: Sequence[str], utterances: Sequence[Utterance]) -> bool:
+    return len(inputs) == len(utterances) == 1 and Path(utterances[0].path) == Path(inputs[0])
 
 
 def write_batch(
@@ -115,7 +119,7 @@ def reported_batch(
         )
         with contextlib.closing(results):  # type: ignore[type-var]
             for result in results:
-                report_result(result, seen, explain_silence)
+                report_result(result, seen, explain_silence, phrases_sought(options))
                 hint.note(result)
                 yield result
                 advance(1, 0)
@@ -125,12 +129,18 @@ def reported_batch(
     hint.give()
 
 
-def report_result(result: Result, seen: dict[str, int], explain_silence: bool) -> None:
+def report_result(
+    result: Result, seen: dict[str, int], explain_silence: bool, sought: str = ""
+) -> None:
     if result.message:
         logger.error("%s", printable(result.message))
     notes = list(result.warnings)
     if explain_silence and result.status == "no-speech":
         notes.append("no speech was found")
+    elif explain_silence and sought and not result.hits and not result.message:
+        notes.append(f"no {sought} was found (a higher --sensitivity misses less)")
+    elif explain_silence and sought and result.status == "no-match":
+        notes.append(f"nothing was recognised after the {sought}")
     elif explain_silence and result.status == "no-match":
         notes.append("the speech does not match the grammar (--min-confidence 0 forces a match)")
     elif explain_silence and (rejected := [u.start for u in result.utterances if not u.words]):

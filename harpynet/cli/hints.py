@@ -13,9 +13,14 @@ FEWEST_WORDS = 8
 logger = logging.getLogger(__name__)
 
 
+def phrases_sought(options: Mapping[str, Any]) -> str:
+    """What to call the phrases that are spotted, if any are."""
+    return "keyword" if options.get("keywords") else "wake phrase" if options.get("wake") else ""
+
+
 class ModelHint:
     def __init__(self, options: Mapping[str, Any]) -> None:
-        is_dictation = not (options.get("grammar") or options.get("network"))
+        is_dictation = not any(map(options.get, ["grammar", "network", "keywords"]))
         self._applies = options.get("model") == BUNDLED_MODEL and is_dictation
         self._n_words, self._total = 0, 0.0
 

@@ -13,8 +13,8 @@ from typing import Any
 
 import click
 
-from harpynet.cli.hints import ModelHint
-from harpynet.cli.options import recognition_options
+from harpynet.cli.hints import ModelHint, phrases_sought
+from harpynet.cli.options import keyword_options, recognition_options, with_keywords
 from harpynet.cli.scoring import printable
 from harpynet.errors import OptionError
 from harpynet.output.writers import open_output
@@ -32,6 +32,7 @@ logger = logging.getLogger(__name__)
 @click.option("--rate", "--sample-rate", default=16000, show_default=True, help="Samples a second.")
 @click.option("--input", "microphone", metavar="NAME", help="The microphone's name or number.")
 @click.option("--partial", is_flag=True, help='With -f json, also print {"partial": words} lines.')
+@keyword_options
 @recognition_options
 def command(
     source: str | None,
@@ -48,7 +49,8 @@ def command(
 
     \b
     Examples:
-      harpynet listen --grammar commands.txt
+      harpynet listen --grammar commands.txt --wake "hey computer"
+      harpynet listen --keyword "smart mirror" --keyword jarvis
       arecord -t raw -f S16_LE -r 16000 | harpynet listen -f json
     """
     from harpynet.audio.live_input import piped_chunks, watched_for_muting
@@ -57,6 +59,7 @@ def command(
 
     if partial and format != "json":
         raise OptionError("--partial goes with -f json")
+    options = with_keywords(options)
     stream = Recognizer(**options).stream(rate)
     chunks: Iterator[Any]
     if source or not (microphone or sys.stdin.isatty()):
@@ -95,7 +98,8 @@ def command(
         warnings.tell(result, 0)
         hint.give()
         if not heard:
-            logger.info("no speech was found in %.1f s of audio", result.duration)
+            sought = phrases_sought(options) or "speech"
+            logger.info("no %s was found in %.1f s of audio", sought, result.duration)
 
 
 class _Warnings:

@@ -21,6 +21,7 @@ COMMANDS = {
     "score": "Measure the word error rate of transcript files.",
     "align": "Find the times of the words and phones of a known text.",
     "listen": "Recognise live speech.",
+    "spot": "Find phrases in any speech.",
     "explain": "Find the cause of each error on a data set.",
     "tune": "Find the best weights and the cheapest beam for a data set.",
     "compile": "Compile a recognition network to a file.",

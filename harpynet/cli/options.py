@@ -106,11 +106,41 @@ pruning_options = _together(
 )
 jobs_option = _option("-j", "--jobs", metavar="N", type=int, help="Cores to use. Default: all.")
 
+keyword_options = _together(
+    _option("--keyword", metavar="PHRASE", multiple=True, help="A phrase to spot; repeatable."),
+    _option(
+        "--keywords",
+        metavar="FILE",
+        multiple=True,
+        help="Phrases to spot, one on each line, or a keyword list of PocketSphinx's.",
+    ),
+)
+sensitivity_option = _option(
+    "--sensitivity",
+    metavar="S",
+    type=float,
+    help="Of keywords and wake phrases, from 0 to 1; higher misses less. Default: 0.5.",
+)
+
+
+def with_keywords(options: dict[str, Any]) -> dict[str, Any]:
+    """The options, with those of `keyword_options` as Recognizer takes them."""
+    rest = {name: value for name, value in options.items() if name != "keyword"}
+    return rest | {"keywords": [*options["keyword"], *map(Path, options["keywords"])] or None}
+
+
 recognition_options = _together(
     model_options,
     device_option,
     source_options,
     _option("--network", metavar="FILE", help="A network made by `harpynet compile`."),
+    _option(
+        "--wake",
+        metavar="PHRASE",
+        multiple=True,
+        help="Recognise only the utterance that follows this phrase; repeatable.",
+    ),
+    sensitivity_option,
     _option("--language", metavar="CODE", help="For Whisper: pt, zh... Default: detected."),
     _option("--prompt", metavar="TEXT", help="For Whisper: text whose names and style to follow."),
     click.option("--numerals", is_flag=True, help='Write "twenty five" as 25.'),

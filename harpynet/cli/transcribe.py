@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from harpynet.cli.batches import write_batch
+from harpynet.cli.batches import is_one_file, write_batch
 from harpynet.cli.options import batch_options, recognition_options
 from harpynet.cli.output_options import output_options
 from harpynet.cli.stretches import stretch_options
@@ -33,7 +33,4 @@ def command(
       harpynet transcribe calls/ --channel each --numerals -f text,srt,json -o transcripts/
     """
     utterances = gather_inputs(inputs)
-    is_one_file = len(inputs) == len(utterances) == 1 and Path(utterances[0].path) == Path(
-        inputs[0]
-    )
-    write_batch("transcribe", utterances, format, output, is_one_file, options)
+    write_batch("transcribe", utterances, format, output, is_one_file(inputs, utterances), options)

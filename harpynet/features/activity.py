@@ -63,6 +63,11 @@ class ActivityDetector:
         judged, self._cepstra = np.split(self._cepstra, [count * self.tick_frames])
         return Ticks(judged, active)
 
+    @property
+    def waiting(self) -> Float32Array:
+        """The cepstra that have no verdict yet."""
+        return self._cepstra
+
     def _tick_levels(self, log_energies: Float32Array) -> Float32Array:
         """(ticks, bands) log energies. A tick with any digital silence in it has none."""
         shape = (len(log_energies) // self.tick_frames, self.tick_frames, log_energies.shape[1])

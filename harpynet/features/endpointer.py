@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from harpynet.arrays import BoolArray, Float32Array
-from harpynet.features.activity import TICKS_A_SECOND
+from harpynet.features.activity import LOOK_AHEAD, TICKS_A_SECOND
 from harpynet.features.mean import moving_sum
 from harpynet.features.segments import Segment
 
 MARGIN = 3  # ticks of background kept on each side of the sound
 PATIENT, IMPATIENT, LONGEST = 100, 300, 400  # lengths in ticks
 SHORTEST_PAUSE = 2  # ticks
+AFTERMATH = 2  # ticks after a word in which it may still ring
 SHORT_CLIP = 10  # ticks: a clip this short may be all speech, with no background to stand out from
 
 
@@ -34,18 +35,25 @@ class Endpointer:
         self._rows = np.empty((0, 0), np.float32)  # room for the longest segment
         self._n_rows = self._n_ticks = 0  # that are held; only a recording's last tick is short
         self._first = 0  # the number of the first tick that is held
+        self._n_ahead = 0  # rows after those, which have no verdict yet
+        self._resumed = -AFTERMATH  # the tick before which all has been dealt with
         self.is_open = False
         self.quiet = 0  # ticks since the last active one
 
     def each_tick(self, rows: Float32Array, active: BoolArray) -> Iterator[Segment | None]:
-        """Take in one tick at a time, and yield the segment that it ends, if any."""
+        """Take in one tick at a time, and yield the segment that it ends, if any. `rows` may go
+        on beyond the verdicts in `active`, and those are given again with theirs."""
         size = self._tick_frames
         if not len(self._rows):
-            self._rows = np.empty((LONGEST * size, rows.shape[1]), np.float32)
+            self._rows = np.empty(((LONGEST + LOOK_AHEAD) * size, rows.shape[1]), np.float32)
         for index, is_active in enumerate(active.tolist()):
-            tick = rows[index * size : (index + 1) * size]
-            self._rows[self._n_rows : self._n_rows + len(tick)] = tick
-            self._n_rows, self._n_ticks = self._n_rows + len(tick), self._n_ticks + 1
+            arrived = rows[index * size : (index + 1 + LOOK_AHEAD) * size]
+            self._rows[self._n_rows : self._n_rows + len(arrived)] = arrived
+            self._n_ahead = max(0, len(arrived) - size)
+            self._n_rows += len(arrived) - self._n_ahead
+            self._n_ticks += 1
+            self._drop(min(self._n_ticks, self._resumed - self._first))
+            is_active &= self._first + self._n_ticks > self._resumed + AFTERMATH
             self.quiet = 0 if is_active else self.quiet + 1
             self.is_open |= is_active
             if not self.is_open:
@@ -60,6 +68,16 @@ class Endpointer:
     def so_far(self) -> Segment:
         """The open segment, as it would be if it ended now. It is valid until that happens."""
         return self._segment(self._held(self._n_sounding))
+
+    def latest(self) -> Segment:
+        """The same, with its pause and the frames that have no verdict yet."""
+        return self._segment(self._rows[: self._n_rows + self._n_ahead], keeps_end=True)
+
+    def resume_at(self, frame: int) -> None:
+        """Drop what comes before the tick of a frame. Any sound after it is the open segment."""
+        self._resumed = frame // self._tick_frames
+        self._drop(min(self._n_ticks, self._resumed - self._first))
+        self.is_open = self._first + self._n_ticks - self.quiet > self._resumed + AFTERMATH
 
     def close(self) -> Segment:
         self.is_open = False
@@ -92,7 +110,7 @@ class Endpointer:
         self._drop(n_ticks)
         return segment
 
-    def _segment(self, rows: Float32Array) -> Segment:
+    def _segment(self, rows: Float32Array, keeps_end: bool = False) -> Segment:
         """No model has heard digital silence. It is cut off the ends, and inside the segment
         the quietest real frame stands in for it."""
         start, blank = self._first * self._tick_frames, np.isnan(rows[:, 0])
@@ -101,10 +119,12 @@ class Endpointer:
             return self._segment_of(start, rows[:0])
         if blank.any():
             rows = np.where(blank[:, None], rows[np.nanargmin(rows[:, 0])], rows)
-        return self._segment_of(start + int(real[0]), rows[real[0] : real[-1] + 1])
+        end = None if keeps_end else real[-1] + 1
+        return self._segment_of(start + int(real[0]), rows[real[0] : end])
 
     def _drop(self, n_ticks: int) -> None:
         if n_ticks > 0:
-            kept = self._rows[n_ticks * self._tick_frames : self._n_rows]
-            self._rows[: len(kept)], self._n_rows = kept, len(kept)
+            dropped = min(n_ticks * self._tick_frames, self._n_rows)
+            kept = self._rows[dropped : self._n_rows + self._n_ahead]
+            self._rows[: len(kept)], self._n_rows = kept, self._n_rows - dropped
             self._first, self._n_ticks = self._first + n_ticks, self._n_ticks - n_ticks

@@ -57,7 +57,9 @@ class SegmentStream:
         if last:
             frames = Frames(*map(np.concatenate, zip(frames, self._cepstra.finish(), strict=True)))
         cepstra, active = self._detector.feed(frames, last)
-        rows = self._waveform.rows(samples, cepstra) if self._waveform else cepstra
+        rows = np.concatenate([cepstra, waiting := self._detector.waiting])
+        if self._waveform:
+            rows = self._waveform.rows(samples, rows, len(waiting))
         yield from self.endpointer.each_tick(rows, active)
         if last:
             yield self.endpointer.finish()

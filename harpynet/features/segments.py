@@ -31,6 +31,11 @@ class Segment(abc.ABC):
         _, *arrays = (getattr(self, field.name) for field in dataclasses.fields(self))
         return type(self)(self.start + start, *(array[start:end] for array in arrays))
 
+    def between(self, start: int, end: int | None = None) -> Self:
+        """As much as it has of some frames, counted on the recording's clock."""
+        last = None if end is None else max(0, end - self.start)
+        return self.part(max(0, start - self.start), last)
+
 
 @dataclass(frozen=True, eq=False)
 class CepstralSegment(Segment):

@@ -42,10 +42,11 @@ class Waveform:
     def __init__(self, front_end: FrontEnd) -> None:
         self._hop, self._waiting = front_end.hop_length, np.empty(0, np.float32)
 
-    def rows(self, samples: Float32Array, cepstra: Float32Array) -> Float32Array:
-        """Take in more samples, and give the next frames as rows: a level, then samples."""
+    def rows(self, samples: Float32Array, cepstra: Float32Array, n_kept: int = 0) -> Float32Array:
+        """Take in more samples, and give the next frames as rows: a level, then samples.
+        The last `n_kept` frames will be asked for again."""
         waiting, size = np.concatenate([self._waiting, samples]), len(cepstra) * self._hop
-        taken, self._waiting = waiting[:size], waiting[size:]
+        taken, self._waiting = waiting[:size], waiting[size - n_kept * self._hop :]
         taken = np.pad(taken, (0, size - len(taken)))
         return np.hstack([cepstra[:, :1], taken.reshape(-1, self._hop)])
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
 from harpynet.errors import InputError
-from harpynet.results import Alternative, Phone, Result, Status, Tag, Word
+from harpynet.results import Alternative, Hit, Phone, Result, Status, Tag, Word
 
 
 def result_from_dict(record: Mapping[str, Any]) -> Result:
@@ -47,21 +47,27 @@ def _findings(record: Mapping[str, Any]) -> dict[str, Any]:
         "confidence": _optional(record["confidence"]),
         "words": tuple(map(_word, record["words"])),
         "intent": None if record.get("intent") is None else _string(record["intent"]),
-        "tags": _tags(record["tags"], record.get("values", {})),
+        "tags": _tags(record["tags"], record.get("values", {}), record.get("slot_confidence", {})),
+        "hits": tuple(map(_hit, record.get("hits", ()))),
         "alternatives": tuple(
             Alternative(_string(one["text"]), float(one["cost"])) for one in record["alternatives"]
         ),
     }
 
 
-def _tags(records: Sequence[Mapping[str, Any]], values: Mapping[str, Any]) -> tuple[Tag, ...]:
-    """`values` has the type of each name's last tag."""
-    last = {record["name"]: record for record in records}
-    return tuple(
-        Tag(name, _string(record["value"]), values.get(name) if record is last[name] else None)
-        for record in records
-        for name in [_string(record["name"])]
-    )
+def _tags(
+    records: Sequence[Mapping[str, Any]], values: Mapping[str, Any], chances: Mapping[str, Any]
+) -> tuple[Tag, ...]:
+    """`values` has the type of each name's last tag, and `chances` its confidence."""
+    tags = [Tag(_string(record["name"]), _string(record["value"])) for record in records]
+    for name, last in {tag.name: index for index, tag in enumerate(tags)}.items():
+        tags[last] = Tag(name, tags[last].value, values.get(name), _optional(chances.get(name)))
+    return tuple(tags)
+
+
+def _hit(record: Mapping[str, Any]) -> Hit:
+    numbers = (float(record[key]) for key in ("start", "end", "confidence"))
+    return Hit(_string(record["keyword"]), *numbers)
 
 
 def _word(record: Mapping[str, Any]) -> Word:

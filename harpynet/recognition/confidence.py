@@ -107,18 +107,18 @@ def _prominence(levels: Float32Array, inside: BoolArray) -> float:
 
 def dictation_confidence(evidence: Evidence, calibration: Calibration) -> tuple[list[float], float]:
     """Each word's, and their mean: the share of the words that can be expected to be right."""
-    words = _logistic(evidence.words @ calibration.word)
+    words = logistic(evidence.words @ calibration.word)
     return words.tolist(), float(words.mean())
 
 
 def command_confidence(evidence: Evidence, calibration: Calibration) -> tuple[list[float], float]:
     """Each word's, and the command's. A word is as sure as its command would be if no other
     word had closer rivals."""
-    covered = _logistic(evidence.command @ calibration.covered)
-    spoken = _logistic((evidence.gain + calibration.noise_margin) / calibration.noise_spread)
-    spoken *= _logistic(evidence.sound @ calibration.speech)
-    spoken *= _logistic((calibration.slowest_phone - evidence.phone_length) / SLOWNESS_SPREAD)
-    words = spoken * covered * _logistic(evidence.words[:, :2] @ calibration.chosen)
+    covered = logistic(evidence.command @ calibration.covered)
+    spoken = logistic((evidence.gain + calibration.noise_margin) / calibration.noise_spread)
+    spoken *= logistic(evidence.sound @ calibration.speech)
+    spoken *= logistic((calibration.slowest_phone - evidence.phone_length) / SLOWNESS_SPREAD)
+    words = spoken * covered * logistic(evidence.words[:, :2] @ calibration.chosen)
     return words.tolist(), float(words.min())
 
 
@@ -126,5 +126,5 @@ def _limited(excess: Float64Array) -> Float64Array:
     return np.clip(excess, -EXCESS_LIMIT, EXCESS_LIMIT)
 
 
-def _logistic(x: Float64Array | float) -> Float64Array:
+def logistic(x: Float64Array | float) -> Float64Array:
     return np.exp(-np.logaddexp(0, -x))  # 1 / (1 + e^-x), which would overflow

@@ -10,6 +10,7 @@ from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.network.network import Network
 from harpynet.network.sources import network_for
 from harpynet.recognition.options import Options
+from harpynet.recognition.spotter import Spotter
 from harpynet.recognition.tasks import Commands, Dictation, Task
 
 
@@ -27,12 +28,20 @@ class Language:
         self.pronouncer = pronouncer or model.pronouncer([*map(Path, options.lexicon)])
         self._lock = threading.Lock()
         self._compiled: Compiled | None = None
+        self._spotters: dict[tuple[str, ...], Spotter] = {}
         # A faulty file is reported now. The model's own n-gram can wait: aligning needs none.
         if self._source:
             self.compiled()
         elif options.lexicon:
             _ = self.pronouncer.key  # refuses a pipe, before reading would use it up
             self.pronouncer.knows("")
+
+    def spotter(self, phrases: tuple[str, ...]) -> Spotter:
+        """Only the last is kept: a server may be asked for any number."""
+        with self._lock:
+            if phrases not in self._spotters:
+                self._spotters = {phrases: Spotter.of(self.model, self.pronouncer, phrases)}
+            return self._spotters[phrases]
 
     def compiled(self) -> Compiled:
         with self._lock:

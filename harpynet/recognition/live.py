@@ -13,7 +13,7 @@ from harpynet.features.segments import Segment
 from harpynet.results import Result, Word
 from harpynet.search.engine import Attempt
 from harpynet.search.look_ahead import held_frames
-from harpynet.transcriber import LiveUtterance
+from harpynet.transcriber import Ending, LiveUtterance, OpenSegment
 
 if TYPE_CHECKING:
     from harpynet.recognition.frame_transcriber import FrameTranscriber
@@ -25,11 +25,12 @@ class _LiveFrames(LiveUtterance):
     def __init__(self, transcriber: "FrameTranscriber") -> None:
         self._transcriber, self._frame_seconds = transcriber, transcriber.model.frame_seconds
 
-    def ended_early(self, so_far: Segment, quiet_seconds: float) -> list[Result]:
-        if quiet_seconds != self._transcriber.task.early_pause:
-            return []
-        utterances = self._transcriber.utterances(so_far)
-        return [one.result for one in utterances] if utterances[-1].is_likely else []
+    def ended_early(self, heard: OpenSegment) -> Ending | None:
+        if heard.quiet_seconds != self._transcriber.task.early_pause:
+            return None
+        utterances = self._transcriber.utterances(heard.so_far)
+        results = [one.result for one in utterances]
+        return Ending(results, heard.so_far.end) if utterances[-1].is_likely else None
 
     def finish(self, segment: Segment) -> list[Result]:
         self.close()
@@ -47,8 +48,8 @@ class RunningSearch(_LiveFrames):
         self._start = self._n_fed = self._restart_at = 0
         self._words: tuple[Word, ...] = ()
 
-    def update(self, so_far: Segment) -> tuple[Word, ...]:
-        transcriber, engine = self._transcriber, self._transcriber.engine
+    def update(self, heard: OpenSegment) -> tuple[Word, ...]:
+        transcriber, engine, so_far = self._transcriber, self._transcriber.engine, heard.so_far
         if self._restart_at <= len(so_far) <= self._frames(self._streaming.settles_at):
             self.close()
         if self._running is None:
@@ -93,7 +94,8 @@ class Redecoding(_LiveFrames):
         self._next_at = REDECODING_WAIT
         self._words: tuple[Word, ...] = ()
 
-    def update(self, so_far: Segment) -> tuple[Word, ...]:
+    def update(self, heard: OpenSegment) -> tuple[Word, ...]:
+        so_far = heard.so_far
         if (seconds := len(so_far) * self._frame_seconds) >= self._next_at:
             self._next_at = max(seconds * REDECODING_GROWTH, seconds + REDECODING_WAIT)
             engine = self._transcriber.engine

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from harpynet.errors import OptionError
 from harpynet.files import PathLike
 from harpynet.language.grammar.grammar import Grammar
 from harpynet.language.grammar.lists import CheckedLists, checked_lists
+from harpynet.language.keywords import checked_phrases
 from harpynet.models import Model, is_model
 from harpynet.recognition.settings_file import read_settings
 from harpynet.settings import Settings
@@ -33,6 +35,9 @@ class Options:
     lists: CheckedLists = ()
     lm: PathLike | None = None
     network: PathLike | None = None
+    keywords: tuple[str, ...] = ()
+    wake: tuple[str, ...] = ()
+    sensitivity: float | None = None
     language: str | None = None
     prompt: str | None = None
     numerals: bool = False
@@ -55,6 +60,7 @@ class Options:
             if name != "grammar" or not isinstance(changes[name], Grammar):
                 _check_path(name, changes[name])
             changes = dict.fromkeys(LANGUAGES) | changes
+        changes = self._with_phrases(changes, bool(given))
         keeps_lists = (
             changes.get("grammar", self.grammar) is not None
             and changes.get("lists", ()) is not None
@@ -88,7 +94,29 @@ class Options:
             raise OptionError("a network has its lists; give them when compiling")
         if options.grammar is None and options.lists:
             raise OptionError("a list belongs to a grammar; give that as --grammar")
+        if options.keywords and options.wake:
+            raise OptionError("--wake goes before a grammar or dictation, and not before keywords")
+        if options.adapt and (options.keywords or options.wake):
+            raise OptionError("--adapt learns from whole sentences; leave out keywords and --wake")
         return options
+
+    def _with_phrases(self, changes: dict[str, Any], has_language: bool) -> dict[str, Any]:
+        """Keywords take the place of a language, and a language theirs."""
+        if changes.get("keywords") in ((), []):
+            raise OptionError("keywords is empty; give a phrase to spot, or None")
+        for name in {"keywords", "wake"} & changes.keys():
+            changes[name] = checked_phrases(name, changes[name])
+        if has_language and changes.get("keywords"):
+            raise OptionError(
+                "keywords are spotted in any speech, with no grammar or n-gram; "
+                "to have a phrase come before a command, give it as --wake"
+            )
+        level = changes.get("sensitivity")
+        if level is not None and not (isinstance(level, Real) and 0 <= float(level) <= 1):
+            raise OptionError(f"sensitivity must be from 0 to 1, not {level!r:.60}")
+        if changes.get("keywords"):
+            return dict.fromkeys(LANGUAGES) | changes
+        return changes | {"keywords": ()} if has_language else changes
 
     @property
     def source(self) -> dict[str, Any]:
@@ -108,6 +136,11 @@ class Options:
         """Refuses what the model does not support."""
         if not isinstance(model, TextModel):
             self._refuse_hints()
+        elif self.keywords or self.wake:
+            raise OptionError(
+                "keywords and --wake do not go with this model: they are found in the costs of "
+                f"frames, and it has none; use --model {BUNDLED_HYBRID}"
+            )
         saved = dict(self.saved)
         if "tune" not in model.unsupported:  # `tune` has saved every weight, wanted or not
             saved = {name: value for name, value in saved.items() if name not in model.unsupported}
@@ -140,6 +173,9 @@ class Options:
             "device": self.device,
             "lexicon": tuple(map(_anywhere, self.lexicon)),
             "lists": self.lists,
+            "keywords": self.keywords or None,
+            "wake": self.wake,
+            "sensitivity": self.sensitivity,
             "language": self.language,
             "prompt": self.prompt,
             "numerals": self.numerals,

@@ -21,6 +21,7 @@ from harpynet.files import PathLike
 from harpynet.joining import shifted
 from harpynet.language.grammar.grammar import Grammar
 from harpynet.language.grammar.lists import CheckedLists, GivenLists
+from harpynet.language.keywords import Phrases
 from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.models import Model, load_model, with_frames
 from harpynet.network.network import Network
@@ -28,7 +29,9 @@ from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.recognition.language import Language
 from harpynet.recognition.numerals import with_numerals
 from harpynet.recognition.options import LANGUAGES, Options
+from harpynet.recognition.spotter import Spotter
 from harpynet.recognition.stream import Stream
+from harpynet.recognition.wake import Wakeful
 from harpynet.results import Channel, Result
 from harpynet.search.engine import Engine
 from harpynet.text.words import split_words
@@ -47,6 +50,8 @@ class Recognizer:
     a neural one runs. `lexicon` is one or more files of pronunciations to add to the model's.
     At most one of `grammar`, `lm` and `network` says what may be said; with none, it is the model's
     own n-gram. `lists` gives each list of the grammar its values, or the path of a file of them.
+    `keywords` are phrases to spot in any speech instead, or a file of them. With `wake` phrases,
+    only what follows one is recognised. A higher `sensitivity`, from 0 to 1, misses fewer of each.
     Whisper takes a `language`, such as "pt", and a `prompt`: text that it reads before the audio.
     With `numerals`, "twenty five" is written as 25.
     A number left as None takes its value from the
@@ -65,6 +70,9 @@ class Recognizer:
         lists: GivenLists | CheckedLists | None = None,
         lm: PathLike | None = None,
         network: PathLike | None = None,
+        keywords: Phrases | None = None,
+        wake: Phrases | None = None,
+        sensitivity: float | None = None,
         language: str | None = None,
         prompt: str | None = None,
         numerals: bool = False,
@@ -90,7 +98,7 @@ class Recognizer:
         changed, other = self.options.changed(**options), object.__new__(type(self))
         if options.keys() & {"model", "device"}:
             other._assemble(changed)
-        elif self._language and options.keys() & {"lexicon", "lists", *LANGUAGES}:
+        elif self._language and options.keys() & {"lexicon", "lists", "keywords", *LANGUAGES}:
             pronouncer = None if "lexicon" in options else self._language.pronouncer
             other._assemble(changed, self.model, pronouncer=pronouncer)
         elif options.keys() <= {"jobs", "adapt", "numerals"}:
@@ -119,6 +127,11 @@ class Recognizer:
             self._transcriber = model.transcriber(self._numbers, options.hints)
             return
         self._language = language or Language(model, options, pronouncer)
+        if phrases := options.keywords or options.wake:
+            self._spotter = self._language.spotter(phrases).at(options.sensitivity)
+        if options.keywords:
+            pruning = {name: self._numbers.get(name) for name in Spotter.active_settings}
+            self._transcriber = self._spotter.at(options.sensitivity, **pruning)
         wants_rejection = options.numbers.get("min_confidence") and not transcriber
         if wants_rejection and "min_confidence" not in self.transcriber.active_settings:
             logger.warning("min-confidence rejects only under a grammar, and there is none")
@@ -145,11 +158,12 @@ class Recognizer:
             options = {"start": start, "end": end, "progress": progress}
             return self._transcribe_each(audio, sample_rate, on_utterance, **options)
         with open_audio(audio, self.model.front_end, sample_rate, channel, start, end) as recording:
-            transcriber, parts = self.transcriber, self.segments(recording)
+            transcriber, parts = self._for_one_recording(), self.segments(recording)
             if self.options.adapt:
                 transcriber = self.frame_transcriber.adapted(parts := list(parts))
             utterances, reported = [], 0.0
-            for results in ordered_map(transcriber.transcribe, parts, self.options.jobs):
+            jobs = 1 if self.options.wake else self.options.jobs
+            for results in ordered_map(transcriber.transcribe, parts, jobs):
                 results = [*map(self.written, results)]
                 utterances += results
                 if on_utterance:
@@ -208,7 +222,7 @@ class Recognizer:
         """Begin recognising live audio."""
         if self.options.adapt:
             raise OptionError("adapting takes a second pass, which live audio cannot wait for")
-        return Stream(self.transcriber, self.model.front_end, sample_rate, channel)
+        return Stream(self._for_one_recording(), self.model.front_end, sample_rate, channel)
 
     @property
     def network(self) -> Network:
@@ -234,7 +248,14 @@ class Recognizer:
     @property
     def frame_transcriber(self) -> FrameTranscriber:
         with_frames(self.model)
+        if self.options.keywords or self.options.wake:
+            raise OptionError(
+                "keywords and --wake go only with recordings that are transcribed or listened to"
+            )
         return cast(FrameTranscriber, self.transcriber)
+
+    def _for_one_recording(self) -> Transcriber:
+        return Wakeful(self._spotter, self.transcriber) if self.options.wake else self.transcriber
 
     @property
     def fingerprint(self) -> str:

@@ -14,7 +14,7 @@ from harpynet.features.segmenting import SegmentStream
 from harpynet.features.settings import FrontEnd
 from harpynet.joining import join
 from harpynet.results import Result, Word
-from harpynet.transcriber import Transcriber
+from harpynet.transcriber import OpenSegment, Transcriber
 
 
 class Stream:
@@ -52,6 +52,7 @@ class Stream:
             self._earlier,
             status="ok" if words else self._earlier.status,
             words=words,
+            hits=self._earlier.hits + self._live.hits,
             duration=self._converter.duration,
             warnings=(*self._converter.warnings, *self._earlier.warnings),
         )
@@ -96,14 +97,16 @@ class Stream:
             if ended is not None:
                 self._end(self._live.finish(ended))
             elif endpointer.is_open and not last and len(so_far := endpointer.so_far()):
-                self._partial = self._live.update(so_far) if self.partials else ()
-                if results := self._live.ended_early(so_far, endpointer.quiet / TICKS_A_SECOND):
-                    endpointer.close()
-                    self._end(results)
+                heard = OpenSegment(so_far, endpointer.latest(), endpointer.quiet / TICKS_A_SECOND)
+                self._partial = self._live.update(heard) if self.partials else ()
+                if ending := self._live.ended_early(heard):
+                    endpointer.resume_at(ending.frame)
+                    self._end(ending.results)
 
     def _end(self, results: list[Result]) -> None:
         self._live.close()
         self._live, self._partial = self._transcriber.start(), ()
-        self._ended += [result for result in results if result.status != "no-speech"]
-        nbest = self._transcriber.settings.nbest
-        self._earlier = join(self._ended, nbest, self._converter.duration)
+        if spoken := [result for result in results if result.status != "no-speech"]:
+            self._ended += spoken
+            nbest = self._transcriber.settings.nbest
+            self._earlier = join(self._ended, nbest, self._converter.duration)

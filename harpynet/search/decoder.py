@@ -32,7 +32,7 @@ from harpynet.search.look_ahead import Block, held_frames, prepare
 from harpynet.search.tokens import OUT_OF_REACH, PER_NAT, to_steps
 from harpynet.search.traces import compact
 from harpynet.search.tree import empty_cache
-from harpynet.search.workspace import FRAME, Detail, Rules, Shortage, Work
+from harpynet.search.workspace import FRAME, Detail, Hmms, Rules, Shortage, Work
 from harpynet.settings import Objective, Pruning
 from harpynet.threads import count_jobs
 
@@ -51,14 +51,21 @@ class Outcome(NamedTuple):
 
 
 class Decoder:
-    """A network under an objective. It can serve any number of searches and threads at once."""
+    """A network under an objective. It can serve any number of searches and threads at once.
+
+    `hmms` are those of another decoder whose network has the same units.
+    """
 
     def __init__(
-        self, network: Network, objective: Objective | None = None, tree_cache: int = TREE_CACHE
+        self,
+        network: Network,
+        objective: Objective | None = None,
+        tree_cache: int = TREE_CACHE,
+        hmms: Hmms | None = None,
     ) -> None:
         self.network = network
         self.objective = objective or Objective()
-        self.hmms = prepare_hmms(network.tables)
+        self.hmms = hmms or prepare_hmms(network.tables)
         self._tree_cache = tree_cache
         # From finished searches, with their trees still cached. One for each core is enough.
         self._idle: collections.deque[Work] = collections.deque(maxlen=1 + count_jobs(None))
@@ -142,7 +149,8 @@ class Search:
         block.phone_fit[:n_held] = self._held.phone_fit
         self._decoder.prepare(costs, block)
         self._held = block
-        self._consume(len(block.least) - held_frames(self._network.look_ahead))
+        n_held = held_frames(self._network.look_ahead) if self._rules.look_ahead else 0
+        self._consume(len(block.least) - n_held)
 
     def _consume(self, n_frames: int) -> None:
         log = np.zeros(max(0, n_frames), FRAME)
@@ -162,6 +170,12 @@ class Search:
         tokens = self._live_paths()["tokens"]
         token = int(tokens.min()) if tokens.size else OUT_OF_REACH << 32
         return self._read_back(token, complete=False)
+
+    def ending(self) -> Hypothesis | None:
+        """The best path that would be complete if no frame came after those consumed."""
+        self._check_unfinished()
+        endings = self._endings()
+        return self._read_back(int(endings[0]), True) if len(endings) else None
 
     def finish(self) -> Outcome:
         """End the search. If no complete path is left, the best is the best partial one."""

@@ -26,4 +26,6 @@ CALIBRATION = Calibration(
     chosen=(1.887, 0.986),
     speech=(-10.7, 6.7, 3.3, 6.7, -3.3),
     slowest_phone=45,
+    filler=3.0,
+    keyword=(-14.93, -0.415, -0.314, 2.053, 3.989),
 )

@@ -63,6 +63,11 @@ class GmmModel(AcousticModel):
     def lexicon(self) -> Path | None:
         return self.lexicon_path
 
+    @property
+    def filler_columns(self) -> Int32Array:
+        """The senones out of context do nearly as well as all, which are slow to score."""
+        return np.unique(self.units.columns[self.units.plain_units])
+
     def defaults(self, task: TaskName) -> Settings:
         return SETTINGS[task]
 

@@ -1,0 +1,50 @@
+"""`harpynet spot`: phrases in any speech."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harpynet.cli.batches import is_one_file, write_batch
+from harpynet.cli.options import (
+    batch_options,
+    device_option,
+    jobs_option,
+    keyword_options,
+    model_options,
+    sensitivity_option,
+    with_keywords,
+)
+from harpynet.cli.output_options import output_options
+from harpynet.cli.stretches import stretch_options
+from harpynet.corpus.inputs import gather_inputs
+from harpynet.errors import OptionError
+
+
+@click.command("spot")
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+@keyword_options
+@sensitivity_option
+@output_options
+@model_options
+@device_option
+@jobs_option
+@stretch_options
+@batch_options
+def command(
+    inputs: tuple[str, ...], format: str | None, output: Path | None, **options: Any
+) -> None:
+    """Find phrases in any speech. They are typed, and need no training.
+
+    An INPUT is an audio file, a folder of them, a data set, or - for standard input. The text
+    format lists the phrases that were found; json, ctm and subtitles give their times too.
+
+    \b
+    Examples:
+      harpynet spot talk.wav --keyword "climate change" -f json
+      harpynet spot calls/ --keywords products.txt --model en-us-hybrid -o hits.ctm
+    """
+    if not (options := with_keywords(options))["keywords"]:
+        raise OptionError("say what to spot, with --keyword PHRASE or --keywords FILE")
+    utterances = gather_inputs(inputs)
+    write_batch("transcribe", utterances, format, output, is_one_file(inputs, utterances), options)

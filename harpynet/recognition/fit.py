@@ -1,0 +1,87 @@
+"""How well a path fits each frame, beside the filler. Keywords and commands are judged by it.
+
+A search keeps only its paths' words. Searching again along one path gives its states, for little.
+"""
+
+import bisect
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from harpynet.arrays import Float32Array, Float64Array
+from harpynet.network.filler import Filler
+from harpynet.network.network import ARC, END, Network
+from harpynet.search.decoder import Decoder
+from harpynet.search.hypothesis import Hypothesis, Span, Step
+from harpynet.search.workspace import Detail
+from harpynet.settings import Pruning
+
+_BEAM = 300.0  # nats, among paths that all say the same words
+_PLAINLY = 0.01  # nats
+
+
+class Fit(NamedTuple):
+    """An *excess* is what a frame costs above its best column."""
+
+    path: Hypothesis  # with its phones
+    excess: Float32Array  # (frames,) on the path
+    silence_excess: Float32Array  # (frames,) as silence
+    best: Float32Array  # (frames,)
+
+    def phone_excesses(self, word: Span) -> Float64Array:
+        """The mean of each of a word's phones. Frames that are plainly silence, as the path
+        agrees, do not count: under CTC most are."""
+        starts = [span.start for span in self.path.phones]
+        first = bisect.bisect_left(starts, word.start)
+        inside = starts[first : max(first + 1, bisect.bisect_left(starts, word.end))]
+        frames, cuts = (
+            slice(word.start, max(word.end, word.start + 1)),
+            np.array(inside) - word.start,
+        )
+        excess = self.excess[frames].astype(np.float64)
+        counts = np.maximum(excess, self.silence_excess[frames]) > _PLAINLY
+        return np.add.reduceat(excess, cuts) / np.maximum(
+            np.add.reduceat(counts, cuts, dtype=int), 1
+        )
+
+
+def fit_of(
+    decoder: Decoder, filler: Filler, route: Sequence[Step], blocks: Sequence[Float32Array]
+) -> Fit:
+    """`route` is that of a path that the decoder found in these costs."""
+    costs = np.concatenate(blocks)
+    network = _along(decoder.network, route)
+    forced = Decoder(network, decoder.objective, 4 * len(route) + 8, decoder.hmms)
+    for beam in _BEAM, math.inf:
+        search = forced.start(Pruning(beam=beam, look_ahead=False), detail=Detail.STATES)
+        search.advance(costs)
+        if (path := search.finish().best).complete:
+            break
+    steps = (own._replace(state=step.state) for own, step in zip(path.route, route, strict=True))
+    path, best = dataclasses.replace(path, route=tuple(steps)), filler.best(costs)
+    on_path = costs[np.arange(len(costs)), path.columns]
+    return Fit(path, on_path - best, filler.silence(costs) - best, best)
+
+
+def _along(network: Network, route: Sequence[Step]) -> Network:
+    """The network of one route, whose columns are numbered as its costs are."""
+    tables, arcs = network.tables, np.zeros(len(route), ARC)
+    for index, step in enumerate(route):
+        first = step.spelling
+        while tables.spelling[first - 1] != END:
+            first -= 1
+        arcs[index] = first, index + 1, 0.0
+    states = tables.states[[network.start, *(step.state for step in route)]]
+    states["first_arc"] = np.arange(len(states))
+    states["end_arc"] = np.minimum(states["first_arc"] + 1, len(arcs))
+    states["level"] = states["least_cost"] = 0
+    states["final_cost"] = [*[np.inf] * len(route), 0]
+    return dataclasses.replace(
+        network,
+        tables=tables._replace(states=states, arcs=arcs),
+        start=0,
+        columns=np.arange(len(network.columns), dtype=np.int32),
+    )
