@@ -36,6 +36,13 @@ CATALOGUE = [
         160,
         "Apache 2.0 encoder; CC BY 4.0 and CC0 data",
     ),
+    Listing(
+        "nvidia/parakeet-ctc-0.6b",
+        "The most accurate English dictation; CTC over word pieces",
+        2436,
+        "CC BY 4.0",
+        True,
+    ),
     Listing("facebook/wav2vec2-base-960h", "Clearly read English; CTC", 378, "Apache 2.0", True),
     Listing("openai/whisper-tiny", "Punctuation, and other languages", 151, "Apache 2.0", True),
 ]

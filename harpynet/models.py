@@ -1,6 +1,7 @@
 """Finds a model by its name or its folder. Nothing else knows the kinds of model."""
 
 import dataclasses
+import difflib
 import os
 import re
 import shutil
@@ -76,9 +77,9 @@ def save_copy(name: PathLike, folder: Path) -> None:
 
         write_self_contained(_load_hybrid(name).files, folder)
     elif _is_neural(name):
-        from harpynet.pretrained import is_whisper, load_parts
+        from harpynet.pretrained import is_whisper, read_parts
 
-        for part in load_parts(str(name), is_whisper(str(name)), "cpu"):
+        for part in read_parts(str(name), is_whisper(str(name)), "cpu"):
             part.save_pretrained(folder)
     elif name == BUNDLED_MODEL:
         shutil.copytree(bundled_model_folder(), folder, dirs_exist_ok=True)
@@ -100,7 +101,6 @@ def _load_hybrid(name: PathLike) -> "HybridModel":
 
 
 def _is_neural(name: PathLike) -> bool:
-    """A name inside a folder that exists is a mistyped path, and the hub is not asked for it."""
     path = Path(name)
     if (
         name == BUNDLED_MODEL
@@ -111,7 +111,13 @@ def _is_neural(name: PathLike) -> bool:
         return False
     if path.exists():
         return (path / "config.json").exists()
-    return bool(_HUB_NAME.fullmatch(str(name))) and not path.parent.is_dir()
+    return bool(_HUB_NAME.fullmatch(str(name))) and not _is_mistyped(path)
+
+
+def _is_mistyped(path: Path) -> bool:
+    """Whether a folder here has nearly this name, in which case the hub is not asked for it."""
+    beside = [other.name.lower() for other in path.parent.glob("*/")]
+    return bool(difflib.get_close_matches(path.name.lower(), beside, cutoff=0.9))
 
 
 def _load_gmm(name: PathLike) -> GmmModel:

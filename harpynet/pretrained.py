@@ -16,6 +16,7 @@ try:
 except ImportError:
     raise MissingExtraError("neural", "a Hugging Face model") from None
 
+_WEIGHTS = "model.safetensors", "model.safetensors.index.json"
 _TRAINING_ONLY = "masked_spec_embed"  # a weight that checkpoints may leave out
 
 
@@ -27,12 +28,12 @@ def is_whisper(name: str) -> bool:
     return config.model_type == "whisper"
 
 
-@functools.lru_cache(maxsize=2)
-def load_parts(name: str, whisper: bool, device: str) -> tuple[Any, Any, Any]:
+def read_parts(name: str, whisper: bool, device: str) -> tuple[Any, Any, Any]:
     """The network, its feature extractor and its tokenizer."""
     _check_device(device)
     kind = transformers.AutoModelForSpeechSeq2Seq if whisper else transformers.AutoModelForCTC
     with _loading(name):
+        _check_weights(name)
         network, report = kind.from_pretrained(
             name,
             use_safetensors=True,
@@ -48,6 +49,20 @@ def load_parts(name: str, whisper: bool, device: str) -> tuple[Any, Any, Any]:
         extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         return network.to(device).eval(), extractor, tokenizer
+
+
+load_parts = functools.lru_cache(maxsize=2)(read_parts)  # for callers that leave them as they are
+
+
+def _check_weights(name: str) -> None:
+    """Asked for a model that has only pickled weights, transformers would have the hub convert
+    it."""
+    options = {"_raise_exceptions_for_missing_entries": False}
+    if not any(transformers.utils.cached_file(name, file, **options) for file in _WEIGHTS):
+        raise InputError(
+            f"{name}: has no safetensors weights, and pickled ones (.bin) could run code; if you "
+            "trust it, load it with transformers, call save_pretrained(FOLDER), and give that"
+        )
 
 
 @contextlib.contextmanager

@@ -3,9 +3,9 @@
 A frame's costs depend on the audio and the model, never on the search.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,6 +16,24 @@ from harpynet.features.segments import Segment
 CostBlocks = Callable[[], Iterable[Float32Array]]  # an utterance's costs, as often as asked
 
 EDGE_FRAMES = 8  # that a model's windows may lose or add at the end of an utterance
+
+
+class Spike(NamedTuple):
+    """A label as a model writes it, capitals and punctuation included."""
+
+    frame: int
+    text: bytes  # UTF-8, or part of a character
+
+
+@dataclass(frozen=True)
+class WrittenCosts:
+    """CostBlocks from a model that writes more than the search sees; see recognition/writing.py."""
+
+    costs: Float32Array
+    spikes: Sequence[Spike]
+
+    def __call__(self) -> Iterable[Float32Array]:
+        return [self.costs]
 
 
 class Scorer(Protocol):

@@ -14,10 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from harpynet.acoustic.ctc.alphabet import DELIMITER
+from harpynet.acoustic.ctc.pieces import bytes_of
 from harpynet.arrays import Float32Array
 from harpynet.language.automaton import NO_STATE
 from harpynet.network.network import END, FIRST_PRONUNCIATION, Network
-from harpynet.network.open_vocabulary import piece_name
+from harpynet.network.open_vocabulary import piece_in
 from harpynet.search.decoder import Decoder, Outcome
 from harpynet.search.hypothesis import Hypothesis
 from harpynet.search.readout import whole_words
@@ -34,7 +35,7 @@ class Position(NamedTuple):
     """How much of a reference has been said."""
 
     words: int = 0
-    letters: int = 0  # of the next word, where a CTC network spells it out
+    letters: int = 0  # bytes of the next word, where a CTC network spells it out
 
 
 class Vocabulary:
@@ -44,34 +45,49 @@ class Vocabulary:
         self.network = network
         starts = np.flatnonzero(network.tables.spelling[:-1] == END) + 1
         starts = starts[starts >= FIRST_PRONUNCIATION]
-        names, letter_of = list(network.words), {piece_name(p): p for p in network.phones}
+        names = list(network.words)
         # One word of a network may be scored as several, as "rock/pop" is.
         self._spellings: dict[tuple[str, ...], list[int]] = {}
-        self._pieces: dict[str, int] = {}
+        # The open vocabulary's, by their letters, each with whether it ends a word.
+        self._pieces: dict[bytes, list[tuple[int, bool]]] = {}
         for start, word in zip(starts.tolist(), network.tables.word_at[starts], strict=True):
-            if names[word] in letter_of:
-                self._pieces[letter_of[names[word]]] = start
+            if piece := piece_in(names[word]):
+                letters = bytes_of(piece.removesuffix(DELIMITER)).strip(b" ")
+                self._pieces.setdefault(letters, []).append((start, piece.endswith(DELIMITER)))
             else:
                 self._spellings.setdefault(tuple(split_words(names[word])), []).append(start)
         self._known = set(itertools.chain(*self._spellings))
         self._longest = max(map(len, self._spellings), default=0)
+        self._longest_piece = max(map(len, self._pieces), default=0)
 
     def __contains__(self, word: str) -> bool:
-        return word in self._known or all(letter in self._pieces for letter in word)
+        if word in self._known:
+            return True
+        reached = {Position()}
+        for letters in range(len(word.encode()) + 1):
+            if (at := Position(0, letters)) in reached:
+                reached.update(onward for _, onward in self._spelled(word, at))
+        return Position(1) in reached
 
     def matches(self, words: Sequence[str], at: Position) -> Iterator[tuple[int, Position]]:
         """Each pronunciation that can come next, and where it leads."""
         said, letters = at
         if said == len(words):
             return
-        if letters == len(words[said]):
-            yield self._pieces[DELIMITER], Position(said + 1)
-        elif words[said][letters] in self._pieces:
-            yield self._pieces[words[said][letters]], Position(said, letters + 1)
+        yield from self._spelled(words[said], at)
         if not letters:
             for count in range(said + 1, min(said + self._longest, len(words)) + 1):
                 for spelling in self._spellings.get(tuple(words[said:count]), ()):
                     yield spelling, Position(count)
+
+    def _spelled(self, word: str, at: Position) -> Iterator[tuple[int, Position]]:
+        rest = word.encode()[at.letters :]
+        for size in range(min(len(rest), self._longest_piece) + 1):
+            for spelling, ends_word in self._pieces.get(rest[:size], ()):
+                if not ends_word:
+                    yield spelling, Position(at.words, at.letters + size)
+                elif size == len(rest):
+                    yield spelling, Position(at.words + 1)
 
 
 def scored_words(path: Hypothesis, steps: range | None = None) -> list[str]:

@@ -1,11 +1,12 @@
 """Lets dictation spell out a word that the n-gram lacks, a letter at a time.
 
-A loop of word pieces hangs on the state that has no history, which every path can back off to:
+A loop of letters hangs on the state that has no history, which every path can back off to:
 
     no history --z--> after z --o--> after o --e--> after e --delimiter--> no history
 
-The first piece pays for the word being unknown. Each piece pays what its letter costs after the
-one before it, by a bigram learned from the n-gram's own words.
+The first letter pays for the word being unknown. Each letter pays what it costs after the
+one before it, by a bigram learned from the n-gram's own words. piece_loop.py has the loop
+of a model whose symbols are longer than letters.
 """
 
 import dataclasses
@@ -16,12 +17,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from harpynet.acoustic.ctc.alphabet import DELIMITER
+from harpynet.acoustic.ctc.pieces import SPACE, text_of
 from harpynet.arrays import Float64Array
 from harpynet.language.automaton import NO_STATE, WordAutomaton
 from harpynet.network.compiler import Pronunciations
+from harpynet.network.piece_loop import NO_HISTORY, piece_name, with_piece_loop
 
 UNKNOWN_COST = 8.0  # -ln p of a word outside the n-gram, before its letters
-NO_HISTORY = 0  # back-off arcs lead to lower-numbered states, so all end here
 _PIECE = re.compile(r"<\+(\S+)> ?")
 
 
@@ -29,6 +31,8 @@ def with_spelling(
     automaton: WordAutomaton, pronunciations: Pronunciations, letters: Sequence[str]
 ) -> tuple[WordAutomaton, Pronunciations]:
     """An n-gram's automaton with the loop added, and the pronunciations with its pieces."""
+    if SPACE in letters:
+        return with_piece_loop(automaton, pronunciations, letters, UNKNOWN_COST)
     pieces, size = [*letters, DELIMITER], len(letters)
     costs = _letter_bigram(pronunciations, pieces)
     words = len(automaton.words) + np.arange(size + 1)
@@ -79,15 +83,20 @@ def spelling_alone(letters: Sequence[str]) -> tuple[WordAutomaton, Pronunciation
     return dataclasses.replace(automaton, arc_cost=free), pronunciations
 
 
-def piece_name(piece: str) -> str:
-    """In angle brackets, which no word that can be spelled has."""
-    return f"<+{piece}>"
+def piece_in(name: str) -> str | None:
+    """The piece, if a network's word is one of the loop's. A last one ends with the delimiter."""
+    match = _PIECE.fullmatch(name)
+    return match[1] if match else None
 
 
 def joined_pieces(text: str) -> str:
-    """A path's text, with the letters of each spelled word put together."""
-    return _PIECE.sub(lambda piece: " " if piece[1] == DELIMITER else piece[1], text).strip()
+    """A path's text, with the pieces of each spelled word put together."""
+    if "<+" not in text:
+        return text
+    joined = _PIECE.sub(lambda piece: piece[1].replace(DELIMITER, " "), text)
+    return " ".join(text_of(joined).split())
 
 
 def is_letter_piece(name: str) -> bool:
-    return name != piece_name(DELIMITER) and bool(_PIECE.fullmatch(name))
+    """Whether more of its word is to come."""
+    return not (piece_in(name) or DELIMITER).endswith(DELIMITER)

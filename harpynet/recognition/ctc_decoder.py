@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from harpynet.acoustic.ctc.alphabet import Alphabet, Labels
+from harpynet.acoustic.ctc.labels import Labels
 from harpynet.acoustic.ctc.model import CtcModel
-from harpynet.acoustic.model import TaskName
-from harpynet.acoustic.scorer import PrecomputedScorer, SegmentScorer
-from harpynet.arrays import Int32Array
+from harpynet.acoustic.ctc.pieces import symbols_for
+from harpynet.arrays import Float32Array
 from harpynet.errors import OptionError
 from harpynet.features.segments import ScoredSegment
 from harpynet.recognition.recognizer import Recognizer
@@ -22,7 +21,7 @@ class CtcDecoder:
     """Turns a (frames, labels) matrix of natural-log probabilities into words. It needs no torch,
     and threads may share one.
 
-    `labels` names the columns, with one character for each letter, or maps names to columns.
+    `labels` names the columns, which are characters or word pieces, or maps names to columns.
     `blank` and `delimiter` are labels or column numbers, for when they are not evident.
     `options` are those of Recognizer, such as `grammar`, `lm`, `beam` and `nbest`.
     """
@@ -38,7 +37,7 @@ class CtcDecoder:
     ) -> None:
         if not isinstance(frame_seconds, Real) or not 0 < frame_seconds < math.inf:
             raise OptionError(f"frame_seconds must be a number above 0, not {frame_seconds!r}")
-        alphabet = Alphabet(labels, blank, delimiter)
+        alphabet = symbols_for(labels, blank, delimiter)
         self._model: CtcModel = _ScoredByCaller(
             alphabet=alphabet, log_probs=np.asarray, frame_seconds=frame_seconds
         )
@@ -58,11 +57,12 @@ class CtcDecoder:
         return self._recognizer.transcript(text).align([segment], duration)
 
     def _segment(self, log_probs: ArrayLike) -> tuple[ScoredSegment, float]:
-        costs = self._model.alphabet.costs(log_probs)
-        duration = round((len(costs) - 1) * self._model.frame_seconds, 6)
-        return ScoredSegment(0, np.zeros(len(costs), np.float32), costs), duration
+        symbols = self._model.alphabet
+        scores = symbols.checked(log_probs)
+        levels = np.zeros(len(scores) + symbols.closing_frames, np.float32)
+        return ScoredSegment(0, levels, scores), round(len(scores) * self._model.frame_seconds, 6)
 
 
 class _ScoredByCaller(CtcModel):
-    def segment_scorer(self, columns: Int32Array, task: TaskName) -> SegmentScorer:
-        return PrecomputedScorer(columns)
+    def scores(self, observations: Float32Array) -> Float32Array:
+        return observations

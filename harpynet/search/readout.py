@@ -6,14 +6,16 @@ from typing import Protocol
 
 import numpy as np
 
+from harpynet.acoustic.ctc.pieces import SPACE, text_of
 from harpynet.arrays import Float64Array, Int64Array
 from harpynet.network.network import END, Network
 from harpynet.network.open_vocabulary import is_letter_piece, joined_pieces
-from harpynet.search.hypothesis import Hypothesis, Span
+from harpynet.search.hypothesis import Hypothesis, Span, Step
 from harpynet.search.lattice import Lattice
 from harpynet.search.phone_loop import GreedyPath, PhoneLoop
 
 LETTER_CENTISECONDS = 4  # what a letter counts for in a word's length
+LETTER_SECONDS = 0.06  # that a word's last piece is taken to last for each of its letters
 MOST_REPEATS = 1000  # paths in a row with no new text, after which no more are looked for
 
 
@@ -39,7 +41,8 @@ class Readout(Protocol):
 
 def readout_for(network: Network, frame_seconds: float) -> Readout:
     if network.look_ahead.over_blanks:
-        return SpelledWords(network)
+        is_of_pieces = SPACE in network.phones
+        return PieceWords(network, frame_seconds) if is_of_pieces else SpelledWords(network)
     return PronouncedWords(network, frame_seconds)
 
 
@@ -95,6 +98,36 @@ class SpelledWords:
         return GreedyPath()
 
 
+class PieceWords(SpelledWords):
+    """No delimiter marks a word's end, and the blanks after it may be speech or silence."""
+
+    def __init__(self, network: Network, frame_seconds: float) -> None:
+        super().__init__(network)
+        self._frame_seconds = frame_seconds
+
+    def words(self, path: Hypothesis) -> Sequence[tuple[Span, slice]]:
+        found = list(whole_words(path))
+        starts = [*(span.start for span, _ in found[1:]), path.words[-1].end] if found else []
+        return [
+            (span._replace(end=min(span.end + self._frames(path.route[own.stop - 1]), limit)), own)
+            for (span, own), limit in zip(found, starts, strict=True)
+        ]
+
+    def lengths(self, path: Hypothesis) -> Float64Array:
+        counts = zip(path.route, count_phones(self._network, path).tolist(), strict=True)
+        letters = [len(self._text(step, n_pieces)) for step, n_pieces in counts]
+        return LETTER_CENTISECONDS * np.array(letters, np.float64)
+
+    def _frames(self, step: Step) -> int:
+        """That the step's last piece lasts."""
+        return max(1, round(LETTER_SECONDS * len(self._text(step, 1)) / self._frame_seconds))
+
+    def _text(self, step: Step, n_pieces: int) -> str:
+        """Of the step's last pieces."""
+        phones = self._network.tables.spelling[step.spelling + 1 - n_pieces : step.spelling + 1]
+        return text_of("".join(self._network.phones[phone] for phone in phones))
+
+
 def count_phones(network: Network, path: Hypothesis) -> Int64Array:
     """Of each step of the route."""
     spelling, counts = network.tables.spelling, []
@@ -106,7 +139,7 @@ def count_phones(network: Network, path: Hypothesis) -> Int64Array:
 
 
 def whole_words(path: Hypothesis) -> Iterator[tuple[Span, slice]]:
-    """Each word, which ends where its delimiter begins, and the steps of the path that spell it."""
+    """Each word, up to its delimiter or last piece, and the steps of the path that spell it."""
     first = 0
     for last, step in enumerate(path.route):
         if not is_letter_piece(path.words[last].label):

@@ -1,1 +1,1 @@
-"""Character CTC models: letters as HMM units, and spelling in place of a lexicon."""
+"""CTC models: letters or word pieces as HMM units, and spelling in place of a lexicon."""

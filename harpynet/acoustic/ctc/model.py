@@ -1,21 +1,26 @@
-"""A character CTC model as an acoustic model."""
+"""A CTC model as an acoustic model."""
 
 import math
 import string
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from harpynet.acoustic.calibration import Calibration
 from harpynet.acoustic.ctc.alphabet import Alphabet
-from harpynet.acoustic.ctc.speller import Speller
+from harpynet.acoustic.ctc.pieces import WordPieces
+from harpynet.acoustic.ctc.speller import PieceSpeller, Speller
+from harpynet.acoustic.ctc.symbols import WORST_COST, Symbols
 from harpynet.acoustic.model import NEEDS_GAUSSIANS, AcousticModel, Streaming, TaskName
-from harpynet.acoustic.scorer import CostStream, no_costs
+from harpynet.acoustic.scorer import CostStream, SegmentScorer, WrittenCosts, no_costs
 from harpynet.acoustic.units import Units
-from harpynet.arrays import Float32Array
+from harpynet.arrays import Float32Array, Int32Array
 from harpynet.bundled import bundled_ngram_path
+from harpynet.features.segments import Segment
+from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.settings import Settings
 
 # A word's delimiter takes in the silence after it, so a pause is never worth paying for.
@@ -30,6 +35,11 @@ SETTINGS = {
         min_confidence=0.35,
     ),
     "transcript": Settings(beam=math.inf, max_active=2000, pause_cost=100),
+}
+# A model over word pieces has learned much of the language, and its frames are few.
+PIECE_SETTINGS = {
+    **SETTINGS,
+    "dictation": Settings(beam=14, max_active=300, lm_weight=0.15, word_penalty=0, pause_cost=100),
 }
 CALIBRATION = Calibration(
     temperature=2.0,
@@ -48,10 +58,11 @@ _ENGLISH = frozenset(string.ascii_lowercase)
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CtcModel(AcousticModel):
-    alphabet: Alphabet
+    alphabet: Symbols
     log_probs: Callable[[Float32Array], Float32Array]  # of a whole utterance's samples
     sample_rate: int = 16000
     frame_seconds: float = 0.02
+    batch_size: int = 1
 
     calibration, streaming, unsupported = CALIBRATION, Streaming(incremental=False), UNSUPPORTED
 
@@ -66,14 +77,45 @@ class CtcModel(AcousticModel):
     @property
     def ngram_path(self) -> Path | None:
         """The English trigram, if the letters are those of English."""
-        letters = {letter for letter in self.letters if letter.isalpha()}
+        letters = {letter for letter in self.alphabet.text(self.letters) if letter.isalpha()}
         return bundled_ngram_path() if letters == _ENGLISH else None
 
     def defaults(self, task: TaskName) -> Settings:
-        return SETTINGS[task]
+        return (SETTINGS if isinstance(self.alphabet, Alphabet) else PIECE_SETTINGS)[task]
 
-    def pronouncer(self, extras: Sequence[Path] = ()) -> Speller:
-        return Speller(self.alphabet, extras)
+    def pronouncer(self, extras: Sequence[Path] = ()) -> Pronouncer:
+        if isinstance(self.alphabet, Alphabet):
+            return Speller(self.alphabet, extras)
+        return PieceSpeller(cast(WordPieces, self.alphabet), extras)
+
+    def segment_scorer(self, columns: Int32Array, task: TaskName) -> SegmentScorer:
+        return _Scorer(self, columns)
+
+    def start(self) -> CostStream:
+        return _Scorer(self, np.arange(self.units.n_columns, dtype=np.int32)).start()
+
+    def scores(self, observations: Float32Array) -> Float32Array:
+        """The log-probabilities of an utterance: with the closing frames, a row for each frame."""
+        n_frames = max(1, len(observations) // round(self.sample_rate * self.frame_seconds))
+        # Convolutions lose a frame at the end, which leaves room for a closing one.
+        return self.log_probs(observations)[: n_frames - self.alphabet.closing_frames]
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    model: CtcModel
+    columns: Int32Array
+
+    def score(self, segment: Segment) -> WrittenCosts:
+        return self.of(segment.observations, len(segment))
+
+    def of(self, observations: Float32Array, n_frames: int) -> WrittenCosts:
+        symbols, scores = self.model.alphabet, self.model.scores(observations)
+        costs = symbols.costs(scores)
+        blanks = np.full((max(0, n_frames - len(costs)), costs.shape[1]), WORST_COST, np.float32)
+        blanks[:, -2:] = 0
+        costs = np.concatenate([costs, blanks]).take(self.columns, axis=1)
+        return WrittenCosts(costs, symbols.spikes(scores))
 
     def start(self) -> CostStream:
         return _WholeUtterance(self)
@@ -82,16 +124,12 @@ class CtcModel(AcousticModel):
 class _WholeUtterance:
     """The network attends to all of an utterance, so no cost is known until that has ended."""
 
-    def __init__(self, model: CtcModel) -> None:
-        self._model, self._pieces = model, [np.empty(0, np.float32)]
+    def __init__(self, scorer: _Scorer) -> None:
+        self._scorer, self._pieces = scorer, [np.empty(0, np.float32)]
 
     def feed(self, samples: Float32Array) -> Float32Array:
         self._pieces.append(np.array(samples, np.float32))
-        return no_costs(self._model.units.n_columns)
+        return no_costs(len(self._scorer.columns))
 
     def finish(self) -> Float32Array:
-        model, samples = self._model, np.concatenate(self._pieces)
-        n_frames = max(1, len(samples) // round(model.sample_rate * model.frame_seconds))
-        # Convolutions lose a frame at the end, which leaves room for the closing one.
-        costs = model.alphabet.costs(model.log_probs(samples)[: n_frames - 1])
-        return np.pad(costs, [(0, n_frames - len(costs)), (0, 0)], mode="edge")
+        return self._scorer.of(np.concatenate(self._pieces), 1).costs

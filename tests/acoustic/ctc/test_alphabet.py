@@ -90,6 +90,28 @@ def test_labels_are_understood_as_toolkits_list_them(labels, columns):
     assert Alphabet(labels).greedy(np.log(np.eye(4)[columns] + 1e-9)) == "aa b"
 
 
+@pytest.mark.parametrize("first", [[], ["<unk>"], [","]])
+@pytest.mark.parametrize("blank", [None, -1, "its column"])
+def test_the_blank_may_be_last_and_unlisted(first, blank):
+    labels = [*first, " ", "a", "b", "'"]
+    alphabet = Alphabet(labels, len(labels) if blank == "its column" else blank)
+    columns = len(first) + np.array([1, 4, 1, 0, 2, 3, 4])
+    assert alphabet.greedy(np.log(np.eye(len(labels) + 1)[columns] + 1e-9)) == "aa b'"
+
+
+@pytest.mark.parametrize(
+    ("labels", "columns", "cause"),
+    [
+        (["a", "b", "|"], np.eye(3), "3 labels and a blank"),
+        (["<pad>", "a", "|"], np.eye(4), "list a label for each column"),
+        (["a", "b", "|"], np.eye(4)[[0, 0, 1, 0, 2] * 3], "seems to be the first"),
+    ],
+)
+def test_a_missing_label_is_not_guessed_at(labels, columns, cause):
+    with pytest.raises(InputError, match=cause):
+        Alphabet(labels).greedy(np.log(columns + 1e-9))
+
+
 def test_the_blank_cannot_be_the_delimiter():
     with pytest.raises(InputError, match="are both"):
         Alphabet(["|", "a"], blank=0)
@@ -122,12 +144,9 @@ def test_a_lexicon_adds_spellings(tmp_path):
     ("labels", "cause"),
     [
         (["", "a", "b"], "no word delimiter"),
-        (["", "|", "ing"], "no single character"),
-        (["a", "b", "|"], "looks like the blank"),
         ({"": 0, "|": 1, "a": 5}, "columns 0 to 2"),
-        (["", "|"], "0 letters"),
+        (["", "|"], "no letters"),
         (["", "|", 3], "must be strings"),
-        (["", "|", *map(chr, range(0x4E00, 0x4F00))], "256 letters"),
     ],
 )
 def test_labels_that_cannot_work_are_refused(labels, cause):

@@ -1,0 +1,94 @@
+"""The labels of a CTC model over word pieces, as HMM units. Pieces take the place of phones:
+
+    piece                (▁ca)-->(blank)-->    The blank may be skipped, unless the next
+    a word's last piece  (t)---->(gap)---->    piece is the same one.
+    pause                (gap)------------>    A gap is the cheaper of a blank and a lone space.
+
+There is no delimiter: a word's first piece has its space, or in some vocabularies its last.
+"""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from harpynet.acoustic.ctc.alphabet import Alphabet
+from harpynet.acoustic.ctc.labels import Labels, LabelSet
+from harpynet.acoustic.ctc.symbols import PAUSE, Symbols, symbol_of
+from harpynet.acoustic.units import MAX_SYMBOLS, WORD_FINAL, Units
+from harpynet.errors import InputError
+
+SPACE = "▁"  # in the name of a piece. By itself it is a phone of every such model
+_ESCAPE = re.compile(rb"\\x([0-9a-f]{2})")
+
+
+class WordPieces(Symbols):
+    """The arguments are those of LabelSet."""
+
+    def __init__(
+        self, labels: Labels, blank: int | str | None = None, delimiter: int | str | None = None
+    ) -> None:
+        label_set = LabelSet(labels, blank, delimiter)
+        symbols = [re.sub(" +", " ", symbol_of(text)) for text in label_set.texts]
+        texts = [symbol.encode(errors="surrogateescape") for symbol in symbols]
+        names = [name_of(text) or PAUSE for text in texts]
+        # In the vocabulary's order, which is that of a BPE's merges, or of falling frequency.
+        self.texts = tuple(dict.fromkeys(filter(None, texts)))
+        self.first_word_is_bare = label_set.first_word_is_bare
+        # What the model can write, though the search does not see it.
+        self.marks = frozenset(b"".join(label_set.texts).decode(errors="ignore"))
+        pieces = sorted(set(names) - {PAUSE, SPACE})
+        if not 0 < len(pieces) <= MAX_SYMBOLS - 2:
+            raise InputError(
+                f"the labels have {len(pieces):,} word pieces; 1 to {MAX_SYMBOLS - 2:,} can be used"
+            )
+        super().__init__(label_set, (*pieces, SPACE, PAUSE), names)
+
+    @property
+    def letters(self) -> tuple[str, ...]:
+        return self.phones[:-1]
+
+    @cached_property
+    def units(self) -> Units:
+        """Unit p is phone p, unit phones + p is it at a word's end, and 2 · phones + p is it
+        before itself."""
+        n_phones = len(self.phones)
+        blank, gap = n_phones - 1, n_phones
+        phones = np.arange(n_phones, dtype=np.int32)
+        inner, last = (np.column_stack([phones, [then] * n_phones]) for then in (blank, gap))
+        inner[blank] = last[blank] = gap
+        is_last = np.arange(4, dtype=np.int32)[:, None] & WORD_FINAL > 0
+        repeated = np.where(phones < blank, phones + 2 * n_phones, phones)
+        unit_of = np.where(is_last, phones + n_phones, phones)
+        return self._units(unit_of, [*inner, *last, *inner], repeated, n_free=2 * n_phones)
+
+    def text(self, phones: Sequence[str]) -> str:
+        return text_of("".join(phones))
+
+
+def symbols_for(
+    labels: Labels, blank: int | str | None = None, delimiter: int | str | None = None
+) -> Symbols:
+    kind = Alphabet if Alphabet.fits(LabelSet(labels, blank, delimiter)) else WordPieces
+    return kind(labels, blank, delimiter)
+
+
+def name_of(text: bytes) -> str:
+    r"""A piece's name as a phone, in which part of a character is written like \xe4."""
+    return text.decode(errors="backslashreplace").replace(" ", SPACE)
+
+
+def bytes_of(names: str) -> bytes:
+    return _ESCAPE.sub(lambda m: bytes.fromhex(m[1].decode()), names.replace(SPACE, " ").encode())
+
+
+def text_of(names: str) -> str:
+    """Of pieces' names, run together."""
+    return unicodedata.normalize("NFC", bytes_of(names).decode(errors="replace"))
+
+
+def spaces_follow(names: Sequence[str]) -> bool:
+    """Whether it is a word's last piece that has the space, and not its first."""
+    return sum(name.endswith(SPACE) - name.startswith(SPACE) for name in names) > 0
