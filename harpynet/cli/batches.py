@@ -23,8 +23,10 @@ from harpynet.results import Channel, Result
 
 if TYPE_CHECKING:
     from harpynet.batch.operations import Operation
+    from harpynet.recognition.recognizer import Recognizer
 
 REPEATS = 3  # of one warning, before the rest are only counted
+_BATCH_OPTIONS = ("channel", "scheduler", "resume")
 
 logger = logging.getLogger(__name__)
 
@@ -92,20 +94,27 @@ def _hinting_at_resume(n_inputs: int) -> Iterator[None]:
         raise
 
 
+def recognizer_for(options: dict[str, Any]) -> "Recognizer":
+    """From a command's options, less those that concern only the batch."""
+    from harpynet.recognition.recognizer import Recognizer  # it loads numba
+
+    return Recognizer(**{k: v for k, v in options.items() if k not in _BATCH_OPTIONS})
+
+
 def reported_batch(
     operation: "Operation",
     utterances: Sequence[Utterance],
     options: dict[str, Any],
     explain_silence: bool,
+    recognizer: "Recognizer | None" = None,
 ) -> Any:
     """A generator of the results, which reports their errors and warnings as they pass."""
-    from harpynet.batch.run import run_batch  # these load numba, which --help should not
-    from harpynet.recognition.recognizer import Recognizer
+    from harpynet.batch.run import run_batch  # it loads numba, which --help should not
 
     options = dict(options)
-    channel, scheduler, resume = (options.pop(name) for name in ("channel", "scheduler", "resume"))
+    channel, scheduler, resume = (options.pop(name) for name in _BATCH_OPTIONS)
     utterances = _on(channel, utterances)
-    recognizer = Recognizer(**options)
+    recognizer = recognizer or recognizer_for(options)
     seen: dict[str, int] = {}
     hint = ModelHint(options)
     with progress_bar(len(utterances)) as advance:

@@ -9,11 +9,12 @@ from typing import Any
 
 import click
 
-from harpynet.cli.batches import reported_batch
+from harpynet.cli.batches import recognizer_for, reported_batch
 from harpynet.cli.options import OutputPath, batch_options, recognition_options
-from harpynet.cli.scoring import print_score, scoring_options
+from harpynet.cli.provenance import provenance
+from harpynet.cli.scoring import Scoring, print_score, scoring_options
 from harpynet.output.writers import open_output
-from harpynet.wer.measures import measure, read_test_set
+from harpynet.wer.measures import has_markup, measure, read_test_set
 
 
 @click.command("evaluate")
@@ -30,8 +31,8 @@ def command(
     as_json: bool,
     details: bool,
     alignments: bool,
-    normalise: bool,
     sclite: bool,
+    scoring: Scoring,
     **options: Any,
 ) -> None:
     """Decode a data SET and measure its word error rate, and its slots if it has them.
@@ -44,8 +45,10 @@ def command(
     with contextlib.ExitStack() as stack:
         ids = [utterance.id for utterance in utterances]
         saved = stack.enter_context(open_output("kaldi", save_hyp, ids)) if save_hyp else None
-        batch = reported_batch("transcribe", utterances, options, explain_silence=False)
-        began = time.perf_counter()
+        began, recognizer = time.perf_counter(), recognizer_for(options)
+        batch = reported_batch(
+            "transcribe", utterances, options, explain_silence=False, recognizer=recognizer
+        )
         for result in stack.enter_context(contextlib.closing(batch)):
             results.append(result)
             if saved:
@@ -55,7 +58,12 @@ def command(
     audio = sum(result.duration for result in results)
     statuses = collections.Counter(result.status for result in results)
     extra = {"audio_seconds": audio, "decode_seconds": seconds, "statuses": statuses}
-    measures = measure(utterances, results, normalise, sclite)
+    measures = measure(utterances, results, scoring.normaliser, sclite, scoring.common_ids)
+    heard = {result.id: result.text for result in results if result.status != "error"}
+    scored = [one for one in utterances if one.text is not None and one.id in heard]
+    scoring.advise([(one.reference, heard[one.id]) for one in scored])
+    if as_json:
+        extra |= provenance(recognizer, options) | scoring.to_dict(sclite or has_markup(utterances))
     print_score(*measures, as_json=as_json, details=details, alignments=alignments, extra=extra)
     if not as_json:
         if others := [f"{count} {status}" for status, count in statuses.items() if status != "ok"]:

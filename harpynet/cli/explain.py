@@ -12,9 +12,10 @@ import click
 
 from harpynet.cli.batches import progress_bar
 from harpynet.cli.options import OutputPath, recognition_options
-from harpynet.cli.scoring import printable
+from harpynet.cli.provenance import provenance
+from harpynet.cli.scoring import Scoring, normaliser_options, printable
 from harpynet.files import written_whole
-from harpynet.wer.measures import read_test_set
+from harpynet.wer.measures import has_markup, read_test_set
 
 if TYPE_CHECKING:
     from harpynet.explain.explanation import Explanation
@@ -35,8 +36,11 @@ WIDTH = 100
     metavar="N",
     help="Wrong utterances to print. Default: 10.",
 )
+@normaliser_options
 @recognition_options
-def command(data_set: str, as_json: bool, html: Path | None, worst: int, **options: Any) -> None:
+def command(
+    data_set: str, as_json: bool, html: Path | None, worst: int, scoring: Scoring, **options: Any
+) -> None:
     """Decode a data SET, and find the cause of each error: search, model, vocabulary, grammar
     or rejected.
 
@@ -51,17 +55,26 @@ def command(data_set: str, as_json: bool, html: Path | None, worst: int, **optio
     recognizer = Recognizer(**options)
     with written_whole(html) if html else contextlib.nullcontext() as page:
         with progress_bar(len(utterances)) as advance:
-            explanation = explain_set(recognizer, utterances, tracing=bool(html), progress=advance)
+            explanation = explain_set(
+                recognizer,
+                utterances,
+                normaliser=scoring.normaliser,
+                common_ids=scoring.common_ids,
+                tracing=bool(html),
+                progress=advance,
+            )
         if page:
             from harpynet.explain.report.errors_page import errors_page
 
             page.write(errors_page(explanation, data_set))
+    scoring.advise([(one.utterance.reference, one.result.text) for one in explanation.findings])
     if as_json:
-        click.echo(json.dumps(explanation.to_dict()))
+        record = explanation.to_dict() | provenance(recognizer, options)
+        click.echo(json.dumps(record | scoring.to_dict(has_markup(utterances))))
     else:
         for line in _lines(explanation, worst):
             click.echo(printable(line))
-    if explanation.score.missing:
+    if explanation.n_unread:
         sys.exit(1)
 
 

@@ -1,14 +1,19 @@
-"""The options and the report that `score` and `evaluate` share."""
+"""The options and the report that the commands that count errors share."""
 
+import functools
 import json
 import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import click
 
+from harpynet.corpus.markup import Text
+from harpynet.errors import OptionError
 from harpynet.wer.alignment import Alignment
+from harpynet.wer.forgiving import suggest_english
+from harpynet.wer.normaliser import NORMALISERS, Normaliser
 from harpynet.wer.score import FORMAT_VERSION, Counts, Score, counted
 from harpynet.wer.slots import SlotScore
 
@@ -31,11 +36,72 @@ _OPTIONS = (
     ),
     click.option("--sclite", is_flag=True, help="Align words as NIST's sclite does."),
 )
+_NORMALISER_OPTIONS = (
+    click.option(
+        "--normaliser",
+        "--normalizer",
+        type=click.Choice(list(NORMALISERS), case_sensitive=False),
+        help="What is forgiven. By default, case and punctuation; with english, also '25', 'Mr.', "
+        "contractions and British spellings, as in Whisper's paper.",
+    ),
+    click.option(
+        "--map",
+        "map_path",
+        metavar="FILE",
+        help="Words that count as others ('colour => color') or as nothing ('uh').",
+    ),
+    click.option(
+        "--common-ids",
+        is_flag=True,
+        help="Count only the utterances that have both a reference and a hypothesis.",
+    ),
+)
 
 
-def scoring_options(command: Command) -> Command:
-    """Adds the parameters as_json, details, alignments, normalise and sclite."""
-    for option in reversed(_OPTIONS):
+class Scoring(NamedTuple):
+    """What the options of `normaliser_options` ask for."""
+
+    normaliser: Normaliser
+    map_path: str | None
+    common_ids: bool
+    was_chosen: bool  # the normaliser, by the user
+
+    def to_dict(self, sclite: bool) -> dict[str, Any]:
+        record = {"normaliser": self.normaliser.name, "map": self.map_path}
+        return {"scoring": record | {"common_ids": self.common_ids, "sclite": sclite}}
+
+    def advise(self, transcripts: Sequence[tuple[Text, Text]], name: str = "") -> bool:
+        """Tells a user who chose no normaliser if the English one would forgive many errors."""
+        return not self.was_chosen and suggest_english(transcripts, self.normaliser, name)
+
+
+def normaliser_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the parameter `scoring`."""
+
+    @functools.wraps(command)
+    def with_scoring(
+        normaliser: str | None,
+        map_path: str | None,
+        common_ids: bool,
+        normalise: bool = True,
+        **others: Any,
+    ) -> None:
+        if not normalise and normaliser not in (None, "none"):
+            raise OptionError(f"--no-normalise rules out --normaliser {normaliser}; give only one")
+        name = normaliser if normalise else "none"
+        chosen = Normaliser(name or "default", map_path)
+        command(scoring=Scoring(chosen, map_path, common_ids, bool(name)), **others)
+
+    return _with_options(with_scoring, _NORMALISER_OPTIONS)
+
+
+def scoring_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the parameters as_json, details, alignments, sclite and scoring."""
+    return _with_options(normaliser_options(command), _OPTIONS)
+
+
+def _with_options(command: Command, options: Sequence[Callable[[Any], Any]]) -> Command:
+    for option in reversed(options):
         command = option(command)
     return command
 
@@ -128,7 +194,7 @@ def _confusions(score: Score) -> list[str]:
 def _wrong_utterances(score: Score | None, slots: SlotScore | None) -> Iterator[list[str]]:
     for key, alignment in score.alignments.items() if score else ():
         if alignment.errors:
-            words = counted(len(alignment.reference), "word")
+            words = counted(alignment.words, "word")
             yield [f"{key}: {counted(alignment.errors, 'error')} in {words}", *_columns(alignment)]
     for key, differences in slots.wrong.items() if slots else ():
         yield [f"{key}: wrong slots"] + [
@@ -142,6 +208,8 @@ def _columns(alignment: Alignment) -> Iterator[str]:
     labels: Sequence[str] = ("  REF", "  HYP", "     ")
     rows = labels
     for kind, wanted, heard in alignment.pairs():
+        if kind == "correct" and not (wanted and heard):  # an optional word
+            wanted, heard = (f"({word})" if word else " " for word in (wanted, heard))
         width = max(_width(wanted or "*"), _width(heard or "*"))
         if rows is not labels and len(rows[2]) + width >= _WIDTH:
             yield from filter(None, map(str.rstrip, rows))

@@ -1,6 +1,7 @@
 """`harpynet tune`: finds the best weights and the cheapest beam for a data set."""
 
 import contextlib
+import json
 import sys
 import textwrap
 from collections.abc import Iterator
@@ -11,10 +12,11 @@ import click
 
 from harpynet.cli.batches import progress_bar
 from harpynet.cli.options import OutputPath, recognition_options
-from harpynet.cli.scoring import printable
+from harpynet.cli.provenance import as_json, provenance
+from harpynet.cli.scoring import Scoring, normaliser_options, printable
 from harpynet.errors import InputError, OptionError
 from harpynet.files import written_whole
-from harpynet.wer.measures import read_test_set
+from harpynet.wer.measures import has_markup, read_test_set
 
 if TYPE_CHECKING:
     from harpynet.tune.tuning import Tuning
@@ -41,8 +43,18 @@ FEW_ERRORS = 50
     help="How many more errors a cheaper beam may make, per 100 of the best beam's. Default: 2.",
 )
 @click.option("--plot", type=OutputPath(), metavar="FILE", help="Also plot the beams, as SVG.")
+@click.option("--json", "wants_json", is_flag=True, help="Print one JSON object.")
+@normaliser_options
 @recognition_options
-def command(data_set: str, output: Path, loss: float, plot: Path | None, **options: Any) -> None:
+def command(
+    data_set: str,
+    output: Path,
+    loss: float,
+    plot: Path | None,
+    wants_json: bool,
+    scoring: Scoring,
+    **options: Any,
+) -> None:
     """Find the LM weight, word penalty, beam and rejection threshold that suit a data SET, and
     save them for --settings. A setting that is given as a flag is held at that value.
 
@@ -65,13 +77,26 @@ def command(data_set: str, output: Path, loss: float, plot: Path | None, **optio
     held = [name for name, value in options.items() if value is not None]
     with written_whole(plot) if plot else contextlib.nullcontext() as picture:
         with progress_bar(0) as advance:
-            tuning = tune_set(recognizer, utterances, loss=loss / 100, held=held, progress=advance)
-        for line in [*_beams(tuning), "", *_changes(tuning)]:
-            click.echo(printable(line))
+            tuning = tune_set(
+                recognizer,
+                utterances,
+                loss=loss / 100,
+                held=held,
+                normaliser=scoring.normaliser,
+                progress=advance,
+            )
+        if wants_json:
+            record = provenance(recognizer, options) | scoring.to_dict(has_markup(utterances))
+            record |= {"settings": tuning.after, "notes": list(_notes(tuning, held))}
+            click.echo(json.dumps(as_json(tuning.to_dict() | record)))
+        else:
+            click.echo("\n".join(map(printable, [*_beams(tuning), "", *_changes(tuning)])))
         write_settings(tuning.after, output)
         if picture:
             picture.write(beam_plot(tuning))
-    for note in [*_notes(tuning, held), f"Saved. Use them with --settings {output}"]:
+    scoring.advise(tuning.transcripts)
+    saved = f"Saved. Use them with --settings {output}"
+    for note in () if wants_json else (*_notes(tuning, held), saved):
         click.echo("\n" + "\n".join(map(printable, textwrap.wrap(note, 100))))
     if tuning.n_unread:
         sys.exit(1)

@@ -3,10 +3,11 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from harpynet.corpus.markup import Marked, has_alternatives, has_optional_words, parse_markup
 from harpynet.errors import InputError
 from harpynet.files import read_text
 
@@ -49,8 +50,7 @@ def read_kaldi_table(path: Path) -> dict[str, Entry]:
 
 TRN_LINE = re.compile(r"(.*)\(([^()]+)\)")
 _SPHINX_SCORE = re.compile(r"(?<=\S) -\d+$")
-_SPHINX_MARKS = re.compile(r"</?s>|<sil>|(?<=\w)\(\d+\)", re.IGNORECASE)
-_TRN_CHOICE = re.compile(r"\{ [^{}/]* / [^{}]*\}")
+SPHINX_MARKS = re.compile(r"</?s>|<sil>|(?<=\w)\(\d+\)", re.IGNORECASE)
 
 
 def trn_entries(path: Path, text: str) -> Iterator[Entry]:
@@ -58,12 +58,15 @@ def trn_entries(path: Path, text: str) -> Iterator[Entry]:
     for number, line in numbered_lines(text):
         if not (match := TRN_LINE.fullmatch(line)):
             raise InputError(f"{path}:{number}: the line has no (id) at its end; add one")
-        if _TRN_CHOICE.search(line):
-            raise InputError(
-                f"{path}:{number}: alternatives such as {{ a / b }} are not scored; keep one"
-            )
-        words = _SPHINX_MARKS.sub("", match[1]).strip()
+        words = SPHINX_MARKS.sub("", match[1]).strip()
         yield Entry(number, _SPHINX_SCORE.sub("", match[2].strip()), words)
+
+
+def trn_markup(path: Path, entries: Collection[Entry]) -> list[Marked] | None:
+    """Each line with NIST's markup read, if any line has some."""
+    if any(has_alternatives(entry.value) or has_optional_words(entry.value) for entry in entries):
+        return [parse_markup(f"{path}:{entry.line}", entry.value) for entry in entries]
+    return None
 
 
 def parse_json(path: Path, text: str, first_line: int = 1) -> Any:

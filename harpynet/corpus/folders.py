@@ -1,4 +1,4 @@
-"""Folders of recordings, with LibriSpeech's transcripts or a text file beside each recording."""
+"""Folders of recordings, and LibriSpeech's lists of their transcripts."""
 
 import contextlib
 import logging
@@ -12,11 +12,6 @@ from harpynet.audio.suffixes import AUDIO_SUFFIXES, HEADERLESS_SUFFIXES, HOW_TO_
 from harpynet.corpus.entries import as_file_name, read_kaldi_table
 from harpynet.corpus.ids import ids_for_paths, made_distinct, some_of
 from harpynet.corpus.utterance import Utterance
-from harpynet.errors import InputError
-from harpynet.files import read_text
-
-# TIMIT starts a transcript with two sample numbers, and HTK starts every label with two times.
-_TIMED_LABEL = re.compile(r"\s*(\d+\.?\d*)[ \t]+(\d+\.?\d*)[ \t]+(\D.*)")
 
 logger = logging.getLogger(__name__)
 
@@ -82,33 +77,3 @@ def recordings_among(files: Sequence[Path]) -> list[Utterance]:
         problem = f"{place}: there is no audio file for {key[:80]!r}; restore it or drop the line"
         utterances.append(Utterance(key, str(folder / key), text, problem=problem))
     return utterances
-
-
-def with_texts_beside(utterances: Sequence[Utterance], files: Sequence[Path]) -> list[Utterance]:
-    """Give each recording the words of the .txt, or else the .lab, that has its name."""
-    beside = {
-        (file.parent, file.name[:-4]): file
-        for suffix in (".lab", ".txt")
-        for file in files
-        if file.suffix.lower() == suffix
-    }
-    labelled = []
-    for utterance in utterances:
-        audio = Path(utterance.path)
-        file = beside.get((audio.parent, audio.name)) or beside.get((audio.parent, audio.stem))
-        if file and utterance.text is None:
-            try:
-                utterance = replace(utterance, text=_words_in(file))
-            except InputError as error:
-                utterance = replace(utterance, problem=str(error))
-        labelled.append(utterance)
-    return labelled
-
-
-def _words_in(file: Path) -> str:
-    lines = [line for line in read_text(file).split("\n") if line.strip()]
-    timed = [match for line in lines if (match := _TIMED_LABEL.fullmatch(line))]
-    # "1 2 buckle my shoe" is speech: times have decimals, or are counts of samples.
-    if len(timed) == len(lines) and all("." in m[2] or len(m[2]) > 4 for m in timed[-1:]):
-        lines = [match[3] for match in timed]
-    return " ".join(" ".join(lines).split())

@@ -1,7 +1,8 @@
 """The formats of transcript files, and how they are told apart.
 
-JSON, tables, ctm and trn show what they are. The hard case is a Kaldi `text` file against plain
-lines, since an id is just a line's first word; the files being compared settle that together.
+Subtitles, JSON, tables, ctm, stm and trn show what they are. The hard case is a Kaldi `text` file
+against plain lines, since an id is just a line's first word; the files being compared settle that
+together.
 """
 
 import re
@@ -23,12 +24,26 @@ from harpynet.corpus.manifests import MANIFEST_SUFFIXES
 from harpynet.corpus.tables import find_header, is_json
 from harpynet.corpus.tracks import TimedWord, Track
 from harpynet.errors import InputError
+from harpynet.text.subtitles import subtitle_format
 
-TRANSCRIPT_FORMATS = ("kaldi", "text", "trn", "ctm", "json", "csv", "lines", "whole")
+SUBTITLES = ("srt", "vtt")
+TRANSCRIPT_FORMATS = (
+    "kaldi",
+    "text",
+    "trn",
+    "ctm",
+    "stm",
+    "json",
+    "csv",
+    "lines",
+    "whole",
+    *SUBTITLES,
+)
 
 _SAMPLE_LINES = 500  # enough to tell a file's shape
 _TIME = r"\d+(?:[.,]\d+)?"
 _CTM_LINE = re.compile(rf"\S+\s+\S+\s+(?={_TIME}\s+{_TIME}\s+\S)(?:\d+\s+)?\d+[.,]")
+_STM_LINE = re.compile(rf"(?:\S+\s+){{3}}(?={_TIME}\s+{_TIME}(?!\S))(?:\d+\s+)?\d+[.,]")
 _ID_SHAPE = re.compile(r"[\d_/]")
 # Sentences often begin with these, and recordings are hardly ever named so.
 _OPENING_WORDS = frozenset(
@@ -42,16 +57,22 @@ def evident_format(path: Path, text: str) -> str | None:
     suffix = path.suffix.lower()
     if suffix in (".trn", ".transcription"):
         return "trn"
-    if suffix == ".ctm":
-        return "ctm"
+    if suffix in (".ctm", ".stm", ".srt", ".vtt"):
+        return suffix[1:]
+    if subtitles := subtitle_format(text):
+        return subtitles
     if is_json(text) or suffix in MANIFEST_SUFFIXES - {".csv", ".tsv"}:
         return "json"
     if suffix == ".csv" or find_header(text, least_columns=2):
         return "csv"
-    if suffix == ".stm":
-        raise InputError(f"{path}: stm is not read; give a transcript for each id, as in trn")
     lines = [line for _, line in numbered_lines(_sample(text))]
-    if _most([bool(_CTM_LINE.match(line)) for line in lines]):
+    is_ctm = _most([bool(_CTM_LINE.match(line)) for line in lines])
+    # A speaker's number looks like a time in ctm, whose lines are short.
+    if _most([bool(_STM_LINE.match(line)) for line in lines]) and (
+        not is_ctm or any(len(line.split()) > 6 for line in lines)
+    ):
+        return "stm"
+    if is_ctm:
         return "ctm"
     endings = [TRN_LINE.fullmatch(line) for line in lines]
     if _most([bool(ending) for ending in endings]):
@@ -80,6 +101,12 @@ def format_matching(path: Path, text: str, known_ids: Set[str]) -> str:
             f"{min(known_ids)[:80]!r}; start each line with its id"
         )
     return own or "kaldi"
+
+
+def has_ids(path: Path, text: str, known_ids: Set[str]) -> bool:
+    """Whether its lines start with ids, as opposed to being running text."""
+    firsts = (plain_id(entry.id.removesuffix(":")) for entry in kaldi_entries(_sample(text)))
+    return any(first in known_ids for first in firsts) or own_format(path, text) == "kaldi"
 
 
 def own_format(path: Path, text: str) -> str | None:
@@ -137,6 +164,8 @@ def ctm_words(path: Path, text: str) -> Iterator[TimedWord]:
         place, fields = f"{path}:{number}", line.split()
         if len(fields) < 5 or (fields[5:] and not re.fullmatch(r"NA|[-+\d.,eE]+", fields[5])):
             raise InputError(f"{place}: write an id, a channel, a start, a duration and one word")
+        if fields[4].upper() == "<ALT_BEGIN>":
+            raise InputError(f"{place}: alternatives are read in trn and stm, not in ctm; keep one")
         start, duration = (parse_seconds(place, time, decimal_comma=True) for time in fields[2:4])
         yield TimedWord(Track(*fields[:2]), start, duration, number, fields[4])
 

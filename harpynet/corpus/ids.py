@@ -37,6 +37,11 @@ def ids_for_paths(paths: Sequence[str]) -> list[str]:
     return [ids[file] for file in files]
 
 
+def segment_id(recording: str, start: float, end: float) -> str:
+    """With the times in hundredths of a second, as in Kaldi's recipes."""
+    return f"{recording}-{round(100 * start):07}-{round(100 * end):07}"
+
+
 def made_distinct(names: Sequence[str], key: Callable[[str], str] = str) -> list[str]:
     """The names with -2, -3... added to repeats. Two names are the same if their keys are."""
     taken = {key(name) for name in names}

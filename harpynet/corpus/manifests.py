@@ -7,6 +7,7 @@ from typing import Any
 
 from harpynet.corpus.entries import Entry, as_slots, by_id, check_span, locate_audio, parse_seconds
 from harpynet.corpus.ids import ids_for_paths, made_distinct
+from harpynet.corpus.ljspeech import is_ljspeech, parse_ljspeech
 from harpynet.corpus.tables import find_header, is_json, json_rows, separated_rows
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
@@ -19,6 +20,8 @@ def parse_manifest(path: Path, text: str, *, needs_audio: bool = True) -> list[U
     separator = None
     if is_json(text) or path.suffix.lower() in MANIFEST_SUFFIXES - {".csv", ".tsv"}:
         rows = list(json_rows(path, text))
+    elif is_ljspeech(text):
+        return parse_ljspeech(path, text)
     elif header := find_header(text):
         separator = header[1]
         rows = list(separated_rows(path, text, *header))

@@ -4,8 +4,9 @@ import os
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from harpynet.corpus.entries import as_file_name, kaldi_entries, trn_entries
+from harpynet.corpus.entries import as_file_name, kaldi_entries, trn_entries, trn_markup
 from harpynet.corpus.ids import ids_for_paths, made_distinct
+from harpynet.corpus.markup import first_reading
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
 from harpynet.files import read_text
@@ -46,6 +47,9 @@ def read_fileids(fileids: Path) -> list[Utterance]:
                 f"{transcription}:{line.line}: this is {line.id[:80]!r}, where {fileids.name} "
                 f"has {name[:80]!r}; put the two lists in the same order"
             )
+    if marked := trn_markup(transcription, lines):
+        pairs = zip(utterances, marked, strict=True)
+        return [replace(one, text=first_reading(text), marked=text) for one, text in pairs]
     return [replace(one, text=line.value) for one, line in zip(utterances, lines, strict=True)]
 
 

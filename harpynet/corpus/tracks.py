@@ -23,6 +23,10 @@ class TimedWord(NamedTuple):
     line: int
     word: str
 
+    @property
+    def middle(self) -> float:
+        return self.start + self.duration / 2
+
 
 def tracks_of(utterances: Sequence[Utterance]) -> dict[str, Track]:
     """Each id's track. Two files never share one, though two data sets may name them alike."""
@@ -54,7 +58,7 @@ def words_by_utterance(words: Iterable[TimedWord], utterances: Sequence[Utteranc
     for word in sorted(words, key=lambda word: (word.start, word.line)):
         key, channel = word.track
         if (place := (plain_id(key), channel)) in spans or (place := (place[0], None)) in spans:
-            middle, (starts, ends) = word.start + word.duration / 2, spans[place]
+            middle, (starts, ends) = word.middle, spans[place]
             key = segments[place][np.maximum(starts - middle, middle - ends).argmin()].id
         heard[key].append(word)
     return [Entry(one[0].line, key, " ".join(w.word for w in one)) for key, one in heard.items()]

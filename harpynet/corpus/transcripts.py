@@ -4,19 +4,25 @@ import contextlib
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from harpynet.corpus import formats
-from harpynet.corpus.entries import by_id
+from harpynet.corpus.entries import by_id, trn_markup
 from harpynet.corpus.ids import plain_id, some_of
 from harpynet.corpus.kaldi import read_speakers
 from harpynet.corpus.manifests import parse_manifest
+from harpynet.corpus.markup import Text, has_alternatives, joined, word_part
 from harpynet.corpus.sets import read_set
+from harpynet.corpus.stm import parse_stm, words_by_segment
+from harpynet.corpus.text_files import subtitle_words, words_in
 from harpynet.corpus.tracks import words_by_utterance
 from harpynet.corpus.utterance import Utterance
+from harpynet.corpus.whole_recordings import by_recording
 from harpynet.errors import InputError, OptionError
 from harpynet.files import PathLike, read_text, reading
+from harpynet.text.subtitles import subtitle_format
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +34,7 @@ _WITHOUT_IDS = ("lines", "whole")
 class Transcripts:
     """What one file or data set says of each id."""
 
-    texts: Mapping[str, str]
+    texts: Mapping[str, Text]
     speakers: Mapping[str, str] = field(default_factory=dict)
     slots: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     ids: Sequence[str] = ()  # all of them, with or without a text
@@ -36,20 +42,43 @@ class Transcripts:
     @classmethod
     def of(cls, utterances: Sequence[Utterance]) -> "Transcripts":
         return cls(
-            {one.id: one.text for one in utterances if one.text is not None},
+            {one.id: one.reference for one in utterances if one.text is not None},
             {one.id: one.speaker for one in utterances if one.speaker},
             {one.id: one.slots for one in utterances if one.slots is not None},
             [one.id for one in utterances],
         )
 
+    @classmethod
+    def from_texts(cls, texts: Mapping[str, Text]) -> "Transcripts":
+        return cls(texts, ids=list(texts))
+
+    @property
+    def is_marked(self) -> bool:
+        return not all(isinstance(text, str) for text in self.texts.values())
+
 
 @dataclass
 class _Source:
+    """Besides the named formats there are "set", and "document": the words of one recording."""
+
     path: Path
     text: str = ""
     format: str | None = None
     read: Transcripts | None = None
-    utterances: list[Utterance] = field(default_factory=list)  # of a data set
+    utterances: list[Utterance] = field(default_factory=list)  # of a data set or an stm file
+
+    @cached_property
+    def segments(self) -> list[Utterance]:
+        """Its utterances, if they are parts of recordings."""
+        path, utterances = self.path, self.utterances
+        if self.format in ("json", "csv"):
+            with contextlib.suppress(InputError):  # it names no audio
+                utterances = parse_manifest(path, self.text)
+        elif path.name == "text" and all(
+            path.with_name(name).is_file() for name in ("segments", "wav.scp")
+        ):
+            utterances = read_set(path)
+        return utterances if any(one.recording for one in utterances) else []
 
 
 def read_transcripts(
@@ -57,28 +86,30 @@ def read_transcripts(
     *hypotheses: PathLike,
     format: str | None = None,
     hypothesis_format: str | None = None,
+    common_ids: bool = False,
 ) -> list[Transcripts]:
     """The reference and then each file of hypotheses, under the reference's spelling of the ids.
 
     `format` is one of TRANSCRIPT_FORMATS, for the reference, and `hypothesis_format` for the
-    others. Where none is named, a file that could be read in two ways is an InputError.
+    others. Where none is named, a file that could be read in two ways is an InputError. With
+    `common_ids`, only the ids that every file has are kept.
     """
     sources = [_open(Path(reference), format)]
     sources += [_open(Path(path), hypothesis_format) for path in hypotheses]
+    _settle_documents(sources)
     _settle_formats(sources)
     if any(source.format in _WITHOUT_IDS for source in sources):
         return _paired_by_position(sources)
-    timed = [source for source in sources[1:] if source.format == "ctm"]
-    segments = _segments_of(sources[0]) if timed else []
-    for source in timed if segments else ():
-        entries = words_by_utterance(formats.ctm_words(source.path, source.text), segments)
-        texts = {entry.id: entry.value for entry in entries}
-        source.read = Transcripts(texts, ids=list(texts))
-    wanted, *heard = (_parsed(source) for source in sources)
-    if not wanted.texts and not wanted.slots:
+    first, *others = sources
+    if not _parsed(first).texts and not _parsed(first).slots:
         raise InputError(f"{reference}: holds no transcripts; check the path")
-    paths = (source.path for source in sources[1:])
-    return [wanted, *(_matched(wanted, one, path) for one, path in zip(heard, paths, strict=True))]
+    for source in others:
+        source.read = _hypotheses(source, first)
+    if any(_is_cut_otherwise(source, first) for source in others):
+        _join_segments(sources)
+    wanted = _parsed(first)
+    heard = [_matched(wanted, _named_like(s, first), s.path, common_ids) for s in others]
+    return _in_common([wanted, *heard]) if common_ids else [wanted, *heard]
 
 
 def _open(path: Path, format: str | None) -> _Source:
@@ -88,21 +119,35 @@ def _open(path: Path, format: str | None) -> _Source:
     path = Path("/dev/stdin") if path == Path("-") else path
     with reading(path):
         if path.is_dir() or path.suffix.lower() in (".scp", ".fileids"):
-            utterances = read_set(path)
+            utterances = read_set(path, to_score=True)
             return _Source(path, "", "set", Transcripts.of(utterances), utterances)
+    if path.suffix.lower() == ".textgrid":
+        return _Source(path, words_in(path), "document")
     text = read_text(path)
-    return _Source(path, text, format or formats.evident_format(path, text))
+    if format is None or (format in _WITHOUT_IDS and subtitle_format(text)):
+        format = formats.evident_format(path, text)
+    if format in formats.SUBTITLES:
+        return _Source(path, subtitle_words(path, text), "document")
+    if format == "stm":
+        utterances = parse_stm(path, text)
+        return _Source(path, text, format, Transcripts.of(utterances), utterances)
+    return _Source(path, text, format)
 
 
-def _segments_of(reference: _Source) -> list[Utterance]:
-    """Its utterances, if they are parts of recordings, which are all that a CTM file names."""
-    path, utterances = reference.path, reference.utterances
-    if reference.format in ("json", "csv"):
-        with contextlib.suppress(InputError):  # it names no audio
-            utterances = parse_manifest(path, reference.text)
-    elif path.name == "text" and all(path.with_name(n).is_file() for n in ("segments", "wav.scp")):
-        utterances = read_set(path)
-    return utterances if any(one.recording for one in utterances) else []
+def _settle_documents(sources: Sequence[_Source]) -> None:
+    """Beside subtitles, or the segments of one recording, a text with no ids is one transcript."""
+    names = {plain_id(source.path.stem) for source in sources if source.format == "document"}
+    recordings = {plain_id(u.recording or u.id) for s in sources for u in s.utterances}
+    if not names and (len(recordings) != 1 or not any(s.format == "stm" for s in sources)):
+        return
+    names |= recordings | {plain_id(one.id) for source in sources for one in source.utterances}
+    for source in sources:
+        if source.format in _WITHOUT_IDS or (
+            source.format is None and not formats.has_ids(source.path, source.text, names)
+        ):
+            source.format = "document"
+        elif source.format is None:
+            source.format = formats.format_matching(source.path, source.text, names)
 
 
 def _settle_formats(sources: Sequence[_Source]) -> None:
@@ -133,39 +178,118 @@ def _parsed(source: _Source) -> Transcripts:
     if source.read is not None:
         return source.read
     path = source.path
-    if source.format in ("json", "csv"):
+    if source.format == "document":
+        source.read = Transcripts.from_texts({path.stem: source.text})
+    elif source.format in ("json", "csv"):
         source.read = Transcripts.of(parse_manifest(path, source.text, needs_audio=False))
-        return source.read
-    entries = formats.entries_of(path, source.text, str(source.format))
-    table = by_id(path, entries, f", or pass --format if the file is not in {source.format} form")
-    utt2spk = path.parent / "utt2spk"
-    speakers = read_speakers(utt2spk) if path.name == "text" and utt2spk.is_file() else {}
-    texts = {key: entry.value for key, entry in table.items()}
-    source.read = Transcripts(texts, speakers, ids=list(texts))
+    else:
+        entries = formats.entries_of(path, source.text, str(source.format))
+        remedy = f", or pass --format if the file is not in {source.format} form"
+        table = by_id(path, entries, remedy)
+        marked = trn_markup(path, table.values()) if source.format == "trn" else None
+        lines: Sequence[Text] = marked or [entry.value for entry in table.values()]
+        utt2spk = path.parent / "utt2spk"
+        speakers = read_speakers(utt2spk) if path.name == "text" and utt2spk.is_file() else {}
+        source.read = Transcripts(dict(zip(table, lines, strict=True)), speakers, ids=list(table))
     return source.read
 
 
-def _matched(wanted: Transcripts, heard: Transcripts, path: Path) -> Transcripts:
+def _hypotheses(source: _Source, reference: _Source) -> Transcripts:
+    """A CTM file names only recordings, so its words are shared among the reference's segments."""
+    is_marked = _parsed(reference).is_marked
+    if source.format == "ctm" and (segments := reference.segments):
+        share = words_by_segment if is_marked else words_by_utterance
+        entries = share(formats.ctm_words(source.path, source.text), segments)
+        source.read = Transcripts.from_texts({entry.id: entry.value for entry in entries})
+    read = _parsed(source)
+    # Parentheses make a hypothesis's word optional only where other markup is in use.
+    if source.format == "ctm" and is_marked:
+        words = {key: str(text).split() for key, text in read.texts.items()}
+        return replace(read, texts={k: joined(map(word_part, w)) for k, w in words.items()})
+    if source.format == "trn" and not is_marked and not has_alternatives(source.text):
+        entries = list(formats.entries_of(source.path, source.text, "trn"))
+        return replace(read, texts={entry.id: entry.value for entry in entries})
+    return read
+
+
+def _is_cut_otherwise(source: _Source, reference: _Source) -> bool:
+    """Whether they are about the same recordings, and not the same segments of those."""
+    heard, wanted = (set(map(plain_id, _parsed(one).ids)) for one in (source, reference))
+    if heard <= wanted or (source.format == "ctm" and reference.segments):
+        return False
+    own = source.segments if source.utterances else []
+    if not own and (heard & wanted or not reference.segments):
+        return False
+    heard = {plain_id(one.recording or one.id) for one in own} or heard
+    wanted = {plain_id(one.recording or one.id) for one in reference.segments} or wanted
+    is_document = "document" in (source.format, reference.format)
+    return bool(heard & wanted) or (is_document and len(heard) == len(wanted) == 1)
+
+
+def _join_segments(sources: Sequence[_Source]) -> None:
+    reference = sources[0]
+    logger.info("the files do not share their segments, so each recording is scored as a whole")
+    if any(one.text is None and one.marked is not None for one in reference.segments):
+        logger.warning(
+            "%s: words in its ignored stretches count as insertions; write the hypotheses as ctm",
+            reference.path,
+        )
+    for source in sources:
+        segments = source.segments if source.utterances else reference.segments
+        source.read = Transcripts.from_texts(by_recording(_parsed(source).texts, segments))
+
+
+def _named_like(source: _Source, reference: _Source) -> Transcripts:
+    """A document's id is only its file's name, so it pairs with any lone transcript."""
+    heard, wanted = _parsed(source), _parsed(reference)
+    if "document" in (source.format, reference.format) and len(wanted.ids) == len(heard.ids) == 1:
+        texts = dict(zip(wanted.ids, heard.texts.values(), strict=False))
+        return Transcripts(texts, ids=wanted.ids)
+    return heard
+
+
+def _matched(wanted: Transcripts, heard: Transcripts, path: Path, lenient: bool) -> Transcripts:
     """The hypotheses under the reference's ids, without those that it has no answer for."""
     names = {plain_id(key): key for key in wanted.ids} | {key: key for key in wanted.ids}
     renamed = {key: names.get(key) or names.get(plain_id(key)) for key in heard.ids}
     if unknown := [key for key, name in renamed.items() if name is None]:
-        raise InputError(
-            f"{path}: the reference has no utterance {some_of(unknown)}; its ids are like "
-            f"{wanted.ids[0][:80]!r}; correct the ids, or leave those lines out"
-        )
-    owners: dict[str | None, str] = {}
+        lack = f"{path}: the reference has no utterance {some_of(unknown)}"
+        if not lenient or len(unknown) == len(renamed):
+            remedy = "" if len(unknown) == len(renamed) else ", or pass --common-ids"
+            raise InputError(
+                f"{lack}; its ids are like {wanted.ids[0][:80]!r}; correct the ids{remedy}"
+            )
+        logger.info("%s, so left out", lack)
+    owners: dict[str, str] = {}
     for key, name in renamed.items():
-        if owners.setdefault(name, key) != key:
+        if name and owners.setdefault(name, key) != key:
             raise InputError(f"{path}: the id {name!r} is repeated as {key!r}; keep one")
 
     def answered(found: Mapping[str, Value], answers: Mapping[str, object]) -> dict[str, Value]:
-        return {name: found[key] for key in found if (name := str(renamed[key])) in answers}
+        return {
+            name: found[key] for name, key in owners.items() if key in found and name in answers
+        }
 
     texts = answered(heard.texts, wanted.texts)
-    if wanted.texts and (unscored := len(heard.texts) - len(texts)):
+    unscored = sum(key in heard.texts for key in owners.values()) - len(texts)
+    if wanted.texts and unscored:
         logger.warning("%s: %d utterances have no reference text and are left out", path, unscored)
     return replace(heard, texts=texts, slots=answered(heard.slots, wanted.slots))
+
+
+def _in_common(files: Sequence[Transcripts]) -> list[Transcripts]:
+    wanted, *others = ({**one.texts, **one.slots} for one in files)
+    kept = set(wanted).intersection(*others)
+    if not kept:
+        raise InputError("no id is in all of the files; check that they are of one data set")
+    if lost := [key for key in wanted if key not in kept]:
+        counts = f"{len(kept):,} of the reference's {len(wanted):,}"
+        logger.info("scoring the %s utterances that all files have, not %s", counts, some_of(lost))
+
+    def common(found: Mapping[str, Value]) -> dict[str, Value]:
+        return {key: value for key, value in found.items() if key in kept}
+
+    return [replace(one, texts=common(one.texts), slots=common(one.slots)) for one in files]
 
 
 def _paired_by_position(sources: Sequence[_Source]) -> list[Transcripts]:

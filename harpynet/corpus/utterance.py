@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from harpynet.corpus.markup import Marked, Text
+
 
 @dataclass(frozen=True)
 class Utterance:
@@ -20,3 +22,9 @@ class Utterance:
     offset: int | None = None  # where its matrix begins, if `path` is a Kaldi archive
     recording: str | None = None  # the id of the recording that it is a part of, if it is one
     channel_name: str | None = None  # what NIST's files call its channel, such as "A"
+    marked: Marked | None = None  # the text in NIST's markup, if it came from a file in that
+
+    @property
+    def reference(self) -> Text:
+        """What a hypothesis is scored against."""
+        return (self.text or "") if self.marked is None else self.marked

@@ -16,7 +16,8 @@ import numpy as np
 from harpynet.corpus.utterance import Utterance
 from harpynet.explain.comparison import Comparison, Region, sufficient_pruning, summed
 from harpynet.explain.decoding import Part, SegmentedAudio, decode_parts
-from harpynet.explain.findings import Finding, Reason, Stretch, Trace, aligned, find_stretches
+from harpynet.explain.findings import Finding, Reason, Stretch, Trace, find_stretches
+from harpynet.explain.forgiveness import aligned
 from harpynet.explain.intersection import Intersection, Vocabulary, intersect, scored_words
 from harpynet.explain.reference_split import MOST_WORDS, split_reference
 from harpynet.joining import shifted
@@ -25,6 +26,7 @@ from harpynet.results import Result, Word
 from harpynet.search.hypothesis import Hypothesis
 from harpynet.settings import Pruning
 from harpynet.wer.alignment import Pair
+from harpynet.wer.normaliser import DEFAULT, Normaliser
 
 NO_SPEECH = "no speech was found in the audio"
 NO_ROOM = "the audio is too short for these words; check the transcript"
@@ -48,9 +50,11 @@ class Examiner:
         self._transcriber, self._vocabulary, self._tracing = transcriber, vocabulary, tracing
         self._decoder, self._settings = transcriber.engine.decoder, transcriber.engine.settings
 
-    def examine(self, utterance: Utterance, audio: SegmentedAudio) -> Finding:
+    def examine(
+        self, utterance: Utterance, audio: SegmentedAudio, normaliser: Normaliser = DEFAULT
+    ) -> Finding:
         result, parts = decode_parts(self._transcriber, audio)
-        result, alignment = shifted(result, utterance.start), aligned(utterance, result)
+        result, alignment = shifted(result, utterance.start), aligned(utterance, result, normaliser)
         if not alignment.errors:
             return Finding(utterance, result, alignment)
         pairs = alignment.pairs()

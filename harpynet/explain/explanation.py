@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from harpynet.corpus.ids import some_of
+from harpynet.corpus.markup import every_word
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
 from harpynet.explain.advice import Setup, advise
@@ -22,13 +23,17 @@ from harpynet.explain.decoding import (
     report_faults,
     transcribers_for,
 )
-from harpynet.explain.findings import CAUSES, Cause, Finding, aligned
+from harpynet.explain.findings import CAUSES, Cause, Finding
+from harpynet.explain.forgiveness import aligned, as_scored
 from harpynet.explain.intersection import Vocabulary
 from harpynet.explain.seq2seq_causes import Seq2SeqExaminer
 from harpynet.recognition.recognizer import Recognizer
 from harpynet.results import Result
 from harpynet.seq2seq.transcriber import Seq2SeqTranscriber
+from harpynet.text.words import split_words
 from harpynet.threads import ordered_map
+from harpynet.wer.measures import only_decoded
+from harpynet.wer.normaliser import DEFAULT, Normaliser
 from harpynet.wer.score import Score
 
 FORMAT_VERSION = 1
@@ -41,6 +46,7 @@ class Explanation:
     findings: Sequence[Finding]  # in the set's order
     settings: dict[str, float]
     setup: Setup
+    n_unread: int = 0
 
     @cached_property
     def score(self) -> Score:
@@ -72,7 +78,8 @@ class Explanation:
     def missing_words(self) -> dict[str, int]:
         """Commonest first."""
         missing = {word for found in self.findings if found.reason for word in found.reason.missing}
-        said = (word for found in self.findings for word in found.alignment.reference)
+        texts = (every_word(found.utterance.reference) for found in self.findings)
+        said = itertools.chain.from_iterable(map(split_words, texts))
         return dict(collections.Counter(word for word in said if word in missing).most_common())
 
     @property
@@ -98,10 +105,13 @@ def explain_set(
     recognizer: Recognizer,
     utterances: Sequence[Utterance],
     *,
+    normaliser: Normaliser = DEFAULT,
+    common_ids: bool = False,
     tracing: bool = False,
     progress: Progress = None,
 ) -> Explanation:
-    """Utterances without a transcript are left out. `tracing` keeps what a page draws."""
+    """Utterances without a transcript are left out, and with `common_ids` so are those that
+    cannot be read. `tracing` keeps what a page draws."""
     transcribed = with_transcripts(utterances)
     transcriber = recognizer.transcriber
     examiners: Mapping[str, Examiner | Seq2SeqExaminer]
@@ -120,10 +130,12 @@ def explain_set(
 
     def find(utterance: Utterance) -> Finding:
         try:
-            return examiners[utterance.id].examine(utterance, read_segments(recognizer, utterance))
+            audio = read_segments(recognizer, utterance)
+            found = examiners[utterance.id].examine(utterance, audio, normaliser)
         except InputError as error:
             result = Result(status="error", message=str(error))
-            return Finding(utterance, result, aligned(utterance, result))
+            found = Finding(utterance, result, aligned(utterance, result, normaliser))
+        return as_scored(found, normaliser)
 
     findings = []
     for found in ordered_map(find, transcribed, recognizer.options.jobs, ahead=64):
@@ -131,7 +143,10 @@ def explain_set(
         if progress:
             progress(1, found.result.duration)
     report_faults((found.utterance, found.result) for found in findings)
-    return Explanation(findings, in_effect(transcriber), setup)
+    read = {found.utterance.id: found for found in findings if not found.result.message}
+    if common_ids:
+        findings = [read[utterance.id] for utterance in only_decoded(transcribed, read)]
+    return Explanation(findings, in_effect(transcriber), setup, len(transcribed) - len(read))
 
 
 def with_transcripts(utterances: Sequence[Utterance]) -> list[Utterance]:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -14,7 +14,7 @@ from harpynet.results import Result, Word
 from harpynet.search.replay import Replay
 from harpynet.settings import Pruning
 from harpynet.text.words import split_words
-from harpynet.wer.alignment import Alignment, align_words
+from harpynet.wer.alignment import Alignment
 
 Cause = Literal["search", "model", "vocabulary", "grammar", "rejected"]
 CAUSES: tuple[Cause, ...] = get_args(Cause)
@@ -162,16 +162,26 @@ class Finding:
         }
 
 
-def aligned(utterance: Utterance, result: Result) -> Alignment:
-    return align_words(split_words(utterance.text or ""), split_words(result.text))
+def plain_words(result: Result) -> list[Word]:
+    """The times of each of `split_words(result.text)`."""
+    tokens: list[Word] = []
+    for word in result.words:
+        if word.attached and tokens:
+            word = Word(tokens[-1].word + word.word, tokens.pop().start, word.end)
+        tokens.append(word)
+    return [token for token in tokens for _ in split_words(token.word)]
 
 
 def find_stretches(
-    result: Result, alignment: Alignment, reasons: Mapping[int, Reason]
+    result: Result,
+    alignment: Alignment,
+    reasons: Mapping[int, Reason],
+    words: Sequence[Word] | None = None,
 ) -> tuple[Stretch, ...]:
-    """`reasons` has one for each column that is an error."""
+    """`reasons` has one for each column that is an error. `words` times the alignment's
+    hypothesis, if that is not the plain words."""
     pairs, stretches = alignment.pairs(), []
-    words = [word for word in result.words for _ in split_words(word.word)]
+    words = plain_words(result) if words is None else words
     starts = [*(word.start for word in words), result.start + result.duration]
     ends = [result.start, *(word.end for word in words)]
     n_heard = [0, *itertools.accumulate(pair.hypothesis is not None for pair in pairs)]

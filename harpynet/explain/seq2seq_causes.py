@@ -14,7 +14,8 @@ from harpynet.corpus.utterance import Utterance
 from harpynet.explain.causes import NO_ROOM, NO_SPEECH
 from harpynet.explain.comparison import Limit
 from harpynet.explain.decoding import SegmentedAudio
-from harpynet.explain.findings import Finding, Reason, aligned, find_stretches
+from harpynet.explain.findings import Finding, Reason, find_stretches
+from harpynet.explain.forgiveness import aligned
 from harpynet.features.segments import Segment
 from harpynet.joining import shifted
 from harpynet.results import Result
@@ -24,6 +25,7 @@ from harpynet.seq2seq.token_times import first_frames
 from harpynet.seq2seq.transcriber import Seq2SeqTranscriber
 from harpynet.settings import Pruning
 from harpynet.text.words import split_words
+from harpynet.wer.normaliser import DEFAULT, Normaliser
 
 ROUNDING = 1e-4  # a score depends this much on the other hypotheses in its batch
 WIDEST = 64  # the widest beam that is tried
@@ -58,12 +60,14 @@ class Seq2SeqExaminer:
     def __init__(self, transcriber: Seq2SeqTranscriber) -> None:
         self._transcriber = transcriber
 
-    def examine(self, utterance: Utterance, audio: SegmentedAudio) -> Finding:
+    def examine(
+        self, utterance: Utterance, audio: SegmentedAudio, normaliser: Normaliser = DEFAULT
+    ) -> Finding:
         segments = list(itertools.chain(*map(self._transcriber.windows, audio.segments)))
         windows = [self._decode(segment, len(segments) == 1) for segment in segments]
         result = self._transcriber.join([window.result for window in windows], audio.duration)
         result = dataclasses.replace(shifted(result, utterance.start), warnings=audio.warnings)
-        alignment = aligned(utterance, result)
+        alignment = aligned(utterance, result, normaliser)
         if not alignment.errors:
             return Finding(utterance, result, alignment)
 

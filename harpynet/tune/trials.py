@@ -6,9 +6,10 @@ from outside the grammar should be rejected: then it has no errors, and otherwis
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from harpynet.corpus.markup import Text
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
 from harpynet.explain.decoding import (
@@ -18,7 +19,7 @@ from harpynet.explain.decoding import (
     report_faults,
     transcribers_for,
 )
-from harpynet.explain.findings import aligned
+from harpynet.explain.forgiveness import aligned
 from harpynet.explain.intersection import Vocabulary, intersect
 from harpynet.explain.reference_split import MOST_WORDS
 from harpynet.recognition.frame_transcriber import FrameTranscriber
@@ -26,9 +27,11 @@ from harpynet.recognition.recognizer import Recognizer
 from harpynet.results import Result
 from harpynet.search.engine import Decoded, Engine
 from harpynet.settings import Settings
+from harpynet.text.spoken import spoken_forms
 from harpynet.text.words import split_words
 from harpynet.threads import ordered_map
 from harpynet.tune.cost_file import CostFile, StoringScorer
+from harpynet.wer.normaliser import DEFAULT, Normaliser
 from harpynet.wer.slots import score_slots
 
 FRAME_WORK = 150  # paths that take as long to search as an empty frame does
@@ -42,27 +45,48 @@ class Trial(NamedTuple):
     costs: Sequence[float]  # of its best paths; inf if one is incomplete
     work: int  # in paths searched for a frame: like time, but the same on every run
     seconds: float  # of CPU time, in the search
+    size: int = 0  # what the errors are a share of; it varies with the alternatives taken
 
     @property
     def errors(self) -> int:
         return sum(self.errors_of)
+
+    @property
+    def rate(self) -> float:
+        return self.errors / max(self.size, 1)
 
 
 class _Case(NamedTuple):
     utterance: Utterance
     audio: SegmentedAudio
     transcriber: FrameTranscriber  # its speaker's, which remembers its costs
-    size: int  # its errors, if it is lost or wrongly accepted
     is_foreign: bool  # to the grammar
+
+
+class _Row(NamedTuple):
+    """One utterance in one trial."""
+
+    errors: int
+    size: int
+    cost: float
+    work: int
+    seconds: float
+    text: str
 
 
 class Bench:
     """Close it, to delete the stored costs."""
 
     def __init__(
-        self, recognizer: Recognizer, utterances: Sequence[Utterance], progress: Progress = None
+        self,
+        recognizer: Recognizer,
+        utterances: Sequence[Utterance],
+        progress: Progress = None,
+        normaliser: Normaliser = DEFAULT,
     ) -> None:
         self._recognizer, self._jobs, self._progress = recognizer, recognizer.options.jobs, progress
+        self._normaliser = normaliser
+        self.transcripts: list[tuple[Text, Text]] = []  # references, and the first trial's words
         under_grammar = recognizer.frame_transcriber.task.name == "commands"
         self._vocabulary = Vocabulary(recognizer.network) if under_grammar else None
         self.by_words = all(utterance.text is not None for utterance in utterances)
@@ -77,7 +101,6 @@ class Bench:
         self._cases = [case for case, _ in read if case]
         self.n_unread = len(utterances) - len(self._cases)
         self.n_foreign = sum(case.is_foreign for case in self._cases)
-        self.size = sum(case.size for case in self._cases)
         if self.n_foreign == len(self._cases):
             self.close()
             raise InputError(
@@ -93,13 +116,18 @@ class Bench:
             engine = Engine.of(plain.engine.network, plain.model.frame_seconds, settings)
             if not self._trials:  # loading the kernels is no part of the first trial's time
                 self._decode(engine, self._cases[0])
-            rows: list[tuple[int, float, int, float]] = []
+            rows: list[_Row] = []
             for row in ordered_map(lambda c: self._decode(engine, c), self._cases, self._jobs, 64):
                 if self._progress:
                     self._progress(0, self._cases[len(rows)].audio.duration)
                 rows.append(row)
-            errors, costs, work, seconds = zip(*rows, strict=True)
-            self._trials[settings] = Trial(settings, errors, costs, sum(work), sum(seconds))
+            errors, sizes, costs, work, seconds, texts = zip(*rows, strict=True)
+            if self.by_words and not self._trials:
+                references = (case.utterance.reference for case in self._cases)
+                self.transcripts = list(zip(references, texts, strict=True))
+            self._trials[settings] = Trial(
+                settings, errors, costs, sum(work), sum(seconds), sum(sizes)
+            )
         return self._trials[settings]
 
     def close(self) -> None:
@@ -112,18 +140,34 @@ class Bench:
             audio = read_segments(self._recognizer, utterance)
         except InputError as error:
             return None, Result(status="error", message=str(error))
-        size, is_foreign = 1, not utterance.slots
-        if self.by_words:
-            words = split_words(utterance.text or "")
-            is_foreign = bool(self._vocabulary and not _is_sentences(self._vocabulary, words))
-            size = max(len(words), int(is_foreign))
         scorer = StoringScorer(transcriber.scorer, self._stored)
         transcriber = dataclasses.replace(transcriber, scorer=scorer)
-        return _Case(utterance, audio, transcriber, size, is_foreign), Result(
-            warnings=audio.warnings
-        )
+        is_foreign = not utterance.slots
+        if self.by_words:
+            vocabulary, readings = self._vocabulary, self._readings(utterance, transcriber, audio)
+            is_foreign = bool(
+                vocabulary and not any(_is_sentences(vocabulary, r) for r in readings)
+            )
+        return _Case(utterance, audio, transcriber, is_foreign), Result(warnings=audio.warnings)
 
-    def _decode(self, engine: Engine, case: _Case) -> tuple[int, float, int, float]:
+    def _readings(
+        self, utterance: Utterance, transcriber: FrameTranscriber, audio: SegmentedAudio
+    ) -> Iterator[Sequence[str]]:
+        """Ways to say the reference. Under a normaliser, "5" is not foreign to a grammar that
+        has "five", and neither is whatever scores the same as the words that are heard."""
+        yield (words := split_words(utterance.text or ""))
+        if self._normaliser.is_default and utterance.marked is None:
+            return
+        yield (normalised := self._normaliser.words(utterance.text or ""))
+        for form in (words, normalised) if self._normaliser.name == "english" else ():
+            yield [said for word in form for said in (spoken_forms(word) or [[word]])[0]]
+        settings = transcriber.settings.changed(min_confidence=0.0)
+        engine = dataclasses.replace(transcriber.engine, settings=settings)
+        forced = dataclasses.replace(transcriber, engine=engine)
+        results = [result for part in audio.segments for result in forced.transcribe(part)]
+        yield aligned(utterance, forced.join(results, audio.duration), self._normaliser).reference
+
+    def _decode(self, engine: Engine, case: _Case) -> _Row:
         meter, results, cost = _Meter(), [], 0.0
         engine = dataclasses.replace(engine, observer=meter.note)
         transcriber = dataclasses.replace(case.transcriber, engine=engine)
@@ -131,15 +175,22 @@ class Bench:
             meter.costs.clear()
             results += transcriber.transcribe(segment)
             cost += sum(meter.costs[:1])  # later searches are of its parts
-        errors = self._errors(case, transcriber.join(results, case.audio.duration))
-        return errors, cost, meter.work, meter.seconds
+        result = transcriber.join(results, case.audio.duration)
+        return _Row(*self._errors(case, result), cost, meter.work, meter.seconds, result.text)
 
-    def _errors(self, case: _Case, result: Result) -> int:
+    def _errors(self, case: _Case, result: Result) -> tuple[int, int]:
+        """And what they are a share of."""
+        utterance = case.utterance
+        if not self.by_words:
+            if case.is_foreign:
+                return int(bool(result.slots)), 1
+            slots = score_slots({"": utterance.slots or {}}, {"": result.slots}, self._normaliser)
+            return len(slots.wrong), 1
         if case.is_foreign:
-            return case.size * bool(result.words if self.by_words else result.slots)
-        if self.by_words:
-            return aligned(case.utterance, result).errors
-        return len(score_slots({"": case.utterance.slots or {}}, {"": result.slots}).wrong)
+            size = max(len(self._normaliser.words(utterance.text or "")), 1)
+            return size * bool(result.words), size
+        alignment = self._normaliser.align(utterance.reference, result.text)
+        return alignment.errors, alignment.words
 
 
 class _Meter:

@@ -8,18 +8,22 @@ import logging
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from harpynet.corpus.markup import Text
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
 from harpynet.explain.decoding import Progress, in_effect, plain_transcriber
 from harpynet.recognition.recognizer import Recognizer
 from harpynet.settings import MAX_WEIGHT, Settings
 from harpynet.tune.trials import Bench, Trial
+from harpynet.wer.normaliser import DEFAULT, Normaliser
 from harpynet.wer.resampling import paired_p_value
 
+FORMAT_VERSION = 1
+WORD_ERRORS = "Word errors"
 WEIGHT_STEPS = (0.4, 0.2)  # as shares of the LM weight
 MOST_MOVES = 6  # for each size of step
 BEAM_STEP = 1.15
@@ -51,6 +55,31 @@ class Tuning:
     chosen: Point
     n_foreign: int  # utterances from outside the grammar
     n_unread: int
+    transcripts: Sequence[tuple[Text, Text]] = ()  # references, and what was heard before
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `--json` prints it."""
+        return {
+            "measure": "wer" if self.measure == WORD_ERRORS else "wrong_slots",
+            "before": {"settings": self.before, "error_rate": self.rates[0]},
+            "after": {"settings": self.after, "error_rate": self.rates[1]},
+            "p_value": self.p_value,
+            "size": self.size,
+            "beams": [
+                {
+                    "beam": point.settings.beam,
+                    "max_active": point.settings.max_active,
+                    "error_rate": point.rate,
+                    "search_errors": point.search_errors,
+                    "search_seconds": point.seconds,
+                    "chosen": point is self.chosen,
+                }
+                for point in self.points
+            ],
+            "foreign_utterances": self.n_foreign,
+            "unread_utterances": self.n_unread,
+            "version": FORMAT_VERSION,
+        }
 
 
 def tune_set(
@@ -59,6 +88,7 @@ def tune_set(
     *,
     loss: float,
     held: Collection[str] = (),
+    normaliser: Normaliser = DEFAULT,
     progress: Progress = None,
 ) -> Tuning:
     """The beam may make the share `loss` more errors than the best beam tried. The settings
@@ -66,7 +96,7 @@ def tune_set(
     if reason := recognizer.model.unsupported.get("tune"):
         raise OptionError(reason)
     transcriber = plain_transcriber(recognizer, "tune")
-    with contextlib.closing(Bench(recognizer, utterances, progress)) as bench:
+    with contextlib.closing(Bench(recognizer, utterances, progress, normaliser)) as bench:
         first = bench.run(transcriber.settings.changed(nbest=1))
         weighted = best_weights(bench, first, held)
         beams = try_beams(bench, weighted, loss, held)
@@ -76,22 +106,21 @@ def tune_set(
 
     beams.sort(key=_width)
     least = [min(costs) for costs in zip(*(trial.costs for trial in beams), strict=True)]
-    size = max(bench.size, 1)
     points = [
-        Point(t.settings, t.errors / size, sum(map(float.__gt__, t.costs, least)), t.seconds)
-        for t in beams
+        Point(t.settings, t.rate, sum(map(float.__gt__, t.costs, least)), t.seconds) for t in beams
     ]
     return Tuning(
         before=in_effect(transcriber, first.settings),
         after=in_effect(transcriber, last.settings),
-        rates=(first.errors / size, last.errors / size),
+        rates=(first.rate, last.rate),
         p_value=paired_p_value([*map(int.__sub__, last.errors_of, first.errors_of)]),
-        measure="Word errors" if bench.by_words else "Wrong slots",
-        size=bench.size,
+        measure=WORD_ERRORS if bench.by_words else "Wrong slots",
+        size=last.size,
         points=points,
         chosen=points[beams.index(chosen)],
         n_foreign=bench.n_foreign,
         n_unread=bench.n_unread,
+        transcripts=bench.transcripts,
     )
 
 

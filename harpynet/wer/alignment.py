@@ -23,6 +23,12 @@ class Alignment(NamedTuple):
     reference: Sequence[str]
     hypothesis: Sequence[str]
     edits: Sequence[Edit]  # the errors alone, in order
+    excused: Sequence[Edit] = ()  # optional words that the other side lacks, which count as right
+
+    @property
+    def words(self) -> int:
+        """What the errors are a share of."""
+        return len(self.reference) + sum(edit[0] == "insert" for edit in self.excused)
 
     @property
     def errors(self) -> int:
@@ -35,10 +41,11 @@ class Alignment(NamedTuple):
     def pairs(self) -> list[Pair]:
         """Every column, in order."""
         pairs: list[Pair] = []
-        done = 0
-        for operation, i, j in self.edits:
+        done, excused = 0, set(self.excused)
+        for operation, i, j in sorted([*self.edits, *excused], key=lambda edit: edit[1:]):
             pairs += [Pair("correct", word, word) for word in self.reference[done:i]]
-            pairs.append(self._pair(operation, i, j))
+            pair = self._pair(operation, i, j)
+            pairs.append(pair._replace(kind="correct") if (operation, i, j) in excused else pair)
             done = i if operation == "insert" else i + 1
         return pairs + [Pair("correct", word, word) for word in self.reference[done:]]
 

@@ -2,18 +2,22 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from rapidfuzz.distance import Levenshtein
 
 from harpynet.corpus.ids import some_of
+from harpynet.corpus.markup import Text, every_word
 from harpynet.errors import InputError, OptionError
-from harpynet.text.words import split_words
-from harpynet.wer.alignment import Alignment, Pair, align_words
-from harpynet.wer.resampling import bootstrap_interval, paired_p_value
+from harpynet.files import PathLike
+from harpynet.text.scripts import is_unspaced
+from harpynet.wer.alignment import Alignment, Pair
+from harpynet.wer.normaliser import DEFAULT, Normaliser
+from harpynet.wer.resampling import bootstrap_interval, difference_interval, paired_p_value
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +39,7 @@ class Counts:
     def of(cls, alignments: Collection[Alignment]) -> "Counts":
         edits = Counter(edit[0] for alignment in alignments for edit in alignment.edits)
         return cls(
-            words=sum(len(alignment.reference) for alignment in alignments),
+            words=sum(alignment.words for alignment in alignments),
             substitutions=edits["replace"],
             deletions=edits["delete"],
             insertions=edits["insert"],
@@ -79,14 +83,20 @@ class Score:
 
     @cached_property
     def cer(self) -> float:
-        """The character error rate, counting one space between words."""
+        """The character error rate, counting one space between words in scripts that have one."""
         errors = characters = 0
-        for reference, hypothesis, edits in self.alignments.values():
-            spelled = " ".join(reference)
+        for reference, hypothesis, edits, excused in self.alignments.values():
+            if excused:  # they count as right, so both sides get them
+                pairs = Alignment(reference, hypothesis, edits, excused).pairs()
+                sides = [(r or h, h or r) if kind == "correct" else (r, h) for kind, r, h in pairs]
+                reference, hypothesis = (
+                    [w for w in side if w] for side in zip(*sides, strict=True)
+                )
+            spelled = _spelled(reference)
             characters += len(spelled)
             if edits:  # the hint keeps a long comparison near the diagonal, and is still exact
                 hint = 4 * len(edits)
-                errors += Levenshtein.distance(spelled, " ".join(hypothesis), score_hint=hint)
+                errors += Levenshtein.distance(spelled, _spelled(hypothesis), score_hint=hint)
         return errors / max(characters, 1)
 
     @cached_property
@@ -94,7 +104,7 @@ class Score:
         """A 95% bootstrap interval for the word error rate."""
         alignments = self.alignments.values()
         return bootstrap_interval(
-            [len(one.edits) for one in alignments], [len(one.reference) for one in alignments]
+            [len(one.edits) for one in alignments], [one.words for one in alignments]
         )
 
     @cached_property
@@ -129,18 +139,26 @@ class Score:
         return record
 
 
+def _spelled(words: Sequence[str]) -> str:
+    text = " ".join(words)
+    if text.isascii() or not is_unspaced(text):
+        return text
+    return words[0] + "".join(" " * (not is_unspaced(a[-1] + b[0])) + b for a, b in pairwise(words))
+
+
 def score_transcripts(
-    references: Mapping[str, str],
-    hypotheses: Mapping[str, str],
+    references: Mapping[str, Text],
+    hypotheses: Mapping[str, Text],
     *,
     speakers: Mapping[str, str | None] | None = None,
-    normalise: bool = True,
+    normalise: bool | Normaliser = True,
     sclite: bool = False,
 ) -> Score:
     """Align each hypothesis with the reference that has its id.
 
     A missing hypothesis counts as deletions, with a warning; one with no reference is an error.
-    `normalise` makes case and punctuation count for nothing. `sclite` aligns as NIST's sclite does.
+    `normalise` makes case and punctuation count for nothing, or is another normaliser. `sclite`
+    aligns as NIST's sclite does.
 
     >>> score_transcripts({"a": "Hello, world!"}, {"a": "hello word"}).wer
     0.5
@@ -149,25 +167,37 @@ def score_transcripts(
         raise InputError(f"there is no reference for {some_of(unknown)}; check the ids")
     if missing := tuple(key for key in references if key not in hypotheses):
         logger.warning("no hypothesis for %s: counted as deletions", some_of(missing))
-    split = split_words if normalise else str.split
+    if not isinstance(normalise, Normaliser):
+        normalise = DEFAULT if normalise else Normaliser("none")
     alignments = {}
     for key, reference in references.items():
         hypothesis = hypotheses.get(key, "")
-        if len(reference) > MAX_CHARACTERS or len(hypothesis) > MAX_CHARACTERS:
+        if max(len(every_word(reference)), len(every_word(hypothesis))) > MAX_CHARACTERS:
             raise InputError(
                 f"the transcript of {key[:80]!r} is over the limit of {MAX_CHARACTERS:,} "
                 "characters; split it into several utterances"
             )
-        alignments[key] = align_words(split(reference), split(hypothesis), sclite=sclite)
+        try:
+            alignments[key] = normalise.align(reference, hypothesis, sclite=sclite)
+        except InputError as error:
+            raise InputError(f"the transcript of {key[:80]!r}: {error}") from None
     if alignments and not any(alignment.reference for alignment in alignments.values()):
         logger.warning("the references hold no words, so the WER is just the number of insertions")
     return Score(alignments, missing, speakers or {})
 
 
 def score(
-    references: Mapping[str, str], hypotheses: Mapping[str, str], *, normalise: bool = True
+    references: Mapping[str, str],
+    hypotheses: Mapping[str, str],
+    *,
+    normalise: bool = True,
+    normaliser: str = "default",
+    word_map: Mapping[str, str] | PathLike | None = None,
 ) -> Counts:
     """The word errors of the hypotheses. Each mapping is from an utterance's id to its text.
+
+    `normaliser` may be "english", for that of Whisper's paper. `word_map` says what some words
+    count as, with "" for those to ignore; it may also be the path of a file for `--map`.
 
     >>> counts = score({"a": "Turn on the light."}, {"a": "turn the night"})
     >>> counts.wer, counts.substitutions, counts.deletions
@@ -176,7 +206,10 @@ def score(
     for name, texts in ("references", references), ("hypotheses", hypotheses):
         if not isinstance(texts, Mapping) or not all(isinstance(t, str) for t in texts.values()):
             raise OptionError(f"the {name} must map ids to texts, as in {{'u1': 'some words'}}")
-    return score_transcripts(references, hypotheses, normalise=normalise).counts
+    if not normalise and normaliser not in ("default", "none"):
+        raise OptionError(f"normalise=False rules out the normaliser {normaliser!r}; give only one")
+    chosen = Normaliser(normaliser if normalise else "none", word_map)
+    return score_transcripts(references, hypotheses, normalise=chosen).counts
 
 
 @dataclass(frozen=True)
@@ -199,10 +232,19 @@ def compare_scores(first: Score, second: Score) -> Comparison:
     differences = [
         second.alignments[key].errors - one.errors for key, one in first.alignments.items()
     ]
-    words = [len(one.reference) for one in first.alignments.values()]
+    words = [one.words for one in first.alignments.values()]
+    if words == (others := [second.alignments[key].words for key in first.alignments]):
+        difference = sum(differences) / max(sum(words), 1)
+        interval = bootstrap_interval(differences, words)
+    else:  # they took different alternatives
+        errors = [
+            [one.alignments[key].errors for key in first.alignments] for one in (first, second)
+        ]
+        difference = second.wer - first.wer
+        interval = difference_interval((errors[0], words), (errors[1], others))
     return Comparison(
-        wer_difference=sum(differences) / max(sum(words), 1),
-        interval=bootstrap_interval(differences, words),
+        wer_difference=difference,
+        interval=interval,
         p_value=paired_p_value(differences),
         better=sum(difference < 0 for difference in differences),
         worse=sum(difference > 0 for difference in differences),

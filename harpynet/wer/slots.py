@@ -5,6 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from harpynet.text.words import fold
+from harpynet.wer.capitals import spelled_like
+from harpynet.wer.normaliser import DEFAULT, Normaliser
+
 Slots = Mapping[str, str]
 
 
@@ -34,10 +38,15 @@ class SlotScore:
         }
 
 
-def score_slots(references: Mapping[str, Slots], hypotheses: Mapping[str, Slots]) -> SlotScore:
+def score_slots(
+    references: Mapping[str, Slots],
+    hypotheses: Mapping[str, Slots],
+    normaliser: Normaliser = DEFAULT,
+) -> SlotScore:
     """Compare each reference's slots with the hypothesis's; a missing hypothesis has none.
 
-    Names must be equal. Values may differ in case and in the spaces between their words.
+    Names must be equal. Values may differ in case and in the spaces between their words, and
+    in whatever the `normaliser` forgives, if it is not the default.
     """
     wrong = {}
     for key, wanted in references.items():
@@ -45,11 +54,14 @@ def score_slots(references: Mapping[str, Slots], hypotheses: Mapping[str, Slots]
         if differences := {
             name: (wanted.get(name), heard.get(name))
             for name in {**wanted, **heard}
-            if _words(wanted.get(name)) != _words(heard.get(name))
+            if not _same(wanted.get(name) or "", heard.get(name) or "", normaliser)
         }:
             wrong[key] = differences
     return SlotScore(len(references), wrong)
 
 
-def _words(value: str | None) -> list[str]:
-    return (value or "").casefold().split()
+def _same(wanted: str, heard: str, normaliser: Normaliser) -> bool:
+    first, second = spelled_like(wanted, heard), spelled_like(heard, wanted)
+    if fold(str(first)).casefold().split() == fold(str(second)).casefold().split():
+        return True
+    return not normaliser.is_default and not normaliser.align(wanted, heard).errors

@@ -121,7 +121,13 @@ def test_a_failed_decoding_is_a_missing_hypothesis(read):
         ("a (u1)\nb (u2)\nc\n", "a (u1)\n", "ref:3: the line has no"),
         ("u1 ha (laughs)\n", "u1 ha\n", "both ends"),
         ("u1,go left\nu2,go on\n", "u1,go left\n", "add a header"),
-        ("{ a / b } (u1)\n", "a (u1)\n", "alternatives"),
+        ("{ a / b (u1)\n", "a (u1)\n", "ref:1: a { is never closed"),
+        ("{ a / } (u1)\n", "a (u1)\n", "ref:1: an alternative is empty"),
+        ("{ " * 30 + "a / b" + " }" * 30 + " (u1)\n", "a (u1)\n", "20 deep"),
+        ("a (u1)\n", "u1 1 0.0 1.0 a\nu1 1 0.0 1.0 a\nu1 1 * * <ALT_BEGIN>", "not in ctm"),
+        ("t A s 0.5 2.0 a\nt A s 3.5 1.0 b\n", "t A 0.5 1.0 a\n", "ref:2: it starts at 3.5"),
+        ("t A s 0.5 2.0 a\n", "x A 0.5 1.0 a\n", "has no utterance 'x A'"),
+        ("t A s 0.5 2.0 a\n", "t A 0.5 1.0 a\nt B 0.5 1.0 a\n", "has no utterance 't B'"),
         ("u1 a\n", "u1 1 0.0 1.0 two words\n", "hyp:1: write an id"),
         ("u1 a\n", '{"id": "u1", "output": "a"}\n', "hyp: has no 'text'"),
         ("", "u1 a\n", "ref: holds no transcripts"),
@@ -135,7 +141,9 @@ def test_what_could_be_misread_is_refused(read, reference, hypothesis, message):
 
 def test_damaged_files_raise_nothing_but_input_errors(read, tmp_path):
     rng = random.Random(0)
-    seeds = [*FILES.values(), 'path,text,start,end,channel\nu1.wav,"go",0:01,2.5,1\n']
+    seeds = [*FILES.values(), "a { b / @ } (c) (u1)\n", "u1 A s 0.0 2.5 <o> { go / no } left\n"]
+    seeds += ["1\n00:00:01,000 --> 00:00:02,000\ngo\n", "u1|Go|go\nu2|A|a\n"]
+    seeds += ['path,text,start,end,channel\nu1.wav,"go",0:01,2.5,1\n']
     pieces = [*'\n\t "(),;:|{}[]%.-/\\9é²\r', "", "null", "\\u0000", "\\ud800", "1e99"]
 
     def damaged():

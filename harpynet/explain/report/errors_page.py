@@ -137,7 +137,7 @@ def _kinds(found: Finding) -> list[str]:
 def _article(found: Finding, figure: Markup | None) -> Markup:
     kinds, alignment = _kinds(found), found.alignment
     pairs = alignment.pairs()
-    errors, words = counted(alignment.errors, "error"), counted(len(alignment.reference), "word")
+    errors, words = counted(alignment.errors, "error"), counted(alignment.words, "word")
     verdict = found.result.message or str(found.reason or "")
     window = found.window if figure else None
     rows = [

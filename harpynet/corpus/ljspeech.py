@@ -1,0 +1,61 @@
+"""LJSpeech's metadata.csv, and the lists that others have modelled on it.
+
+There is no header, and nothing is quoted. A row is `id|text|normalised text`, `id|text`,
+`id|speaker|text` or `id|text|speaker's number`, and the audio is wavs/ID.wav.
+"""
+
+import os
+from pathlib import Path
+
+from harpynet.audio.suffixes import AUDIO_SUFFIXES
+from harpynet.corpus.entries import Entry, by_id, locate_audio, numbered_lines
+from harpynet.corpus.ids import ids_for_paths
+from harpynet.corpus.tables import find_header
+from harpynet.corpus.utterance import Utterance
+from harpynet.errors import InputError
+
+_AUDIO_FOLDERS = ("wavs", "wav", "", "audio")
+_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".WAV")
+
+
+def is_ljspeech(text: str) -> bool:
+    lines = [line for _, line in numbered_lines(text[:20_000])]
+    header = find_header(text)
+    if header and (header[1] == "|" or "|" not in text.split("\n", header[0] + 1)[header[0]]):
+        return False
+    return 2 * sum("|" in line for line in lines) > len(lines)
+
+
+def parse_ljspeech(path: Path, text: str) -> list[Utterance]:
+    rows: list[tuple[int, list[str]]] = []
+    for number, line in numbered_lines(text):
+        cells = [cell.strip() for cell in line.split("|")]
+        if not any(cells) or (not rows and not any(cells[1:])):  # an empty row, or a title
+            continue
+        if len(cells) < 2 or any(cells[3:]) or not cells[0]:
+            raise InputError(f"{path}:{number}: write an id, a | and the words, as LJSpeech does")
+        rows.append((number, [*cells, ""][:3]))
+    middles, lasts = ([cells[column] for _, cells in rows if cells[2]] for column in (1, 2))
+    ends_with_speaker = all(last.isdecimal() for last in lasts)
+    has_speaker_first = all(len(middle.split()) == 1 for middle in middles) and (
+        2 * len(set(middles)) <= len(middles) or any(len(last.split()) > 4 for last in lasts)
+    )
+    audio = [_find_audio(cells[0], path.parent) for _, cells in rows]
+    utterances = []
+    for (_, (name, middle, last)), file, key in zip(rows, audio, ids_for_paths(audio), strict=True):
+        words, speaker = last or middle, middle if last and has_speaker_first else None
+        if last and ends_with_speaker:
+            words, speaker = middle, last
+        is_path = Path(name).suffix.lower() in AUDIO_SUFFIXES
+        utterances.append(Utterance(key if is_path else name, file, words, speaker))
+    by_id(path, (Entry(n, one.id, "") for (n, _), one in zip(rows, utterances, strict=True)))
+    return utterances
+
+
+def _find_audio(name: str, folder: Path) -> str:
+    """A missing file is left for the audio reader to report."""
+    folders = [folder / sub for sub in _AUDIO_FOLDERS]
+    if Path(name).suffix.lower() in AUDIO_SUFFIXES:
+        return locate_audio(name, folder, *folders)
+    paths = (str(place / f"{name}{suffix}") for place in folders for suffix in _SUFFIXES)
+    return next(filter(os.path.isfile, paths), str(folders[0] / f"{name}.wav"))

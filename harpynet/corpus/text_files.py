@@ -1,0 +1,144 @@
+"""Transcripts that have a file to themselves: plain text, labels, subtitles and TextGrids."""
+
+import contextlib
+import functools
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+from harpynet.corpus.entries import check_span
+from harpynet.corpus.ids import ids_for_paths, segment_id
+from harpynet.corpus.textgrids import read_textgrid
+from harpynet.corpus.utterance import Utterance
+from harpynet.errors import InputError
+from harpynet.files import read_text
+from harpynet.text.subtitles import read_cues, subtitle_format
+
+PLAIN_SUFFIXES = (".txt", ".lab")  # in order of preference
+TIMED_SUFFIXES = (".textgrid", ".srt", ".vtt")
+TEXT_SUFFIXES = PLAIN_SUFFIXES + TIMED_SUFFIXES
+
+# TIMIT starts a transcript with two sample numbers, and HTK starts every label with two times.
+_TIMED_LABEL = re.compile(r"\s*(\d+\.?\d*)[ \t]+(\d+\.?\d*)[ \t]+(\D.*)")
+_TEXT_FOLDERS = ("txt", "textgrid", "textgrids", "transcripts")
+_MICROPHONE = re.compile(r"_mic\d$")  # VCTK 0.92 has two recordings of each text
+_MOST_LEVELS = 3  # between a recording and the folder that lies beside its texts' folder
+
+
+def with_texts_beside(
+    utterances: Sequence[Utterance], files: Sequence[Path], suffixes: Sequence[str] = TEXT_SUFFIXES
+) -> list[Utterance]:
+    """Give each recording the words of the file that has its name."""
+    beside = _by_name(files, suffixes)
+    labelled = []
+    for utterance in utterances:
+        audio = Path(utterance.path)
+        file = beside.get(audio) or beside.get(audio.parent / audio.stem)
+        labelled += _labelled(utterance, file)
+    return labelled
+
+
+def with_parallel_texts(utterances: Sequence[Utterance]) -> list[Utterance]:
+    """As in VCTK, where wav48/p225/p225_001.wav has txt/p225/p225_001.txt, and p225 speaks."""
+    listing = functools.cache(_listing)
+
+    @functools.cache
+    def texts_for(folder: Path) -> tuple[dict[str, Path], str | None]:
+        folder = folder.absolute()
+        for top in [folder, *folder.parents][:_MOST_LEVELS]:
+            below = folder.relative_to(top)
+            for sibling in listing(top.parent):
+                if sibling.name.lower() in _TEXT_FOLDERS and (
+                    texts := _by_name(listing(sibling / below), TEXT_SUFFIXES)
+                ):
+                    speaker = below.parts[0] if below.parts else None
+                    return {name.name: file for name, file in texts.items()}, speaker
+        return {}, None
+
+    labelled = []
+    for utterance in utterances:
+        audio = Path(utterance.path)
+        texts, speaker = texts_for(audio.parent)
+        file = texts.get(audio.stem) or texts.get(_MICROPHONE.sub("", audio.stem))
+        labelled += _labelled(replace(utterance, speaker=speaker) if file else utterance, file)
+    return labelled
+
+
+def texts_among(files: Sequence[Path]) -> list[Utterance]:
+    """An utterance with no audio for each transcript, under the id that its recording has."""
+    chosen = sorted(_by_name(files, TEXT_SUFFIXES).values())
+    ids = ids_for_paths([str(file) for file in chosen])
+    return [Utterance(key, str(f), words_in(f)) for key, f in zip(ids, chosen, strict=True)]
+
+
+def _listing(folder: Path) -> list[Path]:
+    with contextlib.suppress(OSError):
+        return sorted(folder.iterdir())
+    return []
+
+
+def _by_name(files: Sequence[Path], suffixes: Sequence[str]) -> dict[Path, Path]:
+    """By their paths without the suffix."""
+    return {
+        file.parent / file.stem: file
+        for suffix in reversed(suffixes)
+        for file in files
+        if file.suffix.lower() == suffix and not file.is_fifo()
+    }
+
+
+def _labelled(utterance: Utterance, file: Path | None) -> list[Utterance]:
+    """A TextGrid that marks several utterances cuts the recording into those."""
+    if not file or utterance.text is not None:
+        return [utterance]
+    try:
+        if file.suffix.lower() != ".textgrid":
+            return [replace(utterance, text=words_in(file))]
+        speech = read_textgrid(file)
+        if not speech.are_utterances:
+            return [replace(utterance, text=speech.text)]
+        for start, end, *_ in speech.intervals:
+            check_span(str(file), start, end)
+    except InputError as error:
+        return [replace(utterance, problem=str(error))]
+    name = utterance.id
+    return [
+        replace(
+            utterance,
+            id=segment_id(name, start, end) if speech.intervals[1:] else name,
+            text=text,
+            speaker=tier if speech.has_speakers else utterance.speaker,
+            start=start,
+            end=end,
+            recording=name,
+        )
+        for start, end, text, tier in speech.intervals
+    ]
+
+
+def words_in(file: Path) -> str:
+    if file.suffix.lower() == ".textgrid":
+        return read_textgrid(file).text
+    text = read_text(file)
+    if file.suffix.lower() in TIMED_SUFFIXES or subtitle_format(text):
+        return subtitle_words(file, text)
+    lines = [line for line in text.split("\n") if line.strip()]
+    timed = [match for line in lines if (match := _TIMED_LABEL.fullmatch(line))]
+    # "1 2 buckle my shoe" is speech: times have decimals, or are counts of samples.
+    if len(timed) == len(lines) and all("." in m[2] or len(m[2]) > 4 for m in timed[-1:]):
+        lines = [match[3] for match in timed]
+    return " ".join(" ".join(lines).split())
+
+
+def subtitle_words(path: Path, text: str) -> str:
+    cues = sorted(read_cues(text, path), key=lambda cue: cue.start)
+    if not cues and text.strip() and not subtitle_format(text):
+        raise InputError(f"{path}: has no cues; save it as SRT or WebVTT")
+    shown = [cue.text.split("\n") for cue in cues if cue.text]
+    # Rolling captions, such as YouTube's, begin each cue with the last line of the one before.
+    repeats = [False, *(before[-1] == lines[0] for before, lines in pairwise(shown))]
+    if 2 * sum(repeats) >= len(shown) and len(set(map(tuple, shown))) > 1:
+        shown = [lines[repeat:] for lines, repeat in zip(shown, repeats, strict=True)]
+    return " ".join(line for lines in shown for line in lines)

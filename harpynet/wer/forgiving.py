@@ -1,0 +1,68 @@
+"""Estimates how many of a system's errors are only another way of writing English."""
+
+import contextlib
+import logging
+import math
+from collections.abc import Sequence
+
+from harpynet.corpus.markup import Text, every_word, first_reading
+from harpynet.errors import InputError
+from harpynet.wer.normaliser import DEFAULT, Normaliser
+from harpynet.wer.score import Counts
+
+logger = logging.getLogger(__name__)
+
+SAMPLE_CHARACTERS = 30_000
+MANY = 0.15  # of the errors
+FEWEST = 2
+
+
+def forgiven_share(
+    transcripts: Sequence[tuple[Text, Text]], current: Normaliser = DEFAULT
+) -> float:
+    """The share by which the English normaliser lowers the errors of references and hypotheses.
+
+    It also joins spoken digits into one word, which makes fewer errors and fewer words alike. So
+    the share is that of the errors or that of the rate, whichever fell less.
+    """
+    sample = _sample(transcripts)
+    written = "".join(every_word(reference) for reference, _ in sample)
+    if len(written.encode(errors="replace")) > 1.05 * len(written):  # it is not English
+        return 0.0
+    before = Counts.of([current.align(*pair) for pair in sample])
+    if before.errors >= FEWEST:
+        with contextlib.suppress(InputError):
+            english = current.named("english")
+            after = Counts.of([english.align(*pair) for pair in sample])
+            if before.errors - after.errors >= FEWEST:
+                return 1 - max(after.errors / before.errors, after.wer / before.wer)
+    return 0.0
+
+
+def suggest_english(
+    transcripts: Sequence[tuple[Text, Text]], current: Normaliser, name: str = ""
+) -> bool:
+    """Logs a notice if the share is large, and says whether it did."""
+    if (share := forgiven_share(transcripts, current)) >= MANY:
+        logger.info(
+            "%sabout %.0f%% of the errors are other ways to write the same English, such as "
+            "'25' or 'Mr.'; --normaliser english forgives them, as most papers do",
+            name and f"{name}: ",
+            100 * share,
+        )
+    return share >= MANY
+
+
+def _sample(transcripts: Sequence[tuple[Text, Text]]) -> list[tuple[Text, Text]]:
+    """Utterances at even steps, or the beginnings of long ones."""
+    sizes = [max(len(every_word(text)) for text in pair) for pair in transcripts]
+    step = max(1, math.ceil(sum(sizes) / SAMPLE_CHARACTERS))
+    sample = list(transcripts[::step])
+    if (share := SAMPLE_CHARACTERS / max(sum(sizes[::step]), 1)) > 0.5:
+        return sample
+
+    def beginning(text: Text) -> str:
+        plain = first_reading(text)
+        return plain[: int(share * len(plain))]
+
+    return [(beginning(reference), beginning(hypothesis)) for reference, hypothesis in sample]

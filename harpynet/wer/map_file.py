@@ -1,0 +1,84 @@
+"""Reads the file of `--map`: on each line some words, and then what they count as."""
+
+import csv
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from harpynet.corpus.entries import numbered_lines, parse_json
+from harpynet.corpus.tables import is_json
+from harpynet.errors import InputError
+from harpynet.files import read_text
+
+logger = logging.getLogger(__name__)
+
+_ARROW = re.compile(r"=+>|-+>|→|=")
+_SEPARATOR = re.compile(r"[\t;|]|(?<!\d),|,(?!\d{3}(?!\d))")  # but not the comma of 1,000
+_HEADER = re.compile(
+    r"(from|words?|source|original|variant|written|old|find) "
+    r"(to|replacement|target|canonical|equivalent|normali[sz]ed|new|replace)",
+    re.IGNORECASE,
+)
+
+
+class Rule(NamedTuple):
+    place: str
+    written: str
+    meant: str  # empty for words that are to be ignored
+
+
+def read_map(path: Path) -> list[Rule]:
+    text = read_text(path)
+    rules = list(_json_rules(path, text) if is_json(text) else _line_rules(path, text))
+    if not rules:
+        raise InputError(f"{path}: holds no words; write lines such as: colour => color")
+    return rules
+
+
+def _json_rules(path: Path, text: str) -> Iterator[Rule]:
+    table = parse_json(path, text)
+    if not isinstance(table, dict) or not all(isinstance(v, str | None) for v in table.values()):
+        raise InputError(f'{path}: must be one object of words, as in {{"colour": "color"}}')
+    return (Rule(str(path), written, meant or "") for written, meant in table.items())
+
+
+def _line_rules(path: Path, text: str) -> Iterator[Rule]:
+    raw = text.split("\n")  # a tab at a line's end says that the second side is empty
+    rows = [(n, _sides(line + "\t" * ("\t" in raw[n - 1]))) for n, line in numbered_lines(text)]
+    rows = [(number, sides) for number, sides in rows if any(sides)]
+    for index, (_, sides) in enumerate(rows[:5]):
+        if _HEADER.fullmatch(" ".join(sides[:2])):  # a spreadsheet's, perhaps under a title
+            rows = rows[index + 1 :]
+            break
+    has_separators, told = any(len(sides) > 1 for _, sides in rows), False
+    for number, (written, *rest) in rows:
+        place = f"{path}:{number}"
+        if not written or any(rest[1:]) or re.search(r"__|\{.*/", "".join(rest)):
+            raise InputError(
+                f"{place}: write one pair on a line, as in 'colour => color', "
+                "with no alternatives or contexts"
+            )
+        if not rest and len(words := written.split()) > 1:
+            first, others = words[0], " ".join(words[1:])
+            choices = f"write '{first} => {others:.60}', or '{written:.60} =>' to ignore the phrase"
+            if has_separators:
+                raise InputError(f"{place}: the line has no =>; {choices}")
+            if not told:
+                logger.info("%s: took a line's first word to count as the rest; %s", place, choices)
+            written, rest, told = first, [others], True
+        yield Rule(place, written, "".join(rest))
+
+
+def _sides(line: str) -> list[str]:
+    if _ARROW.search(line):
+        return [side.strip() for side in _ARROW.split(line)]
+    if not (separators := _SEPARATOR.findall(line)):
+        return [line]
+    separator = min(separators, key="\t|;,".index)
+    if separator == "\t" and line.count("\t") == 1 and line.endswith("\t") and separators[1:]:
+        return _sides(line[:-1])
+    csv.field_size_limit(max(csv.field_size_limit(), len(line)))
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]

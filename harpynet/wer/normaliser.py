@@ -1,0 +1,133 @@
+"""Turns transcripts into the words that are compared. Both sides get the same treatment."""
+
+import copy
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from harpynet.corpus.markup import Text
+from harpynet.errors import InputError, OptionError
+from harpynet.files import PathLike
+from harpynet.wer.alignment import Alignment, align_words
+from harpynet.wer.capitals import caseless_words, spelled_like
+from harpynet.wer.english import english_words
+from harpynet.wer.map_file import Rule, read_map
+from harpynet.wer.networks import WordNetwork, align_networks
+
+Split = Callable[[str], list[str]]
+Phrase = tuple[str, ...]
+
+NORMALISERS: dict[str, Split] = {
+    "default": caseless_words,
+    "english": english_words,
+    "none": str.split,
+}
+_MARK = re.compile(r"[\[<{(%+*]")  # how [noise], <unk> and %hesitation begin
+
+
+class Normaliser:
+    """One of NORMALISERS, and then the user's own equivalences: a mapping, or a file's path."""
+
+    def __init__(
+        self, name: str = "default", word_map: Mapping[str, str] | PathLike | None = None
+    ) -> None:
+        if name not in NORMALISERS:
+            choices = ", ".join(NORMALISERS)
+            raise OptionError(f"there is no normaliser {name!r}; choose from {choices}")
+        if isinstance(word_map, Mapping):
+            if not all(isinstance(side, str) for pair in word_map.items() for side in pair):
+                raise OptionError("the map must be from words to words, as in {'ok': 'okay'}")
+            self._rules = [Rule("the map", *pair) for pair in word_map.items()]
+        else:
+            self._rules = [] if word_map is None else read_map(Path(word_map))
+        self._use(name)
+
+    def _use(self, name: str) -> None:
+        self.name, self.is_default = name, name == "default" and not self._rules
+        split = NORMALISERS[name]
+        self.words: Split = _Mapped(split, self._rules).words if self._rules else split
+
+    def named(self, name: str) -> "Normaliser":
+        """Another, with the same equivalences."""
+        other = copy.copy(self)
+        other._use(name)
+        return other
+
+    def align(self, reference: Text, hypothesis: Text, *, sclite: bool = False) -> Alignment:
+        """Transcripts in NIST's markup are always aligned as its sclite does."""
+        if self.name == "default":
+            reference = spelled_like(reference, hypothesis)
+            hypothesis = spelled_like(hypothesis, reference)
+        if isinstance(reference, str) and isinstance(hypothesis, str):
+            return align_words(self.words(reference), self.words(hypothesis), sclite=sclite)
+        said, heard = (
+            WordNetwork((text,) if isinstance(text, str) else text, self.words)
+            for text in (reference, hypothesis)
+        )
+        if said.is_plain and heard.is_plain:
+            return align_words(said.words, heard.words, sclite=True)
+        return align_networks(said, heard)
+
+
+DEFAULT = Normaliser()
+
+
+class _Mapped:
+    """Rules are normalised like the text, and the longest phrase at each place is replaced.
+
+    Marks are found as they are written, before that: [noise] must not take the word "noise" along.
+    """
+
+    def __init__(self, split: Split, rules: Sequence[Rule]) -> None:
+        self._split = split
+        self._marks: dict[str, str] = {}
+        self._phrases: dict[Phrase, Phrase] = {}
+        for place, written, meant in rules:
+            phrase, target = tuple(split(written)), tuple(split(meant))
+            if _MARK.match(written) or not phrase:
+                self._marks[written.lower()] = meant
+            elif phrase in self._chain(target):  # they are equal already
+                continue
+            elif phrase not in self._phrases:
+                self._phrases[phrase] = target
+            elif (earlier := self._chain(phrase)[-1]) != self._chain(target)[-1]:
+                raise InputError(
+                    f"{place}: {written[:60]!r} already counts as {' '.join(earlier)[:60]!r}; "
+                    "give it one replacement"
+                )
+        self._phrases = {phrase: self._chain(phrase)[-1] for phrase in self._phrases}
+        firsts = {phrase[0] for phrase in self._phrases}
+        # After "york => new york", a text that has "new york" must not get a second "new".
+        self._phrases |= {t: t for t in self._phrases.values() if firsts.intersection(t)}
+        self._lengths: dict[str, list[int]] = {}
+        for phrase in sorted(self._phrases, key=len, reverse=True):
+            if len(phrase) not in (lengths := self._lengths.setdefault(phrase[0], [])):
+                lengths.append(len(phrase))
+        marks = sorted(filter(None, self._marks), key=len, reverse=True)
+        self._any_mark = re.compile("|".join(map(_whole, marks)), re.IGNORECASE)
+
+    def words(self, text: str) -> list[str]:
+        if self._any_mark.pattern:
+            text = self._any_mark.sub(lambda m: f" {self._marks.get(m[0].lower(), m[0])} ", text)
+        words, mapped, at = self._split(text), list[str](), 0
+        while at < len(words):
+            for length in self._lengths.get(words[at], ()):
+                if (phrase := tuple(words[at : at + length])) in self._phrases:
+                    mapped += self._phrases[phrase]
+                    at += len(phrase)
+                    break
+            else:
+                mapped.append(words[at])
+                at += 1
+        return mapped
+
+    def _chain(self, phrase: Phrase) -> list[Phrase]:
+        chain = [phrase]
+        while chain[-1] in self._phrases:
+            chain.append(self._phrases[chain[-1]])
+        return chain
+
+
+def _whole(mark: str) -> str:
+    before, after = r"(?<!\w)" * mark[0].isalnum(), r"(?!\w)" * mark[-1].isalnum()
+    return before + re.escape(mark) + after
