@@ -141,6 +141,7 @@ recognition_options = _together(
         help="Recognise only the utterance that follows this phrase; repeatable.",
     ),
     sensitivity_option,
+    _option("--hotwords", metavar="FILE", help="Names and phrases to expect, one on each line."),
     _option("--language", metavar="CODE", help="For Whisper: pt, zh... Default: detected."),
     _option("--prompt", metavar="TEXT", help="For Whisper: text whose names and style to follow."),
     click.option("--numerals", is_flag=True, help='Write "twenty five" as 25.'),

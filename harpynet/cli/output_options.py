@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from harpynet.cli.options import Command, OutputPath
+from harpynet.language.hotwords import checked_hotwords
 from harpynet.output.layout import DEFAULT_LAYOUT, Layout
 from harpynet.output.writers import FORMATS
 
@@ -60,6 +61,9 @@ def output_options(command: Command) -> Command:
 
 
 def take_layout(options: dict[str, Any]) -> Layout:
-    """Removes from a command's options those that make the layout."""
+    """Removes from a command's options those that make the layout alone."""
     names = "line_length", "line_count", "paragraphs"
-    return Layout(**{name: options.pop(name) for name in names if name in options})
+    layout = Layout(**{name: options.pop(name) for name in names if name in options})
+    if "hotwords" in options:
+        options["hotwords"] = checked_hotwords(options["hotwords"])  # a pipe is read only once
+    return layout._replace(phrases=options.get("hotwords", ()))

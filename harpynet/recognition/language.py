@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from harpynet.acoustic.model import AcousticModel
 from harpynet.acoustic.scorer import SegmentScorer
+from harpynet.language.hotwords import Hotwords
 from harpynet.lexicon.pronouncer import Pronouncer
+from harpynet.network.boosting import boosted
 from harpynet.network.network import Network
 from harpynet.network.sources import network_for
 from harpynet.recognition.options import Options
@@ -28,6 +30,7 @@ class Language:
         self.pronouncer = pronouncer or model.pronouncer([*map(Path, options.lexicon)])
         self._lock = threading.Lock()
         self._compiled: Compiled | None = None
+        self._boosted: dict[Hotwords, Compiled] = {}
         self._spotters: dict[tuple[str, ...], Spotter] = {}
         # A faulty file is reported now. The model's own n-gram can wait: aligning needs none.
         if self._source:
@@ -42,6 +45,19 @@ class Language:
             if phrases not in self._spotters:
                 self._spotters = {phrases: Spotter.of(self.model, self.pronouncer, phrases)}
             return self._spotters[phrases]
+
+    def expecting(self, hotwords: Hotwords) -> Compiled:
+        """Only the last is kept, as with spotters."""
+        plain = self.compiled()
+        if not hotwords.phrases:
+            return plain
+        with self._lock:
+            if hotwords not in self._boosted:
+                network = boosted(plain.network, hotwords, self.model, self.pronouncer)
+                scorer = self.model.segment_scorer(network.columns, plain.task.name)
+                own = plain._replace(network=network, scorer=scorer)
+                self._boosted = {hotwords: plain if network is plain.network else own}
+            return self._boosted[hotwords]
 
     def compiled(self) -> Compiled:
         with self._lock:

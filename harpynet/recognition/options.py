@@ -14,6 +14,7 @@ from harpynet.errors import OptionError
 from harpynet.files import PathLike
 from harpynet.language.grammar.grammar import Grammar
 from harpynet.language.grammar.lists import CheckedLists, checked_lists
+from harpynet.language.hotwords import checked_hotwords
 from harpynet.language.keywords import checked_phrases
 from harpynet.models import Model, is_model
 from harpynet.recognition.settings_file import read_settings
@@ -35,6 +36,7 @@ class Options:
     lists: CheckedLists = ()
     lm: PathLike | None = None
     network: PathLike | None = None
+    hotwords: tuple[str, ...] = ()
     keywords: tuple[str, ...] = ()
     wake: tuple[str, ...] = ()
     sensitivity: float | None = None
@@ -72,6 +74,8 @@ class Options:
             paths = changes["lexicon"]
             paths = paths if isinstance(paths, list | tuple) else [paths] * bool(paths)
             changes["lexicon"] = tuple(_check_path("lexicon", path) for path in paths)
+        if "hotwords" in changes:
+            changes["hotwords"] = checked_hotwords(changes["hotwords"])
         for name in {"language", "prompt"} & changes.keys():
             if not isinstance(text := changes[name], str | None):
                 raise OptionError(f"{name} must be a string, not {text!r:.60}")
@@ -125,7 +129,8 @@ class Options:
 
     @property
     def hints(self) -> Hints:
-        return Hints(self.language, self.prompt)
+        names = self.hotwords and ", ".join(self.hotwords) + "."
+        return Hints(self.language, " ".join(filter(None, [names, self.prompt])) or None)
 
     @property
     def language_of_numerals(self) -> str:
@@ -161,7 +166,7 @@ class Options:
         elif self.language:
             raise OptionError("--language goes with Whisper; this model has only its own language")
         if self.prompt:
-            raise OptionError("--prompt goes with Whisper; steer this model with --lm or --grammar")
+            raise OptionError("--prompt goes with Whisper; steer this model with --hotwords")
 
     def portable(self) -> dict[str, Any]:
         """The arguments of an equal recogniser in another process, whatever its directory."""
@@ -173,6 +178,7 @@ class Options:
             "device": self.device,
             "lexicon": tuple(map(_anywhere, self.lexicon)),
             "lists": self.lists,
+            "hotwords": self.hotwords,
             "keywords": self.keywords or None,
             "wake": self.wake,
             "sensitivity": self.sensitivity,

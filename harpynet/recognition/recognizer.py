@@ -21,6 +21,7 @@ from harpynet.files import PathLike
 from harpynet.joining import shifted
 from harpynet.language.grammar.grammar import Grammar
 from harpynet.language.grammar.lists import CheckedLists, GivenLists
+from harpynet.language.hotwords import GivenHotwords, Hotwords
 from harpynet.language.keywords import Phrases
 from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.models import Model, load_model, with_frames
@@ -50,6 +51,7 @@ class Recognizer:
     a neural one runs. `lexicon` is one or more files of pronunciations to add to the model's.
     At most one of `grammar`, `lm` and `network` says what may be said; with none, it is the model's
     own n-gram. `lists` gives each list of the grammar its values, or the path of a file of them.
+    `hotwords` are names and phrases to expect in dictation, or a file of them.
     `keywords` are phrases to spot in any speech instead, or a file of them. With `wake` phrases,
     only what follows one is recognised. A higher `sensitivity`, from 0 to 1, misses fewer of each.
     Whisper takes a `language`, such as "pt", and a `prompt`: text that it reads before the audio.
@@ -70,6 +72,7 @@ class Recognizer:
         lists: GivenLists | CheckedLists | None = None,
         lm: PathLike | None = None,
         network: PathLike | None = None,
+        hotwords: GivenHotwords | None = None,
         keywords: Phrases | None = None,
         wake: Phrases | None = None,
         sensitivity: float | None = None,
@@ -122,6 +125,7 @@ class Recognizer:
         model = model or load_model(options.model, options.device)
         self.model, self.options = model, options.fitted_to(model)
         self._numbers = {**self.options.saved, **self.options.numbers}
+        self._hotwords = Hotwords(options.hotwords)
         self._lock, self._language, self._transcriber = threading.Lock(), language, transcriber
         if isinstance(model, TextModel):
             self._transcriber = model.transcriber(self._numbers, options.hints)
@@ -226,7 +230,7 @@ class Recognizer:
 
     @property
     def network(self) -> Network:
-        return self._frame_language.compiled().network
+        return self._frame_language.expecting(self._hotwords).network
 
     # The rest is for the package's own use.
 
@@ -236,7 +240,7 @@ class Recognizer:
             if self._transcriber is None:
                 model, (network, task, scorer) = (
                     with_frames(self.model),
-                    self._frame_language.compiled(),
+                    self._frame_language.expecting(self._hotwords),
                 )
                 settings = model.defaults(task.name).changed(**self._numbers)
                 engine = Engine.of(network, model.frame_seconds, settings)
@@ -270,9 +274,10 @@ class Recognizer:
 
     def written(self, result: Result) -> Result:
         """The result as the user asked for it to be written."""
-        if not self.options.numerals:
+        result, options = self._hotwords.respelled(result), self.options
+        if not options.numerals:
             return result
-        return with_numerals(result, self.options.language_of_numerals)
+        return with_numerals(result, options.language_of_numerals, options.hotwords)
 
     def segments(self, recording: Recording) -> Iterable[Segment]:
         return segments(recording, self.model.front_end, self.transcriber.closing_pause())

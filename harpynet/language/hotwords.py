@@ -1,0 +1,139 @@
+"""Words and phrases that the user expects in dictation, and how they are to be written."""
+
+import dataclasses
+import functools
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from harpynet.errors import InputError, OptionError
+from harpynet.files import PathLike, read_text
+from harpynet.results import Alternative, Result
+from harpynet.text.words import split_words
+
+MAX_HOTWORDS = 20_000
+MAX_WORDS = 20  # in one phrase
+
+GivenHotwords = Iterable[str] | PathLike
+
+_COMMENT = re.compile(r"#(\s|#|$)")
+_LIST_MARK = re.compile(r"^\d+[.)]\s+")
+_WEIGHT = re.compile(r"(?<=\D)(:\s*[-+]?\d*\.?\d+|\s[-+]?\d*\.\d+\s*/|/[\d.e+-]+/)$")
+_SEPARATOR = re.compile(r"\t|[;|]|(?<!\d),|,(?!\d)|^\{|^\[\s*[\"']")
+_AROUND = ' \t,;:"“”'
+_PUNCTUATED = re.compile(r"([\"“(¿¡]*).*?([.,;:!?\"”)]*)", re.DOTALL)
+_CAMEL_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]|\d+")
+
+
+@dataclass(frozen=True)
+class Hotwords:
+    phrases: tuple[str, ...] = ()  # as the user wrote them
+
+    @functools.cached_property
+    def spellings(self) -> dict[tuple[str, ...], tuple[str, ...]]:
+        """Each phrase's words as a lexicon has them, and as they are written. The first of two
+        spellings holds."""
+        spellings: dict[tuple[str, ...], tuple[str, ...]] = {}
+        for phrase in self.phrases:
+            tokens = tuple(filter(_plain, phrase.split()))
+            spellings.setdefault(tuple(map(_plain, tokens)), tokens)
+        return spellings
+
+    @property
+    def parts(self) -> dict[str, list[str]]:
+        """The words that inner capitals divide a word into: "git" and "hub", or "i" and "e"."""
+        return {
+            _plain(token): [part.lower() + "." * part.isupper() for part in parts]
+            for tokens in self.spellings.values()
+            for token in tokens
+            if token.isascii() and token.isalnum() and len(parts := _CAMEL_PART.findall(token)) > 1
+        }
+
+    def respelled(self, result: Result) -> Result:
+        """With each hotword as the user wrote it, by whichever path it was recognised."""
+        if not self.phrases:
+            return result
+        texts = self._written([word.word for word in result.words])
+        return dataclasses.replace(
+            result,
+            words=tuple(
+                dataclasses.replace(word, word=text)
+                for word, text in zip(result.words, texts, strict=True)
+            ),
+            alternatives=tuple(
+                Alternative(" ".join(self._written(one.text.split())), one.cost)
+                for one in result.alternatives
+            ),
+            utterances=tuple(map(self.respelled, result.utterances)),
+        )
+
+    def _written(self, words: Sequence[str]) -> list[str]:
+        written, plain, start = list(words), tuple(map(_plain, words)), 0
+        while start < len(words):
+            found = (self.spellings.get(plain[start : start + n]) for n in self._lengths)
+            tokens = next(filter(None, found), ())
+            for place, token in enumerate(tokens, start):
+                written[place] = _punctuated_as(words[place], token)
+            start += len(tokens) or 1
+        return written
+
+    @functools.cached_property
+    def _lengths(self) -> list[int]:
+        return sorted(set(map(len, self.spellings)), reverse=True)
+
+
+def checked_hotwords(given: Any) -> tuple[str, ...]:
+    """From strings, or the path of a file with one on each line."""
+    if given is None:
+        return ()
+    if isinstance(given, str | os.PathLike):
+        lines = map(str.strip, read_text(given).split("\n"))
+        phrases = [
+            _from_line(line, f"{given}:{number}")
+            for number, line in enumerate(lines, 1)
+            if line and not _COMMENT.match(line)
+        ]
+    else:
+        phrases = list(given) if isinstance(given, Iterable) else [None]
+        if isinstance(given, dict) or not all(isinstance(one, str) for one in phrases):
+            raise OptionError("hotwords must be a file or strings, as in ['Anya', 'Cape Wrath']")
+        if isinstance(given, set | frozenset):
+            phrases.sort()
+    phrases = list(dict.fromkeys(" ".join(one.split()) for one in phrases if split_words(one)))
+    if len(phrases) > MAX_HOTWORDS:
+        raise InputError(
+            f"there are more than {MAX_HOTWORDS:,} hotwords, which is the limit; "
+            "for so many, build an n-gram with `harpynet lm build`"
+        )
+    if too_long := [one for one in phrases if len(one.split()) > MAX_WORDS]:
+        raise InputError(
+            f"the hotword {too_long[0][:40]!r}... passes the limit of {MAX_WORDS} words; "
+            "give each name or phrase by itself"
+        )
+    return tuple(phrases)
+
+
+def _from_line(line: str, place: str) -> str:
+    if line.endswith(":"):  # a title
+        return ""
+    phrase = _LIST_MARK.sub("", line).strip(_AROUND)
+    if _WEIGHT.search(phrase):
+        raise InputError(f"{place}: {line[:40]!r} seems to have a weight; hotwords take none")
+    if _SEPARATOR.search(phrase):
+        raise InputError(
+            f"{place}: {line[:40]!r} seems to hold columns or several hotwords; "
+            "keep one on each line, with no commas"
+        )
+    return " ".join(filter(_plain, phrase.split()))
+
+
+def _plain(token: str) -> str:
+    return "-".join(split_words(token))
+
+
+def _punctuated_as(word: str, token: str) -> str:
+    """A model that writes punctuation keeps it."""
+    before, after = _PUNCTUATED.fullmatch(word).groups()  # type: ignore[union-attr]
+    return before + token + after * (not token.endswith(after))
