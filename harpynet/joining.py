@@ -46,6 +46,7 @@ def shifted(result: Result, seconds: float) -> Result:
         result,
         start=result.start + seconds,
         words=tuple(map(later, words)),
+        untranscribed=tuple((a + seconds, b + seconds) for a, b in result.untranscribed),
         hits=tuple(map(later, result.hits)),
         utterances=tuple(shifted(part, seconds) for part in result.utterances),
     )

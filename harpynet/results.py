@@ -16,6 +16,7 @@ class Phone:
     phone: str
     start: float
     end: float
+    confidence: float | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Word:
     confidence: float | None = None  # the chance that the word is right
     phones: tuple[Phone, ...] = ()  # filled by alignment
     attached: bool = field(default=False, repr=False)  # no space comes before it, as in Chinese
+    written: str | None = field(default=None, repr=False)  # as an aligned text has it
+    span: tuple[int, int] | None = field(default=None, repr=False)  # of that, in characters
 
 
 def text_of(words: Iterable[Word]) -> str:
@@ -105,6 +108,9 @@ class Result:
     alternatives: tuple[Alternative, ...] = ()
     utterances: tuple["Result", ...] = field(default=(), repr=False)  # the parts between pauses
     lattice: WordLattice | None = field(default=None, repr=False)  # of an utterance, if asked for
+    written: str | None = field(default=None, repr=False)  # the text that was aligned, as given
+    unspoken: tuple[tuple[int, int], ...] = ()  # its passages that nobody says, in characters
+    untranscribed: tuple[tuple[float, float], ...] = ()  # the times of speech that it lacks
     warnings: tuple[str, ...] = ()
     message: str | None = None  # the cause, when the status is "error"
 
@@ -151,6 +157,10 @@ class Result:
                 }
                 for part in self.utterances
             ]
+        if self.written is not None:
+            record["written"] = self.written
+            record["unspoken"] = [list(span) for span in self.unspoken]
+            record["untranscribed"] = [list(map(_rounded, times)) for times in self.untranscribed]
         if self.message is not None:
             record["message"] = self.message
         return record
@@ -188,9 +198,16 @@ def _word_record(word: Word) -> dict[str, Any]:
     }
     if word.attached:
         record["attached"] = True
+    if word.span:
+        record["written"], record["span"] = word.written, list(word.span)
     if word.phones:
         record["phones"] = [
-            {"phone": phone.phone, "start": _rounded(phone.start), "end": _rounded(phone.end)}
+            {
+                "phone": phone.phone,
+                "start": _rounded(phone.start),
+                "end": _rounded(phone.end),
+                "confidence": _rounded(phone.confidence),
+            }
             for phone in word.phones
         ]
     return record

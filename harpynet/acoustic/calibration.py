@@ -7,6 +7,16 @@ import math
 from typing import NamedTuple
 
 
+class AlignmentCalibration(NamedTuple):
+    """For alignment/. The defaults suit costs that are −ln p(state | frame)."""
+
+    by_best_column: bool = True  # the baseline is each frame's best cost, and not a phone loop's
+    filler: float = 3.0  # nats a frame over the baseline, for speech that the text lacks
+    gap: float = 40.0  # nats for beginning such speech, or for passing over words
+    word: tuple[float, ...] = (5, -2, -2, -1, 0)  # weights from scripts/fit_alignment.py
+    phone: tuple[float, ...] = (4, -1, -1)
+
+
 class Calibration(NamedTuple):
     """The defaults trust the lattice's posteriors as they are, and doubt a poor fit."""
 
@@ -22,3 +32,4 @@ class Calibration(NamedTuple):
     filler: float = 4.0  # nats a frame that any speech costs above the frame's best column
     keyword: tuple[float, ...] = (2, -2, 0, 0, 1)  # weights of a spotted phrase's evidence
     poor_fit: float = 1.5  # nats a frame over the baseline, from which an alignment is suspect
+    alignment: AlignmentCalibration = AlignmentCalibration()

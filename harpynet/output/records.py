@@ -1,5 +1,6 @@
 """Reads back the JSON that a result was written as."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
@@ -27,6 +28,9 @@ def result_from_dict(record: Mapping[str, Any]) -> Result:
             start=float(record.get("start", 0.0)),
             duration=float(record["duration"]),
             utterances=parts,
+            written=None if record.get("written") is None else _string(record["written"]),
+            unspoken=tuple((int(a), int(b)) for a, b in record.get("unspoken", ())),
+            untranscribed=tuple((float(a), float(b)) for a, b in record.get("untranscribed", ())),
             warnings=tuple(map(_string, record["warnings"])),
             message=record.get("message"),
             **_findings(record),
@@ -71,13 +75,19 @@ def _hit(record: Mapping[str, Any]) -> Hit:
 
 
 def _word(record: Mapping[str, Any]) -> Word:
-    phones = tuple(
-        Phone(_string(phone["phone"]), float(phone["start"]), float(phone["end"]))
-        for phone in record.get("phones", ())
-    )
+    phones = tuple(map(_phone, record.get("phones", ())))
     start, end = float(record["start"]), float(record["end"])
     confidence, attached = _optional(record["confidence"]), bool(record.get("attached"))
-    return Word(_string(record["word"]), start, end, confidence, phones, attached=attached)
+    word = Word(_string(record["word"]), start, end, confidence, phones, attached=attached)
+    if "span" not in record:
+        return word
+    first, last = map(int, record["span"])
+    return dataclasses.replace(word, written=_string(record["written"]), span=(first, last))
+
+
+def _phone(record: Mapping[str, Any]) -> Phone:
+    start, end = float(record["start"]), float(record["end"])
+    return Phone(_string(record["phone"]), start, end, _optional(record.get("confidence")))
 
 
 def _string(value: Any) -> str:

@@ -37,6 +37,7 @@ class Hypothesis:
     route: tuple[Step, ...]  # one for each word
     n_pauses: int  # those paid for: not the ones at the ends
     phones: tuple[Span, ...]  # pauses included; with Detail.PHONES or more
+    phone_costs: tuple[float, ...]  # of the path as each begins, with language look-ahead in it
     columns: Int32Array  # (frames,) the model's column for each frame; with Detail.STATES
 
     @property
@@ -72,6 +73,8 @@ def read_back(
     marks = (kinds == BOUNDARY) | (kinds == PHONE)
     begins = {0: network.silence} | dict(path[marks][["frame", "label"]].tolist())
     phones = [network.phones[phone] for phone in begins.values()] if PHONE in kinds else []
+    so_far = (path["cost"][marks] + offsets[frames[marks]]) / PER_NAT
+    paid = dict(zip(frames[marks].tolist(), so_far.tolist(), strict=True)) | {0: 0.0}
     return Hypothesis(
         words=tuple(map(Span, names, boundaries[passed].tolist(), boundaries[passed + 1].tolist())),
         cost=cost,
@@ -79,5 +82,6 @@ def read_back(
         route=tuple(Step._make((*arc, so_far)) for arc, so_far in steps),
         n_pauses=int(np.isin(np.arange(1, len(boundaries) - 2), passed, invert=True).sum()),
         phones=tuple(map(Span, phones, begins, [*begins, n_frames][1:])),
+        phone_costs=tuple(paid[frame] for frame in begins) if phones else (),
         columns=network.columns[labels[kinds == STATE]],
     )

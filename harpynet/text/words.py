@@ -3,6 +3,7 @@
 import functools
 import re
 import unicodedata
+from collections.abc import Iterator
 
 _TYPOGRAPHY = str.maketrans(
     dict.fromkeys("’‘ʼ′", "'")
@@ -58,16 +59,27 @@ def split_words(text: str) -> list[str]:
     return words
 
 
+def word_spans(token: str) -> list[tuple[int, int]]:
+    """Where the words of `split_words` stand in a token that has not been folded."""
+    if token.isalnum():
+        return [(0, len(token))]
+    kept = [at for at, character in enumerate(token) if character.translate(_TYPOGRAPHY)]
+    return [(kept[start], kept[end - 1] + 1) for start, end in _spans(token.translate(_TYPOGRAPHY))]
+
+
 @functools.lru_cache(maxsize=2**16)
 def _words_in(token: str) -> tuple[str, ...]:
-    if token in _KEPT_WHOLE:
-        return (token,)
-    words = []
+    return tuple(token[start:end] for start, end in _spans(token))
+
+
+def _spans(token: str) -> Iterator[tuple[int, int]]:
+    if token.lower() in _KEPT_WHOLE:
+        yield 0, len(token)
+        return
     for match in _WORD_SHAPE.finditer("".join(map(_shape, token))):
         start, end = match.span()
-        elided = token[max(start - 1, 0) : end]
-        words.append(elided if elided in _ELISIONS else token[start:end])
-    return tuple(words)
+        is_elided = token[max(start - 1, 0) : end].lower() in _ELISIONS
+        yield max(start - is_elided, 0), end
 
 
 def _shape(character: str) -> str:
