@@ -1,12 +1,14 @@
 """Measures the figures in docs/accuracy.md.
 
-python scripts/measure_accuracy.py DATA [words orders rejection long live alternatives]
+python scripts/measure_accuracy.py DATA [words orders rejection long live alternatives hotwords]
 
 `--model NAME` measures another model.
 """
 
 import argparse
+import random
 import tempfile
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -143,8 +145,29 @@ def alternatives(data, decode):
     yield f"libri-dev: {wer(clips, texts_of(results)):.2%}, best of ten {wer(clips, oracle):.2%}"
 
 
+def hotwords(data, decode):
+    clips, plain = sets.load(data, "libri-dev"), Recognizer()
+    references = [split_words(clip.utterance.text) for clip in clips]
+    said = set().union(*references)
+    lacking = said - set(plain.network.words)
+    others = [word for word in plain.model.pronouncer().words() if word not in said]
+    for name, given in [
+        ("no hotwords", []),
+        (f"the {len(lacking)} words that the trigram lacks", lacking),
+        ("1,000 words that nobody says", random.Random(0).sample(others, 1000)),
+    ]:
+        texts = texts_of(decode(clips, hotwords=given))
+        wanted = [Counter(word for word in words if word in lacking) for words in references]
+        found = sum(
+            (w & Counter(split_words(t))).total() for w, t in zip(wanted, texts, strict=True)
+        )
+        share = found / sum(map(Counter.total, wanted))
+        yield f"libri-dev, {name}: WER {wer(clips, texts):.2%}; {share:.0%} of those lacking found"
+
+
 def main():
-    parts = {part.__name__: part for part in (words, orders, rejection, long, live, alternatives)}
+    every = words, orders, rejection, long, live, alternatives, hotwords
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=parts)

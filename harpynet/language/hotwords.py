@@ -42,6 +42,10 @@ class Hotwords:
         return spellings
 
     @property
+    def words(self) -> frozenset[str]:
+        return frozenset(word for phrase in self.spellings for word in phrase)
+
+    @property
     def parts(self) -> dict[str, list[str]]:
         """The words that inner capitals divide a word into: "git" and "hub", or "i" and "e"."""
         return {

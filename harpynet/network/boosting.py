@@ -26,8 +26,9 @@ def boosted(
     if network.grammar:
         logger.warning("hotwords are made likely only in dictation; give a grammar's as a --list")
         return network
-    words = {word for phrase in hotwords.spellings for word in phrase}
-    pronunciations, _, missing = pronouncer.pronounce_spelled(sorted(words), hotwords.parts)
+    pronunciations, _, missing = pronouncer.pronounce_spelled(
+        sorted(hotwords.words), hotwords.parts
+    )
     if missing:
         logger.warning(
             "left out the hotwords with %s, for which there is no pronunciation; "

@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from harpynet.acoustic.model import AcousticModel
@@ -36,8 +36,10 @@ def network_for(
     lm: PathLike | None = None,
     network: PathLike | None = None,
     lists: CheckedLists = (),
+    hotwords: Collection[str] = (),
 ) -> tuple[Network, Grammar | None]:
-    """The network of whichever file is given, or of the model's own n-gram, and its grammar."""
+    """The network of whichever file is given, or of the model's own n-gram, and its grammar.
+    `hotwords` will be added later, so there is no warning that it lacks them."""
     parsed, letters = None, model.letters
     if network is not None:
         result = read_network(network)
@@ -54,7 +56,7 @@ def network_for(
         )
         result = grammar_network(parsed, pronouncer, model.units)
     elif path := bundled_ngram_path() if lm == BUNDLED_MODEL else lm or model.ngram_path:
-        result = ngram_network(Path(path), pronouncer, model.units, letters)
+        result = ngram_network(Path(path), pronouncer, model.units, letters, hotwords)
     elif letters:
         logger.info("the model's letters are not those of English, so no n-gram is used; see --lm")
         result = compile_network(*spelling_alone(letters), model.units)
@@ -85,7 +87,11 @@ def grammar_network(grammar: Grammar, pronouncer: Pronouncer, units: Units) -> N
 
 
 def ngram_network(
-    path: Path, pronouncer: Pronouncer, units: Units, letters: Sequence[str] = ()
+    path: Path,
+    pronouncer: Pronouncer,
+    units: Units,
+    letters: Sequence[str] = (),
+    hotwords: Collection[str] = (),
 ) -> Network:
     """An n-gram's unspeakable words, such as punctuation, are left out. Words that it lacks can
     be spelled with the `letters`, if there are any."""
@@ -108,12 +114,13 @@ def ngram_network(
 
     key = (_VERSION, fingerprint(path), pronouncer.key, units.digest, letters and UNKNOWN_COST)
     arrays = cached_arrays("network", key, build)
-    if "unheard" in arrays:
+    listed_only = unpack_strings(arrays["unheard"]) if "unheard" in arrays else []
+    if unheard := tuple(word for word in listed_only if word not in hotwords):
         logger.warning(
-            "%s lacks %s, and --lexicon adds no word to an n-gram; to hear new words, put them in "
-            "sentences, run `harpynet lm build TEXT --mix %s -o new.arpa`, and give --lm new.arpa",
+            "%s lacks %s, and --lexicon adds no word to an n-gram; to hear new words, give them as "
+            "--hotwords too, or mix them in with `harpynet lm build TEXT --mix %s -o new.arpa`",
             path.name,
-            listed(tuple(unpack_strings(arrays["unheard"]))),
+            listed(unheard),
             BUNDLED_MODEL if path.name == bundled_ngram_path().name else path,
         )
     return from_arrays(arrays)

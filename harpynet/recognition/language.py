@@ -28,6 +28,7 @@ class Language:
     ) -> None:
         self.model, self._source, self._lists = model, options.source, options.lists
         self.pronouncer = pronouncer or model.pronouncer([*map(Path, options.lexicon)])
+        self._hotwords = Hotwords(options.hotwords).words
         self._lock = threading.Lock()
         self._compiled: Compiled | None = None
         self._boosted: dict[Hotwords, Compiled] = {}
@@ -63,7 +64,11 @@ class Language:
         with self._lock:
             if self._compiled is None:
                 network, grammar = network_for(
-                    self.model, self.pronouncer, lists=self._lists, **self._source
+                    self.model,
+                    self.pronouncer,
+                    lists=self._lists,
+                    hotwords=self._hotwords,
+                    **self._source,
                 )
                 task = Commands(grammar, self.model.frame_seconds) if grammar else Dictation()
                 scorer = self.model.segment_scorer(network.columns, task.name)

@@ -51,6 +51,7 @@ def test_words_that_only_the_lexicon_has_are_named_each_time(model, tmp_path, ca
     Recognizer(model, lm=ngram, lexicon=lexicon)
     lexicon.write_text("!SIL SIL\nhome HH AA M\nZorb Z AO R B\n")
     Recognizer(model, grammar=Grammar.from_text("call home"), lexicon=lexicon)
+    Recognizer(model, lm=ngram, lexicon=lexicon, hotwords=["Zorb"])
     assert "lacks" not in caplog.text
     for _ in range(2):
         Recognizer(model, lm=ngram, lexicon=lexicon)

@@ -1,24 +1,27 @@
-import dataclasses
-
 import pytest
-from neural_fakes import spikes, tone_ctc
+from neural_fakes import LABELS, spikes, tones
 from recordings import (
     DICTATION,
     DICTATION_TEXT,
     DIGITS,
     DIGITS_GRAMMAR,
     DIGITS_TEXT,
-    hiss,
     recognizer,
 )
 
 from harpynet import InputError, OptionError, Recognizer
+from harpynet.acoustic.ctc.alphabet import Alphabet
+from harpynet.acoustic.ctc.model import CtcModel
 from harpynet.language.hotwords import MAX_HOTWORDS, Hotwords, checked_hotwords
 from harpynet.recognition.options import Options
 from harpynet.results import Alternative, Result, Word
 
 NAMES = ("Anya", "Cape Wrath", "C++", "1,000 Islands")
 ARPA = "\\data\\\nngram 1={}\n\n\\1-grams:\n-99 <s>\n{}\n\\end\\\n"
+
+
+class WithoutNgram(CtcModel):
+    ngram_path = None
 
 
 def unigrams(folder, words):
@@ -100,10 +103,10 @@ def test_hotwords_that_nobody_says_change_nothing(caplog):
 
 @pytest.mark.parametrize("has_ngram", [True, False])
 def test_a_model_that_spells_is_overruled_where_it_doubts(has_ngram, tmp_path):
-    log_probs = spikes("the cut sat", doubts=[(5, "a", -0.5)])
-    model = dataclasses.replace(tone_ctc(), log_probs=lambda samples: log_probs)
+    log_probs = spikes("the cut sat", doubts=[(5, "a", -0.2)])
+    model = WithoutNgram(alphabet=Alphabet(LABELS), log_probs=lambda samples: log_probs)
     plain = Recognizer(model, lm=unigrams(tmp_path, "the cut sat") if has_ngram else None)
-    audio = hiss(2, level=0.1)
+    audio = tones(0.2, "the cut sat", 0.2)
     assert plain.transcribe(audio, 16000).text == "the cut sat"
     assert plain.with_options(hotwords=["CAT"]).transcribe(audio, 16000).text == "the CAT sat"
 
