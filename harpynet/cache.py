@@ -4,7 +4,8 @@ import contextlib
 import hashlib
 import os
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 
 import platformdirs
@@ -14,6 +15,8 @@ from harpynet.errors import InputError
 from harpynet.files import PathLike, reading
 
 SIZE_LIMIT = 2 * 2**30  # bytes; past it, the entries used longest ago go
+
+_bypassed: ContextVar[str | None] = ContextVar("bypassed", default=None)
 
 
 def cache_folder() -> Path:
@@ -31,11 +34,23 @@ def fingerprint(path: PathLike) -> str:
     return f"{size}:{checksum}"
 
 
+@contextlib.contextmanager
+def bypassing(kind: str) -> Iterator[None]:
+    """In this block, things of this kind are built afresh, and not kept."""
+    token = _bypassed.set(kind)
+    try:
+        yield
+    finally:
+        _bypassed.reset(token)
+
+
 def cached_arrays(kind: str, key: object, build: Callable[[], Arrays]) -> Arrays:
     """What `build` returns, from the cache if it was built before under an equal `repr(key)`.
 
     The key must hold everything that the result depends on, a version of `build` included.
     """
+    if kind == _bypassed.get():
+        return build()
     digest = hashlib.sha256(repr(key).encode()).hexdigest()[:32]
     path = cache_folder() / f"{kind}-{digest}.npz"
     with contextlib.suppress(OSError):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from harpynet.cache import bypassing
 from harpynet.files import PathLike
 from harpynet.language.grammar.grammar import Grammar
 from harpynet.models import Model, with_frames
@@ -21,5 +22,6 @@ class GrammarCompiler:
         self._units, self._pronouncer = model.units, model.pronouncer([*map(Path, lexicon)])
 
     def compile(self, grammar: Grammar, path: PathLike) -> None:
-        """Write the file that `Recognizer` takes as its `network`."""
-        write_network(grammar_network(grammar, self._pronouncer, self._units), path)
+        """Write the file that `Recognizer` takes as its `network`. The cache keeps no copy."""
+        with bypassing("network"):
+            write_network(grammar_network(grammar, self._pronouncer, self._units), path)
