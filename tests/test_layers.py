@@ -44,7 +44,7 @@ def test_imports_point_one_way_and_never_at_the_peer():
         own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         for top, *rest in imports(path):
             assert top != "pocketsphinx", path
-            if top == "harpynet":
+            if top == "harpynet" and not (own == "server" and rest[0] in harpynet.__all__):
                 assert LEVEL[rest[0]] <= LEVEL[own], f"{path} imports {rest[0]}"
 
 
@@ -64,6 +64,12 @@ def test_commands_that_decode_nothing_do_not_load_numba(arguments):
     assert (
         " numba" not in subprocess.run(command, capture_output=True, check=True, text=True).stderr
     )
+
+
+def test_the_server_uses_only_the_public_interface():
+    paths = (PACKAGE / "server").glob("*.py")
+    used = {name[1] for path in paths for name in imports(path) if name[0] == "harpynet"}
+    assert "Recognizer" in used <= {*harpynet.__all__, "server"}
 
 
 def test_every_public_name_exists():

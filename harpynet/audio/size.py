@@ -1,6 +1,6 @@
 """How much audio a file holds. It is decoded to find out, since a header may say anything."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import ExitStack
 from typing import BinaryIO, NamedTuple
 
@@ -15,7 +15,7 @@ class AudioSize(NamedTuple):
     samples: int  # over all channels
 
 
-def measure_audio(audio: PathLike | BinaryIO) -> Iterator[AudioSize]:
+def measure_audio(audio: PathLike | BinaryIO) -> Generator[AudioSize, None, None]:
     """The size so far, after each block that is read, so that the caller can stop at a limit."""
     name, place = locate(audio)
     with ExitStack() as resources, naming(name):

@@ -22,6 +22,7 @@ COMMANDS = {
     "align": "Find the times of the words and phones of a known text.",
     "listen": "Recognise live speech.",
     "spot": "Find phrases in any speech.",
+    "serve": "Serve recognition over HTTP, a WebSocket and Wyoming.",
     "explain": "Find the cause of each error on a data set.",
     "tune": "Find the best weights and the cheapest beam for a data set.",
     "compile": "Compile a recognition network to a file.",

@@ -1,0 +1,1 @@
+"""`harpynet serve`: protocols only, on the names that the `harpynet` package makes public."""

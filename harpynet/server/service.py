@@ -1,0 +1,72 @@
+"""What the protocols share: the recognisers, the threads, and the count of clients."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from harpynet.server.choices import Choices, Chooser, Chosen
+from harpynet.server.limits import CLOSING_SECONDS, Limits, Refusal
+from harpynet.server.loading import Reloader
+from harpynet.server.workers import Places, Workers
+
+
+class Closing(Exception):
+    """The server is stopping, and a live stream must give its last words."""
+
+
+class Service:
+    """`options` are Recognizer's, and `languages` are the codes of what the model knows."""
+
+    def __init__(
+        self, options: Mapping[str, Any], jobs: int, limits: Limits, languages: tuple[str, ...]
+    ) -> None:
+        self.limits, self.languages = limits, languages
+        self.model_name = _name_of(options.get("model", "en-us"))
+        self.reloader, self.workers = Reloader({**options, "jobs": jobs}), Workers(jobs)
+        self.requests = Places(limits.max_requests, "requests", "--max-requests")
+        self.streams = Places(limits.max_streams, "live streams", "--max-streams")
+        self._chooser = Chooser(limits.max_compile_time, languages)
+        self._waits: set[anyio.CancelScope] = set()
+        self._closing_at = math.inf
+
+    async def choose(self, choices: Choices, live: bool = False) -> Chosen:
+        return await self._chooser.choose(self.reloader.current, choices, live)
+
+    @contextmanager
+    def waiting_for_client(self) -> Iterator[None]:
+        """For a live client to send something. The wait ends when the server closes."""
+        idle, now = self.limits.idle_timeout, anyio.current_time()
+        if now >= self._closing_at:
+            raise Closing
+        with anyio.CancelScope(deadline=min(now + idle, self._closing_at)) as wait:
+            self._waits.add(wait)
+            try:
+                yield
+            finally:
+                self._waits.remove(wait)
+        if wait.cancelled_caught:
+            if wait.deadline >= self._closing_at:
+                raise Closing
+            raise Refusal(408, f"nothing came for the limit of {idle:g} s (--idle-timeout)")
+
+    async def end_streams(self) -> None:
+        self._closing_at = anyio.current_time() + CLOSING_SECONDS
+        for wait in self._waits:
+            wait.deadline = min(wait.deadline, self._closing_at)
+        while self.streams.taken:
+            await anyio.sleep(0.05)
+
+    def close(self) -> None:
+        self._chooser.close()
+
+
+def _name_of(model: object) -> str:
+    """Clients are not told where a model's folder is."""
+    if not isinstance(model, str | os.PathLike):
+        return type(model).__name__
+    return Path(model).resolve().name if Path(model).exists() else str(model)

@@ -1,0 +1,257 @@
+"""Wyoming, the protocol of Home Assistant's voice assistant: speech to text, and wake words.
+
+Home Assistant ignores `error` and goes on waiting, so every `audio-stop` gets its usual answer too.
+"""
+
+import asyncio
+from contextlib import ExitStack, suppress
+from importlib.metadata import version
+from typing import cast
+
+import anyio
+from pydantic import ValidationError
+from wyoming.asr import Transcribe, Transcript, TranscriptChunk, TranscriptStart, TranscriptStop
+from wyoming.audio import AudioChunk, AudioStart, AudioStop
+from wyoming.error import Error
+from wyoming.event import Event, Eventable, async_read_event, async_write_event
+from wyoming.info import AsrModel, AsrProgram, Attribution, Describe, Info, WakeModel, WakeProgram
+from wyoming.ping import Ping, Pong
+from wyoming.wake import Detect, Detection, NotDetected
+
+from harpynet import HarpynetError, Result
+from harpynet.server.choices import Choices
+from harpynet.server.limits import MESSAGE_BYTES, Refusal
+from harpynet.server.live import LiveAudio, PcmFormat, text_of
+from harpynet.server.replies import invalid
+from harpynet.server.service import Closing, Service
+
+
+class _Request:
+    """From `transcribe` or `detect` to `audio-stop`. Its methods return the events to send."""
+
+    def __init__(self, service: Service, opening: Event) -> None:
+        self._service, self._opening = service, opening
+        self._context = opening.data.get("context")
+        self._audio: LiveAudio | None = None
+        self._resources, self._has_failed = ExitStack(), False
+
+    async def feed(self, chunk: Event) -> list[Eventable]:
+        if self._has_failed:
+            return []
+        events: list[Eventable] = []
+        try:
+            if self._audio is None:
+                self._resources.enter_context(self._service.streams.take())
+                self._audio = await self._begin(chunk)
+                self._resources.callback(self._audio.close)
+            format = PcmFormat(*(chunk.data.get(name, 0) for name in PcmFormat._fields))
+            events += self._heard(await self._audio.feed(chunk.payload or b"", format))
+            self._check(self._audio)
+        except (Refusal, HarpynetError) as error:
+            events.append(self._fail(error))
+        return events
+
+    async def finish(self) -> list[Eventable]:
+        events: list[Eventable] = []
+        try:
+            if self._audio and not self._has_failed:
+                events += self._heard(await self._audio.finish())
+        except HarpynetError as error:
+            events.append(self._fail(error))
+        return events + self._conclusion()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _fail(self, error: Exception) -> Error:
+        self._has_failed = True
+        self.close()
+        return Error(str(error), "refused")
+
+    async def _begin(self, chunk: Event) -> LiveAudio:
+        raise NotImplementedError
+
+    def _heard(self, ended: list[Result]) -> list[Eventable]:
+        raise NotImplementedError
+
+    def _conclusion(self) -> list[Eventable]:
+        raise NotImplementedError
+
+    def _check(self, audio: LiveAudio) -> None:
+        return
+
+
+class _Transcription(_Request):
+    def __init__(self, service: Service, opening: Event) -> None:
+        super().__init__(service, opening)
+        self._ended: list[Result] = []
+        self._shown: str | None = None  # the last chunk, which the next one replaces
+
+    async def _begin(self, chunk: Event) -> LiveAudio:
+        try:
+            choices = Choices.model_validate({"language": self._opening.data.get("language")})
+        except ValidationError as error:
+            raise invalid(error.errors()) from None
+        recognizer, _ = await self._service.choose(choices, live=True)
+        return LiveAudio(self._service, recognizer, wants_partials=True)
+
+    def _check(self, audio: LiveAudio) -> None:
+        if audio.seconds > (limit := self._service.limits.max_duration):
+            raise Refusal(413, f"the audio passes the limit of {limit:g} s (--max-duration)")
+
+    def _heard(self, ended: list[Result]) -> list[Eventable]:
+        self._ended += ended
+        text = text_of([*self._ended, cast(LiveAudio, self._audio).partial])
+        return [] if text == (self._shown or "") else self._chunk(text)
+
+    def _conclusion(self) -> list[Eventable]:
+        """Half a command could do harm, so a request that failed has no words."""
+        text = "" if self._has_failed else text_of(self._ended)
+        language = next((part.language for part in self._ended if part.language), None)
+        opening = self._chunk(text) if self._shown is None else []
+        return [*opening, Transcript(text, self._context, language), TranscriptStop()]
+
+    def _chunk(self, text: str) -> list[Eventable]:
+        opening = [TranscriptStart(self._context)] if self._shown is None else []
+        self._shown = text
+        return [*opening, TranscriptChunk(text)]
+
+
+class _WakeDetection(_Request):
+    def __init__(self, service: Service, opening: Event) -> None:
+        super().__init__(service, opening)
+        self._names: dict[str, str] = {}  # each wanted wake word, and what the client calls it
+        self._has_detected = False
+
+    async def _begin(self, chunk: Event) -> LiveAudio:
+        loaded, names = self._service.reloader.current, self._opening.data.get("names")
+        if loaded.spotter is None:
+            raise Refusal(400, "the server has no wake words; start it with --keyword")
+        known = {_folded(word): word for word in loaded.wake_words}
+        for name in map(str, names if isinstance(names, list) and names else loaded.wake_words):
+            if _folded(name) in known:
+                self._names[known[_folded(name)]] = name
+        if not self._names:
+            raise Refusal(400, f"the server's wake words are {', '.join(loaded.wake_words)}")
+        first = chunk.data.get("timestamp")
+        seconds = first / 1000 if isinstance(first, int) and abs(first) < 2**53 else 0.0
+        return LiveAudio(self._service, loaded.spotter, wants_partials=False, seconds=seconds)
+
+    def _heard(self, ended: list[Result]) -> list[Eventable]:
+        hits = [hit for part in ended for hit in part.hits if hit.keyword in self._names]
+        self._has_detected |= bool(hits)
+        return [
+            Detection(self._names[hit.keyword], round(1000 * hit.end), context=self._context)
+            for hit in hits
+        ]
+
+    def _conclusion(self) -> list[Eventable]:
+        return [] if self._has_detected else [NotDetected(self._context)]
+
+
+def _folded(name: str) -> str:
+    """Other servers write "hey jarvis" as hey_jarvis."""
+    return " ".join(name.replace("_", " ").casefold().split())
+
+
+class _BoundedReader:
+    """The library would read whatever length an event claims."""
+
+    def __init__(self, reader: asyncio.StreamReader) -> None:
+        self._reader, self.readline = reader, reader.readline
+
+    async def readexactly(self, n_bytes: int) -> bytes:
+        if n_bytes > MESSAGE_BYTES:
+            raise Refusal(413, f"an event passes the limit of {MESSAGE_BYTES:,} bytes")
+        return await self._reader.readexactly(n_bytes)
+
+
+class WyomingSession:
+    """One connection. It may make any number of requests, one after another."""
+
+    def __init__(
+        self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        self._service, self._writer = service, writer
+        self._reader = cast(asyncio.StreamReader, _BoundedReader(reader))
+        self._request: _Request | None = None
+        self._opening = Transcribe().event()  # which a client may leave out
+
+    async def run(self) -> None:
+        try:
+            with suppress(OSError, EOFError):  # it has hung up, or does not read
+                await self._converse()
+        finally:
+            self._drop_request()
+            self._writer.close()
+
+    async def _converse(self) -> None:
+        try:
+            while not self._writer.is_closing() and (event := await self._receive()):
+                await self._answer(event)
+        except Closing:
+            if self._request:
+                await self._send(await self._request.finish())
+        except Refusal as refusal:
+            await self._send([Error(str(refusal), "refused")])
+
+    async def _receive(self) -> Event | None:
+        """None at the end, and for what is not JSON, such as a request from a browser."""
+        try:
+            with self._service.waiting_for_client():
+                event = await async_read_event(self._reader)
+            if event is None or isinstance(event.data, dict):
+                return event
+        except (AttributeError, KeyError, TypeError, RecursionError):
+            pass
+        raise Refusal(400, "an event must be a JSON object with a type")
+
+    async def _answer(self, event: Event) -> None:
+        if Describe.is_type(event.type):
+            await self._send([_describe(self._service)])
+        elif Ping.is_type(event.type):
+            await self._send([Pong(event.data.get("text"))])
+        elif Transcribe.is_type(event.type) or Detect.is_type(event.type):
+            self._opening = event
+            self._drop_request()
+        elif AudioStart.is_type(event.type):
+            self._drop_request()
+        elif AudioChunk.is_type(event.type):
+            await self._send(await self._open_request().feed(event))
+        elif AudioStop.is_type(event.type):
+            await self._send(await self._open_request().finish())
+            self._drop_request()
+
+    def _open_request(self) -> _Request:
+        if self._request is None:
+            kind = _WakeDetection if Detect.is_type(self._opening.type) else _Transcription
+            self._request = kind(self._service, self._opening)
+        return self._request
+
+    def _drop_request(self) -> None:
+        if self._request:
+            self._request.close()
+        self._request = None
+
+    async def _send(self, events: list[Eventable]) -> None:
+        for event in events:
+            with anyio.fail_after(self._service.limits.idle_timeout), suppress(UnicodeError):
+                await async_write_event(event.event(), self._writer)
+
+
+def _describe(service: Service) -> Info:
+    ours, release, languages = (
+        Attribution("harpynet", ""),
+        version("harpynet"),
+        [*service.languages],
+    )
+    model = AsrModel(service.model_name, ours, True, service.model_name, None, languages)
+    asr = AsrProgram(
+        "harpynet", ours, True, "harpynet", release, [model], supports_transcript_streaming=True
+    )
+    wake_models = [
+        WakeModel(word, ours, True, word, None, languages, word)
+        for word in service.reloader.current.wake_words
+    ]
+    wake = WakeProgram("harpynet", ours, True, "harpynet", release, wake_models)
+    return Info(asr=[asr], wake=[wake] if wake_models else [])

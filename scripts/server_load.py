@@ -1,0 +1,327 @@
+"""Measures the figures in docs/server.md. It starts `harpynet serve` on loopback. Linux only.
+
+    python scripts/server_load.py DATA [PART...] [--model NAME]
+
+Run it on an idle machine. The clients run in this process, on the same cores as the server.
+"""
+
+import argparse
+import asyncio
+import collections
+import contextlib
+import io
+import json
+import os
+import random
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import httpx2
+import numpy as np
+import peer
+import soundfile
+import speech_sets as sets
+from websockets.asyncio.client import connect
+from websockets.sync.client import connect as connect_and_wait
+from wyoming.audio import AudioChunk, AudioStop
+from wyoming.client import AsyncTcpClient
+
+HOST = "127.0.0.1"
+REPEATS = 15
+CONFIG = json.dumps({"config": {"sample_rate": sets.RATE}})
+
+
+class Server(NamedTuple):
+    pid: int
+    port: int
+    wyoming_port: int
+
+    def client(self):
+        return httpx2.Client(base_url=f"http://{HOST}:{self.port}", timeout=120, trust_env=False)
+
+    def processor_seconds(self):
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def children(self):
+        lists = Path(f"/proc/{self.pid}/task").glob("*/children")
+        return [int(pid) for path in lists for pid in path.read_text().split()]
+
+
+def megabytes(pid):
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+@contextlib.contextmanager
+def serving(*options):
+    command = [sys.executable, "-m", "harpynet", "serve", "--port", 0, "--wyoming-port", 0]
+    command, environment = [*map(str, [*command, *options])], os.environ | {"HARPYNET_TOKEN": ""}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+        try:
+            ports = [int(process.stdout.readline().rpartition(":")[2]) for _ in range(3)]
+            yield Server(process.pid, *ports[1:])
+        finally:
+            process.terminate()
+
+
+def pcm(samples):
+    return np.round(np.clip(samples * 32768, -32768, 32767)).astype("<i2").tobytes()
+
+
+def wav(samples):
+    soundfile.write(file := io.BytesIO(), samples, sets.RATE, format="WAV")
+    return file.getvalue()
+
+
+# Live streams
+
+
+class Tally:
+    def __init__(self):
+        self.delays, self.early_delays, self.clips, self.answers = [], [], [], []
+        self.with_partials = 0
+
+
+async def in_real_time(clip):
+    """Each chunk when a microphone would have it, with that time. A late one does not put off
+    the rest, so time that the server loses counts against it."""
+    data, began = pcm(clip.samples), time.monotonic()
+    for start in range(0, len(data), 2 * sets.CHUNK):
+        chunk = data[start : start + 2 * sets.CHUNK]
+        due = began + (start + len(chunk)) / 2 / sets.RATE
+        await asyncio.sleep(due - time.monotonic())
+        yield chunk, due
+
+
+async def speak_to_vosk(server, clip, tally):
+    finals, has_partials = [], False
+    async with connect(f"ws://{HOST}:{server.port}", proxy=None, compression=None) as connection:
+        await connection.send(CONFIG)
+        async for chunk, due in in_real_time(clip):
+            await connection.send(chunk)
+            answer = json.loads(await connection.recv())
+            has_partials |= bool(answer.get("partial"))
+            if "partial" not in answer:
+                finals.append(answer)
+                tally.early_delays.append(time.monotonic() - due)
+        await connection.send('{"eof" : 1}')
+        finals.append(json.loads(await connection.recv()))
+        tally.delays.append(time.monotonic() - due)
+    tally.with_partials += has_partials
+    return " ".join(filter(None, (final["text"] for final in finals)))
+
+
+async def speak_to_wyoming(server, clip, tally):
+    async with AsyncTcpClient(HOST, server.wyoming_port) as client:
+        async for chunk, due in in_real_time(clip):  # noqa: B007 - the last is wanted
+            await client.write_event(AudioChunk(sets.RATE, 2, 1, chunk).event())
+        await client.write_event(AudioStop().event())
+        n_chunks = 0
+        while (event := await client.read_event()).type != "transcript":
+            assert event.type != "error", event.data
+            n_chunks += event.type == "transcript-chunk"
+        tally.delays.append(time.monotonic() - due)
+    tally.with_partials += n_chunks > 2
+    return event.data["text"]
+
+
+async def hold_streams(server, speak, clips, n_streams, seconds):
+    """Each client speaks one recording after another, with no rest between them."""
+    tally, draw, began = Tally(), random.Random(0), time.monotonic()
+
+    async def client(delay, own_clips):
+        await asyncio.sleep(delay)
+        for clip in own_clips:
+            if time.monotonic() - began < seconds:
+                text = await speak(server, clip, tally)
+                tally.clips.append(clip)
+                tally.answers.append(text)
+
+    plans = [(draw.uniform(0, 5), draw.choices(clips, k=seconds)) for _ in range(n_streams)]
+    await asyncio.gather(*(client(*plan) for plan in plans))
+    return tally
+
+
+def live(arguments, name, n_streams, *options):
+    clips, n_streams = sets.load(arguments.data, name, 2), arguments.streams or n_streams
+    protocols = {"vosk": speak_to_vosk, "wyoming": speak_to_wyoming}
+    with serving("--model", arguments.model or "en-us-hybrid", *options) as server:
+        for protocol in arguments.protocol or protocols:
+            before = server.processor_seconds()
+            load = hold_streams(server, protocols[protocol], clips, n_streams, arguments.seconds)
+            tally = asyncio.run(load)
+            audio = sum(len(clip.samples) for clip in tally.clips) / sets.RATE
+            yield f"{protocol}, {n_streams} streams, {len(tally.clips)} recordings"
+            yield f"  from the end of the audio to its result: {spread(tally.delays)}"
+            if tally.early_delays:
+                yield f"  results at a pause, from the chunk answered: {spread(tally.early_delays)}"
+            share = (server.processor_seconds() - before) / audio
+            yield f"  {share:.3f} of real time for each stream; {megabytes(server.pid):.0f} MB"
+            yield f"  {tally.with_partials / len(tally.clips):.0%} had partial words"
+            if tally.clips[0].utterance.text is None:
+                yield f"  {statistics.fmean(map(bool, tally.answers)):.1%} matched the grammar"
+            else:
+                yield f"  {sets.wer(tally.clips, tally.answers):.1%} WER"
+
+
+def spread(delays):
+    median, high = np.percentile(delays, [50, 95])
+    within = statistics.fmean(delay <= 0.5 for delay in delays)
+    return (
+        f"median {median:.3f} s, 95% {high:.3f} s, most {max(delays):.3f} s; {within:.1%} in 0.5 s"
+    )
+
+
+def commands(arguments):
+    yield from live(arguments, "coffee-dev", 40, "--grammar", arguments.grammar)
+
+
+def dictation(arguments):
+    yield from live(arguments, "libri-dev", 25)
+
+
+# One command
+
+
+def latency(arguments):
+    """The peer is a process that loads its model and the same grammar, and decodes the file."""
+    clips = sets.load(arguments.data, "coffee-dev", 8)
+    spoken = [np.frombuffer(peer.endpointed(pcm(clip.samples)), "<i2") for clip in clips]
+    samples = min(spoken, key=lambda samples: abs(len(samples) - 3 * sets.RATE))
+    program = (
+        "import sys, peer; decoder = peer.grammar_decoder(sys.argv[1]); "
+        "print(peer.transcribe(decoder, open(sys.argv[2], 'rb').read()[44:]))"
+    )
+    options = "--model", arguments.model or "en-us-hybrid", "--grammar", arguments.grammar
+    with (
+        serving(*options) as server,
+        server.client() as client,
+        tempfile.NamedTemporaryFile(buffering=0) as file,
+    ):
+        file.write(audio := wav(samples))
+        command = [sys.executable, "-c", program, arguments.grammar, file.name]
+        ways = {
+            "harpynet serve": lambda: (
+                client.post(
+                    "/v1/audio/transcriptions",
+                    files={"file": audio},
+                    data={"model": "whisper-1", "response_format": "text"},
+                    headers={"Connection": "close"},
+                ).text
+            ),
+            "a PocketSphinx process": lambda: subprocess.check_output(
+                command, cwd=Path(peer.__file__).parent, text=True
+            ),
+        }
+        times, texts = collections.defaultdict(list), {}
+        for _ in range(REPEATS):
+            for name, way in ways.items():
+                began, texts[name] = time.perf_counter(), way().strip()
+                times[name].append(time.perf_counter() - began)
+    yield f"a command of {len(samples) / sets.RATE:.2f} s, {REPEATS} times"
+    for name in ways:
+        median, first = statistics.median(times[name]), times[name][0]
+        yield f"{name}: median {median:.3f} s, the first {first:.3f} s; {texts[name]!r}"
+    ours, theirs = map(statistics.median, times.values())
+    yield f"ratio {ours / theirs:.3f}"
+
+
+# Memory
+
+
+def memory(arguments):
+    clips, draw = sets.load(arguments.data, "commands-dev", 10), random.Random(0)
+    grammar = arguments.data / "grammars" / "commands.jsgf"
+    statuses = collections.Counter()
+
+    def post(audio, path="/v1/recognize", **fields):
+        statuses[client.post(path, files={"file": audio}, data=fields).status_code] += 1
+
+    def new_grammar():
+        return "\n".join([*sets.COMMANDS, f"number {draw.randrange(10**4)}"])
+
+    def hang_up(audio, share, **fields):
+        request = client.build_request("POST", "/v1/recognize", files={"file": audio}, data=fields)
+        headers = b"".join(b"%s: %s\r\n" % pair for pair in request.headers.raw)
+        data = b"POST /v1/recognize HTTP/1.1\r\n" + headers + b"\r\n" + request.read()
+        with socket.create_connection((HOST, server.port)) as connection:
+            connection.sendall(data[: round(share * len(data))])
+            time.sleep(draw.uniform(0, 0.01))
+
+    def stream(audio, ends):
+        with connect_and_wait(f"ws://{HOST}:{server.port}", proxy=None) as connection:
+            for message in [audio, '{"eof" : 1}'] if ends else [audio]:
+                connection.send(message)
+                connection.recv()
+
+    async def wyoming(audio, ends):
+        async with AsyncTcpClient(HOST, server.wyoming_port) as connection:
+            await connection.write_event(AudioChunk(sets.RATE, 2, 1, audio[44:]).event())
+            if ends:
+                await connection.write_event(AudioStop().event())
+                while (await connection.read_event()).type != "transcript":
+                    pass
+
+    kinds = [
+        (6, lambda audio: post(audio)),
+        (2, lambda audio: post(audio, "/v1/audio/transcriptions", stream="true")),
+        (1, lambda audio: post(audio, transcript="yes")),
+        (2, lambda audio: post(audio, grammar=new_grammar())),
+        (1, lambda audio: post(audio, grammar="#JSGF V1.0; grammar g; public <a> = (yes;")),
+        (2, lambda audio: post(audio[: draw.choice([0, 50, 5000])])),
+        (0.2, lambda audio: post(draw.randbytes(3000))),  # which ffmpeg is tried on
+        (2, lambda audio: hang_up(audio, draw.choice([0.5, 1]))),
+        (0.5, lambda audio: hang_up(audio, 1, grammar=new_grammar())),
+        (0.3, lambda audio: hang_up(audio + bytes(2**20), draw.choice([0.99, 1]))),  # on the disk
+        (1.5, lambda audio: stream(audio, ends=draw.random() < 0.5)),
+        (1.5, lambda audio: asyncio.run(wyoming(audio, ends=draw.random() < 0.5))),
+    ]
+    weights, actions = zip(*kinds, strict=True)
+    options = "--model", arguments.model or "en-us", "--grammar", grammar
+    with serving(*options) as server, server.client() as client:
+        for count, action in enumerate(draw.choices(actions, weights, k=arguments.requests), 1):
+            action(wav(draw.choice(clips).samples))
+            if count % (arguments.requests // 10) == 0:
+                time.sleep(0.5)
+                health, n_files = client.get("/health").json(), count_files(server.pid)
+                yield (
+                    f"{count:5} requests: {megabytes(server.pid):.1f} MB, and "
+                    f"{sum(map(megabytes, server.children())):.1f} MB in the compiler; {n_files} "
+                    f"open files; {health['requests'] + health['streams']} places taken"
+                )
+    yield f"HTTP statuses: {dict(statuses)}"
+
+
+def count_files(pid):
+    return len([*Path(f"/proc/{pid}/fd").iterdir()])
+
+
+PARTS = {part.__name__: part for part in (latency, commands, dictation, memory)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, epilog=f"Parts: {', '.join(PARTS)}")
+    parser.add_argument("data", type=Path, help="laid out as in docs/accuracy.md")
+    parser.add_argument("parts", nargs="*", default=PARTS, metavar="PART")
+    parser.add_argument("--model", help="default: en-us-hybrid, and en-us for memory")
+    parser.add_argument("--streams", type=int, help="default: 40 of commands, 25 of dictation")
+    parser.add_argument("--seconds", type=int, default=45, help="for which streams are begun")
+    parser.add_argument("--protocol", choices=["vosk", "wyoming"], action="append")
+    parser.add_argument("--requests", type=int, default=5000, help="for memory")
+    arguments = parser.parse_args()
+    arguments.data = arguments.data.resolve()
+    arguments.grammar = arguments.data / "grammars" / "coffee.jsgf"
+    for name in arguments.parts:
+        print(f"\n{name}")
+        for line in PARTS[name](arguments):
+            print(f"  {line}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,197 @@
+"""Live audio: Vosk's WebSocket, and Wyoming through its own library."""
+
+import json
+
+import numpy as np
+import pytest
+import soxr
+from recordings import (
+    COFFEE_GRAMMAR,
+    DIGITS,
+    DIGITS_TEXT,
+    ORDER,
+    ORDER_TEXT,
+    RATE,
+    hiss,
+    recognizer,
+    samples_of,
+)
+from serving import PATIENCE, audio_events, encoded, pcm, pieces, serving, vosk_answers
+from wyoming.asr import Transcribe
+from wyoming.audio import AudioStop
+from wyoming.event import Event
+from wyoming.info import Describe, Info
+from wyoming.wake import Detect
+
+from harpynet.server.workers import Workers
+
+SPEECH, AT_RATE = samples_of(ORDER), {"sample_rate": RATE}
+TWO_ORDERS = pcm(np.concatenate([SPEECH, hiss(2), SPEECH]))
+
+
+def finals(answers):
+    return [answer for answer in answers if "partial" not in answer]
+
+
+def test_vosk_clients_get_partial_words_and_the_results_of_a_stream(served):
+    answers = vosk_answers(served, pieces(TWO_ORDERS, 6401), AT_RATE)
+    with recognizer(grammar=COFFEE_GRAMMAR).stream(RATE) as stream:
+        stream.feed(TWO_ORDERS)
+        expected = stream.finish().to_dict()["utterances"]
+    assert len(expected) == 2
+    for final, utterance in zip(finals(answers), expected, strict=True):
+        assert (final["text"], final["slots"]) == (ORDER_TEXT, utterance["slots"])
+        assert final["result"] == [
+            {"conf": word.pop("confidence"), **word} for word in utterance["words"]
+        ]
+    assert any(answer.get("partial", "").startswith("can i have a large") for answer in answers)
+
+
+def test_under_load_partial_words_go_and_final_ones_stay(served, monkeypatch):
+    usual = vosk_answers(served, pieces(TWO_ORDERS, 3200), AT_RATE)
+    monkeypatch.setattr(Workers, "load", 1.0)
+    with served.websocket(), served.websocket():
+        served.wait_for(streams=2)
+        answers = vosk_answers(served, pieces(TWO_ORDERS, 3200), AT_RATE)
+    assert finals(answers) == finals(usual)
+    assert {answer.get("partial", "") for answer in answers} == {""}
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        pcm(soxr.resample(SPEECH, RATE, 8000)),  # Vosk's rate, for a client that gives none
+        encoded(np.column_stack([soxr.resample(SPEECH, RATE, 44100)] * 2), 44100),
+    ],
+    ids=["bare", "wav"],
+)
+def test_vosk_clients_that_send_no_config(served, data):
+    assert "large latte" in vosk_answers(served, pieces(data, 8000), path="/any")[-1]["text"]
+
+
+def test_vosk_phrases_alternatives_and_reset(served):
+    digits = pcm(samples_of(DIGITS))
+    config = {**AT_RATE, "phrase_list": ["one two four seven nine", "[unk]"], "max_alternatives": 2}
+    answers = vosk_answers(served, [digits, b'{"reset" : 1}', digits], config)
+    (first, rival), (second, _) = (final["alternatives"] for final in finals(answers))
+    assert first["text"] == second["text"] == DIGITS_TEXT != rival["text"]
+    assert first["confidence"] > rival["confidence"]
+    later = second["result"][0]["start"] - first["result"][0]["start"]
+    assert later == pytest.approx(len(digits) / 2 / RATE, abs=0.001)
+    assert "result" not in vosk_answers(served, [pcm(SPEECH)], {**AT_RATE, "words": 0})[-1]
+    assert vosk_answers(served, []) == [{"text": ""}]
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        ("hello", "Invalid JSON"),
+        ("{}", "must hold config, reset or eof"),
+        ('{"config": {"sample_rate": 0}}', "config.sample_rate"),
+        ('{"config": {"lists": {"room": "rooms.txt"}}}', "config.lists.room"),
+        (b"RIFF and no more", "WAV header"),
+        (b"\x1a\x45\xdf\xa3" + bytes(4000), "WebM"),
+    ],
+    ids=lambda value: repr(value)[:20],
+)
+def test_a_wrong_message_is_answered_with_its_cause(served, message, cause):
+    assert cause in vosk_answers(served, [message])[0]["error"]["message"]
+    served.wait_for(streams=0)
+
+
+def test_wyoming_describes_what_home_assistant_reads(served):
+    info = Info.from_event(*served.wyoming([Event("unknown"), Describe()], "info"))
+    (program,), (model,) = info.asr, info.asr[0].models
+    assert program.installed and model.installed and program.supports_transcript_streaming
+    assert (model.languages, info.wake) == (["en"], [])
+
+
+def test_wyoming_streams_a_transcript(served):
+    events = [Transcribe(language="en", context={"id": 1}), *audio_events(TWO_ORDERS, size=320)]
+    start, *chunks, transcript, _ = served.wyoming(events, "transcript-stop")
+    assert (start.type, transcript.type) == ("transcript-start", "transcript")
+    assert transcript.data == {"text": f"{ORDER_TEXT} {ORDER_TEXT}", "context": {"id": 1}}
+    assert {chunk.type for chunk in chunks} == {"transcript-chunk"}
+    texts = [chunk.data["text"] for chunk in chunks]  # each replaces the one before
+    assert any(text.startswith("can i") and len(text) < len(ORDER_TEXT) for text in texts)
+    assert texts[-1] == transcript.data["text"]
+
+
+def test_each_wyoming_chunk_has_its_own_format(served):
+    wide = (soxr.resample(SPEECH, RATE, 22050) * 2**31).astype("<i4").repeat(2)
+    packed = wide.view(np.uint8).reshape(-1, 4)[:, 1:]
+    narrow = np.round(128 + 127 * SPEECH / np.abs(SPEECH).max()).astype(np.uint8)
+    events = [
+        *audio_events(wide.tobytes(), 22050, 4, 2)[1:-1],
+        *audio_events(packed.tobytes(), 22050, 3, 2, size=1001)[1:-1],
+        *audio_events(narrow.tobytes(), width=1)[1:],
+    ]
+    assert served.wyoming(events, "transcript")[-1].data["text"].count("large latte") == 3
+
+
+@pytest.mark.parametrize(
+    ("events", "error"),
+    [
+        ([AudioStop()], None),
+        (audio_events(pcm(samples_of(DIGITS))), None),
+        (audio_events(bytes(9000), width=7), "width must be 1 to 4"),
+        (audio_events(bytes(9000), 0, 0, 0), "rate must be"),
+        ([Transcribe(language="de"), *audio_events(pcm(SPEECH))], "not 'de'"),
+    ],
+)
+def test_wyoming_always_sends_a_transcript(served, events, error):
+    answers = served.wyoming(events, "transcript")
+    assert answers[-1].data["text"] == ""
+    errors = [answer.data["text"] for answer in answers if answer.type == "error"]
+    assert [error in text for text in errors] == [True] * bool(error)
+
+
+def test_wyoming_wake_words():
+    words = ["Large latte", "seven one nine"]
+    with serving({"grammar": COFFEE_GRAMMAR, "keywords": words, "sensitivity": 0.9}) as served:
+        info = Info.from_event(*served.wyoming([Describe()], "info"))
+        assert [(model.name, model.installed) for model in info.wake[0].models] == [
+            (word, True) for word in words
+        ]
+        # Home Assistant sends no audio-stop, and its clock does not begin at 0.
+        start, *chunks, stop = audio_events(pcm(np.concatenate([SPEECH, hiss(1)])))
+        chunks[0].timestamp = 60_000
+        (found,) = served.wyoming([Detect(["large_latte"]), start, *chunks], "detection")
+        latte = recognizer(grammar=COFFEE_GRAMMAR).transcribe(ORDER).words[5]
+        assert found.data["name"] == "large_latte"
+        assert found.data["timestamp"] == pytest.approx(60_000 + 1000 * latte.end, abs=100)
+        both = [Detect(words[1:]), start, *chunks, stop, Transcribe(), start, *chunks, stop]
+        answers = served.wyoming(both, "transcript")
+        assert (answers[0].type, answers[-1].data["text"]) == ("not-detected", ORDER_TEXT)
+        error, _ = served.wyoming([Detect(["alexa"]), chunks[0], stop], "not-detected")
+        assert "Large latte, seven one nine" in error.data["text"]
+
+
+def test_wyoming_says_when_it_has_no_wake_words(served):
+    error, _ = served.wyoming([Detect(), *audio_events(pcm(SPEECH))], "not-detected")
+    assert "--keyword" in error.data["text"]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b'POST / HTTP/1.1\r\n\r\n{"type": "describe"}\n', b""),  # all that a web page can send
+        (b"[1]\n", b"JSON object"),
+        (b'{"type": "ping", "data": 3}\n', b"JSON object"),
+        (json.dumps({"type": "x", "payload_length": 2**40}).encode() + b"\n", b"1,048,576 bytes"),
+    ],
+)
+def test_wyoming_hangs_up_on_what_is_no_event(served, data, cause):
+    with served.raw(data, wyoming=True) as connection:
+        answer = connection.makefile("rb").read()
+    assert cause in answer and bool(answer) == bool(cause)
+
+
+def test_a_stream_gets_its_last_words_when_the_server_stops(monkeypatch):
+    monkeypatch.setattr("harpynet.server.service.CLOSING_SECONDS", 0.01)
+    with serving() as served, served.websocket() as connection:
+        connection.send(ORDER.read_bytes())
+        connection.recv(PATIENCE)
+        served.server.should_exit = True
+        assert [json.loads(answer)["text"] for answer in connection] == [ORDER_TEXT]
+        assert connection.close_code == 1001
