@@ -20,6 +20,8 @@ from pathlib import Path
 
 import jiwer
 
+from harpynet.corpus.markup import parse_markup
+from harpynet.wer.normaliser import Normaliser
 from harpynet.wer.score import score_transcripts
 
 
@@ -37,6 +39,12 @@ def random_transcripts(utterances: int, words: int) -> tuple[dict[str, str], dic
             heard += rng.choices([[word], [other], [], [word, other]], [80, 14, 3, 3])[0]
         references[f"u{number}"], hypotheses[f"u{number}"] = " ".join(said), " ".join(heard)
     return references, hypotheses
+
+
+def with_markup(text: str) -> str:
+    """One word in ten becomes optional, or gets alternatives."""
+    forms = 9 * ["{}"] + ["({})"] + 9 * ["{}"] + ["{{ {} / um / @ }}"]
+    return " ".join(map(str.format, itertools.cycle(forms), text.split()))
 
 
 def cpu_seconds() -> float:
@@ -68,10 +76,16 @@ def against_jiwer(utterances: int, words: int) -> list[bool]:
     wer = least_time(lambda: score_transcripts(references, hypotheses).wer, runs)
     everything = least_time(lambda: score_transcripts(references, hypotheses).to_dict(), runs)
     sclite = least_time(lambda: score_transcripts(references, hypotheses, sclite=True).wer, runs)
+    english = Normaliser("english")
+    forgiving = least_time(lambda: score_transcripts(references, hypotheses, normalise=english), 1)
+    marked = {key: parse_markup(key, with_markup(text)) for key, text in references.items()}
+    choosing = least_time(lambda: score_transcripts(marked, hypotheses), 1)
     return [
         report(f"{name}, WER", wer, theirs, 1.5),
         report(f"{name}, all (jiwer: WER, CER)", everything, theirs_with_cer, 1.5),
         report(f"{name}, sclite (jiwer: WER)", sclite, theirs, None),
+        report(f"{name}, English normaliser", forgiving, theirs, None),
+        report(f"{name}, alternatives", choosing, theirs, None),
     ]
 
 

@@ -30,6 +30,8 @@ def parse_ljspeech(path: Path, text: str) -> list[Utterance]:
     rows: list[tuple[int, list[str]]] = []
     for number, line in numbered_lines(text):
         cells = [cell.strip() for cell in line.split("|")]
+        if cells[0].startswith('"'):  # a spreadsheet has quoted them all
+            cells = [cell.removeprefix('"').removesuffix('"').replace('""', '"') for cell in cells]
         if not any(cells) or (not rows and not any(cells[1:])):  # an empty row, or a title
             continue
         if len(cells) < 2 or any(cells[3:]) or not cells[0]:

@@ -22,6 +22,11 @@ TEXT_SUFFIXES = PLAIN_SUFFIXES + TIMED_SUFFIXES
 
 # TIMIT starts a transcript with two sample numbers, and HTK starts every label with two times.
 _TIMED_LABEL = re.compile(r"\s*(\d+\.?\d*)[ \t]+(\d+\.?\d*)[ \t]+(\D.*)")
+# What subtitles show and nobody says: [music], (applause), and a speaker's name in capitals.
+_UNSPOKEN = re.compile(
+    r"\[[^][]*\]|\([^()]*\)|^[->– ]*[A-Z][A-Z.'-]+(?:(?: [A-Z\d.'-]+){1,2}(?=:.*[a-z]))?:(?!\S)",
+    re.MULTILINE,
+)
 _TEXT_FOLDERS = ("txt", "textgrid", "textgrids", "transcripts")
 _MICROPHONE = re.compile(r"_mic\d$")  # VCTK 0.92 has two recordings of each text
 _MOST_LEVELS = 3  # between a recording and the folder that lies beside its texts' folder
@@ -141,4 +146,6 @@ def subtitle_words(path: Path, text: str) -> str:
     repeats = [False, *(before[-1] == lines[0] for before, lines in pairwise(shown))]
     if 2 * sum(repeats) >= len(shown) and len(set(map(tuple, shown))) > 1:
         shown = [lines[repeat:] for lines, repeat in zip(shown, repeats, strict=True)]
-    return " ".join(line for lines in shown for line in lines)
+    return " ".join(
+        word for lines in shown for word in _UNSPOKEN.sub(" ", "\n".join(lines)).split()
+    )

@@ -12,36 +12,44 @@ from harpynet.wer.score import Counts
 
 logger = logging.getLogger(__name__)
 
-SAMPLE_CHARACTERS = 30_000
+SAMPLES = (2000, 30_000)  # characters; the small one spares most runs the large one
+TELLING = 40  # errors in a sample
 MANY = 0.15  # of the errors
 FEWEST = 2
 
+Transcripts = Sequence[tuple[Text, Text]]  # references and their hypotheses
 
-def forgiven_share(
-    transcripts: Sequence[tuple[Text, Text]], current: Normaliser = DEFAULT
-) -> float:
+
+def forgiven_share(transcripts: Transcripts, current: Normaliser = DEFAULT) -> float:
     """The share by which the English normaliser lowers the errors of references and hypotheses.
 
     It also joins spoken digits into one word, which makes fewer errors and fewer words alike. So
     the share is that of the errors or that of the rate, whichever fell less.
     """
-    sample = _sample(transcripts)
-    written = "".join(every_word(reference) for reference, _ in sample)
-    if len(written.encode(errors="replace")) > 1.05 * len(written):  # it is not English
-        return 0.0
-    before = Counts.of([current.align(*pair) for pair in sample])
-    if before.errors >= FEWEST:
-        with contextlib.suppress(InputError):
-            english = current.named("english")
-            after = Counts.of([english.align(*pair) for pair in sample])
-            if before.errors - after.errors >= FEWEST:
-                return 1 - max(after.errors / before.errors, after.wer / before.wer)
+    sizes = [max(len(every_word(text)) for text in pair) for pair in transcripts]
+    share = 0.0
+    for characters in SAMPLES:
+        sample = _sample(transcripts, sizes, characters)
+        written = "".join(every_word(reference) for reference, _ in sample)
+        if len(written.encode(errors="replace")) > 1.05 * len(written):  # it is not English
+            return 0.0
+        before = Counts.of([current.align(*pair) for pair in sample])
+        share = _fall(before, sample, current) if before.errors >= FEWEST else 0.0
+        if sum(sizes) <= characters or (before.errors >= TELLING and share < MANY / 3):
+            break
+    return share
+
+
+def _fall(before: Counts, sample: Transcripts, current: Normaliser) -> float:
+    with contextlib.suppress(InputError):  # a notice is no reason to fail
+        english = current.named("english")
+        after = Counts.of([english.align(*pair) for pair in sample])
+        if before.errors - after.errors >= FEWEST:
+            return 1 - max(after.errors / before.errors, after.wer / before.wer)
     return 0.0
 
 
-def suggest_english(
-    transcripts: Sequence[tuple[Text, Text]], current: Normaliser, name: str = ""
-) -> bool:
+def suggest_english(transcripts: Transcripts, current: Normaliser, name: str = "") -> bool:
     """Logs a notice if the share is large, and says whether it did."""
     if (share := forgiven_share(transcripts, current)) >= MANY:
         logger.info(
@@ -53,12 +61,11 @@ def suggest_english(
     return share >= MANY
 
 
-def _sample(transcripts: Sequence[tuple[Text, Text]]) -> list[tuple[Text, Text]]:
+def _sample(transcripts: Transcripts, sizes: Sequence[int], characters: int) -> Transcripts:
     """Utterances at even steps, or the beginnings of long ones."""
-    sizes = [max(len(every_word(text)) for text in pair) for pair in transcripts]
-    step = max(1, math.ceil(sum(sizes) / SAMPLE_CHARACTERS))
+    step = max(1, math.ceil(sum(sizes) / characters))
     sample = list(transcripts[::step])
-    if (share := SAMPLE_CHARACTERS / max(sum(sizes[::step]), 1)) > 0.5:
+    if (share := characters / max(sum(sizes[::step]), 1)) > 0.5:
         return sample
 
     def beginning(text: Text) -> str:

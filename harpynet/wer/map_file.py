@@ -16,11 +16,12 @@ logger = logging.getLogger(__name__)
 
 _ARROW = re.compile(r"=+>|-+>|→|=")
 _SEPARATOR = re.compile(r"[\t;|]|(?<!\d),|,(?!\d{3}(?!\d))")  # but not the comma of 1,000
-_HEADER = re.compile(
-    r"(from|words?|source|original|variant|written|old|find) "
-    r"(to|replacement|target|canonical|equivalent|normali[sz]ed|new|replace)",
-    re.IGNORECASE,
+_HEADINGS = (
+    re.compile(r"from|words?|source|original|variant|written|old|find", re.IGNORECASE),
+    re.compile(r"to|replace(ment)?|target|canonical|equivalent|normali[sz]ed|new", re.IGNORECASE),
 )
+
+_Row = tuple[int, list[str]]  # its line, and its cells
 
 
 class Rule(NamedTuple):
@@ -45,13 +46,11 @@ def _json_rules(path: Path, text: str) -> Iterator[Rule]:
 
 
 def _line_rules(path: Path, text: str) -> Iterator[Rule]:
-    raw = text.split("\n")  # a tab at a line's end says that the second side is empty
-    rows = [(n, _sides(line + "\t" * ("\t" in raw[n - 1]))) for n, line in numbered_lines(text)]
-    rows = [(number, sides) for number, sides in rows if any(sides)]
-    for index, (_, sides) in enumerate(rows[:5]):
-        if _HEADER.fullmatch(" ".join(sides[:2])):  # a spreadsheet's, perhaps under a title
-            rows = rows[index + 1 :]
-            break
+    raw = text.split("\n")  # with the tabs at their ends, which mark empty cells
+    rows = [
+        (number, _sides(raw[number - 1].strip(" \ufeff"))) for number, _ in numbered_lines(text)
+    ]
+    rows = _under_header([(number, sides) for number, sides in rows if any(sides)])
     has_separators, told = any(len(sides) > 1 for _, sides in rows), False
     for number, (written, *rest) in rows:
         place = f"{path}:{number}"
@@ -69,6 +68,18 @@ def _line_rules(path: Path, text: str) -> Iterator[Rule]:
                 logger.info("%s: took a line's first word to count as the rest; %s", place, choices)
             written, rest, told = first, [others], True
         yield Rule(place, written, "".join(rest))
+
+
+def _under_header(rows: list[_Row]) -> list[_Row]:
+    """A spreadsheet's header, perhaps below a title, says which two columns count."""
+    for index, (_, cells) in enumerate(rows[:5]):
+        found = [[at for at, c in enumerate(cells) if one.fullmatch(c)] for one in _HEADINGS]
+        if all(found):
+            return [
+                (number, ["".join(sides[at[0] : at[0] + 1]) for at in found])
+                for number, sides in rows[index + 1 :]
+            ]
+    return rows
 
 
 def _sides(line: str) -> list[str]:

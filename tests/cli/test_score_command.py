@@ -162,6 +162,7 @@ ROLLING = "WEBVTT\n" + "".join(
 ONE_RECORDING = {
     "hyp.vtt": VTT,
     "unnamed": VTT,
+    "captions.srt": SRT.replace("<i>Go left</i>", "[door\nslams]\n- DR. HALE: Go (sighs) right"),
     "rolling.vtt": ROLLING,
     "plain.txt": "Go right\nat 5.\n",
     "hyp.ctm": CTM,

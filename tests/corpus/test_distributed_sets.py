@@ -42,6 +42,7 @@ def test_ljspeech(tmp_path, name):
     [
         ("a|go left\nb|stop\n", [None, None]),
         ("My voice\nwavs/a.wav|go left\nb.wav|stop\n", [None, None]),
+        ('"a"|"go left"\n"b"|"stop"\n', [None, None]),
         ("a|anna|go left\nb|anna|stop\n", ["anna", "anna"]),
         ("wavs/a.wav|go left|0\nwavs/b.wav|stop|12\n", ["0", "12"]),
         ("id|path|text\na|wavs/a.wav|go left\nb|wavs/b.wav|stop\n", [None, None]),

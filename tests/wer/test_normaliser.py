@@ -91,6 +91,7 @@ def mapped(tmp_path):
         "colour color\ngonna going to\nuh\n",
         "colour\tcolor\ngonna\tgoing to\nuh\t\n",
         'My words,\nFrom,To\ncolour,color,\n,\n"gonna", "going to"\nuh,\n',
+        "to\tfrom\tnote\ncolor\tcolour\tUK\ngoing to\tgonna\n\tuh\n",
         "colour;color\t\ngonna;going to\nuh;\n",
         '{"colour": "color", "gonna": "going to", "uh": ""}',
     ],
