@@ -58,8 +58,7 @@ def with_parallel_texts(utterances: Sequence[Utterance]) -> list[Utterance]:
                 if sibling.name.lower() in _TEXT_FOLDERS and (
                     texts := _by_name(listing(sibling / below), TEXT_SUFFIXES)
                 ):
-                    speaker = below.parts[0] if below.parts else None
-                    return {name.name: file for name, file in texts.items()}, speaker
+                    return {name.name: file for name, file in texts.items()}, below.name or None
         return {}, None
 
     labelled = []

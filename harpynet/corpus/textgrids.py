@@ -43,11 +43,11 @@ class Speech(NamedTuple):
 
 def read_textgrid(path: Path) -> Speech:
     tiers = _tiers(path)
-    for kind in _WORD_TIER, _TEXT_TIER:
-        if chosen := [tier for name, tier in tiers if kind.fullmatch(name.lower())]:
-            break
-    else:
-        chosen = [tier for name, tier in tiers if not _OTHER_TIER.fullmatch(name.lower())]
+    words, texts = (
+        [tier for name, tier in tiers if kind.fullmatch(name.lower())]
+        for kind in (_WORD_TIER, _TEXT_TIER)
+    )
+    chosen = words or texts or [t for name, t in tiers if not _OTHER_TIER.fullmatch(name.lower())]
     intervals = sorted(interval for tier in chosen for interval in tier)
     starts = {interval.start for interval in intervals}
     # Speakers seldom start at the very same time, and tiers that describe one speaker often do.
@@ -57,9 +57,8 @@ def read_textgrid(path: Path) -> Speech:
             f"{path}: cannot tell which tier has the words ({names}); name it 'words' or 'text'"
         )
     phrases = sum(" " in interval.text for interval in intervals)
-    is_unnamed = not any(_TEXT_TIER.fullmatch(name.lower()) for name, _ in tiers)
-    are_utterances = kind is _TEXT_TIER and 2 * phrases > len(intervals)
-    return Speech(intervals, are_utterances, has_speakers=is_unnamed)
+    are_utterances = not words and 2 * phrases > len(intervals)
+    return Speech(intervals, are_utterances, has_speakers=not texts)
 
 
 def _tiers(path: Path) -> list[tuple[str, list[Interval]]]:

@@ -17,8 +17,8 @@ logger = logging.getLogger(__name__)
 _ARROW = re.compile(r"=+>|-+>|→|=")
 _SEPARATOR = re.compile(r"[\t;|]|(?<!\d),|,(?!\d{3}(?!\d))")  # but not the comma of 1,000
 _HEADINGS = (
-    re.compile(r"from|words?|source|original|variant|written|old|find", re.IGNORECASE),
-    re.compile(r"to|replace(ment)?|target|canonical|equivalent|normali[sz]ed|new", re.IGNORECASE),
+    re.compile(r"from|words?|source|original|variant|written", re.IGNORECASE),
+    re.compile(r"to|replace(ment)?|target|canonical|equivalent|normali[sz]ed", re.IGNORECASE),
 )
 
 _Row = tuple[int, list[str]]  # its line, and its cells
@@ -79,6 +79,8 @@ def _under_header(rows: list[_Row]) -> list[_Row]:
                 (number, ["".join(sides[at[0] : at[0] + 1]) for at in found])
                 for number, sides in rows[index + 1 :]
             ]
+        if sum(map(bool, cells)) > 1:  # a rule, and no title
+            break
     return rows
 
 

@@ -97,6 +97,8 @@ def _cells(system: System) -> dict[str, str]:
             row["95% interval"] = "{:.2f} to {:.2f}".format(*(100 * x for x in words.interval))
         kinds = counts.substitutions, counts.deletions, counts.insertions
         row |= dict(zip(("Sub", "Del", "Ins"), map(str, kinds), strict=True))
+        if words.missing:
+            row["Missing"] = str(len(words.missing))
     if slots:
         row["Slots right"] = f"{slots.accuracy:.2%}"
     if comparison:

@@ -65,6 +65,14 @@ def test_the_commands_agree(run, arguments, files, errors, words):
     assert evaluated["scoring"] == explained["scoring"] == tuned["scoring"]
 
 
+@pytest.mark.parametrize("output", ["hyp.ctm", "hyp.json"])
+def test_what_is_transcribed_from_stm_is_scored_against_it(run, harpynet_cli, output):
+    evaluated = json.loads(run("evaluate set.stm", **{"set.stm": STM}).stdout)
+    harpynet_cli("transcribe", "set.stm", "--grammar", DIGITS_GRAMMAR, "-j1", "-o", output)
+    scored = json.loads(harpynet_cli("score", "set.stm", output, "--json").stdout)
+    assert scored["confusions"] == evaluated["confusions"] != []
+
+
 @pytest.mark.parametrize("command", ["evaluate", "explain"])
 def test_common_ids_leaves_out_what_cannot_be_read(run, command):
     files = manifest(*["four two seven one nine"] * 3)

@@ -106,6 +106,7 @@ def test_a_map_is_read_as_people_write_it(mapped, lines):
     [
         ("new => old\nnew york => nyc", "new new york new", "old nyc old"),
         ("you know =>\n[noise]\n%hm", "you [NOISE] noise, %hm hm you know", "you noise hm"),
+        ("a,b\nword,target", "a word", "b target"),
         ("a => b\nb => c", "a b c", "c c c"),
         ("a => b\nb => a\nb => b", "a b", "b b"),
         ("york => new york", "york and new york", "new york and new york"),
