@@ -20,10 +20,16 @@ _SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".WAV")
 
 def is_ljspeech(text: str) -> bool:
     lines = [line for _, line in numbered_lines(text[:20_000])]
-    header = find_header(text)
-    if header and (header[1] == "|" or "|" not in text.split("\n", header[0] + 1)[header[0]]):
+    if 2 * sum("|" in line for line in lines) <= len(lines):
         return False
-    return 2 * sum("|" in line for line in lines) > len(lines)
+    if not (header := find_header(text)):
+        return True
+    # A row that happens to say "file" or "audio" is no header, if it is split otherwise or
+    # comes after other rows.
+    *above, line = text.split("\n", header[0] + 1)[: header[0] + 1]
+    if header[1] != "|":
+        return "|" in line
+    return any("|" in row.strip("| ") for row in above) and not find_header(text, least_columns=2)
 
 
 def parse_ljspeech(path: Path, text: str) -> list[Utterance]:

@@ -31,7 +31,7 @@ def forgiven_share(transcripts: Transcripts, current: Normaliser = DEFAULT) -> f
     for characters in SAMPLES:
         sample = _sample(transcripts, sizes, characters)
         written = "".join(every_word(reference) for reference, _ in sample)
-        if len(written.encode(errors="replace")) > 1.05 * len(written):  # it is not English
+        if 20 * sum(not c.isascii() and c.isalpha() for c in written) > len(written):  # not English
             return 0.0
         before = Counts.of([current.align(*pair) for pair in sample])
         share = _fall(before, sample, current) if before.errors >= FEWEST else 0.0

@@ -55,6 +55,11 @@ def test_lists_modelled_on_ljspeech(tmp_path, metadata, speakers):
     assert heard_in(tmp_path) == ["a.wav", "b.wav"]
 
 
+def test_a_transcript_that_looks_like_a_heading_is_a_transcript(tmp_path):
+    write_files(tmp_path, {"metadata.csv": "a|open\nb|File\nc|save\n"})
+    assert rows(tmp_path, "id", "text") == [("a", "open"), ("b", "File"), ("c", "save")]
+
+
 @pytest.mark.parametrize(
     ("metadata", "message"),
     [("a|x\nb|y\nz\n", "csv:3: write an id"), ("a|x\na|y\n", "csv:2: the id 'a' is repeated")],

@@ -164,6 +164,7 @@ def test_the_share_that_english_would_forgive():
     assert forgiven_share([written] * 5000) == pytest.approx(0.8)
     assert forgiven_share([tuple((text + " ") * 5000 for text in written)]) > 0.7
     assert forgiven_share([("one two three four", "one five six seven")]) < MANY
+    assert forgiven_share([("“Mr. Hale paid £25”", "mister hale paid twenty five pounds")]) == 1
     assert forgiven_share([("très déçu", "tres decu")]) == 0
 
 
