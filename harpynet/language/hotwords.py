@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -100,8 +100,9 @@ def checked_hotwords(given: Any) -> tuple[str, ...]:
             if line and not _COMMENT.match(line)
         ]
     else:
-        phrases = list(given) if isinstance(given, Iterable) else [None]
-        if isinstance(given, dict) or not all(isinstance(one, str) for one in phrases):
+        is_plain = isinstance(given, Iterable) and not isinstance(given, Mapping)
+        phrases = list(given) if is_plain else []
+        if not is_plain or not all(isinstance(one, str) for one in phrases):
             raise OptionError("hotwords must be a file or strings, as in ['Anya', 'Cape Wrath']")
         if isinstance(given, set | frozenset):
             phrases.sort()

@@ -66,7 +66,8 @@ def with_phrases(
 
 
 def _automaton(phrases: Phrases) -> WordAutomaton:
-    arcs, n_states = [], _FIRST_INNER
+    arcs: list[tuple[int, str, int, float]] = []
+    n_states = _FIRST_INNER
     for words, cost in phrases.items():
         route = [_START, *range(n_states, n_states := n_states + len(words) - 1), _AFTER]
         costs = [cost, *[0.0] * (len(words) - 1)]

@@ -129,7 +129,7 @@ class Options:
 
     @property
     def hints(self) -> Hints:
-        names = self.hotwords and ", ".join(self.hotwords) + "."
+        names = ", ".join(self.hotwords) + "." if self.hotwords else None
         return Hints(self.language, " ".join(filter(None, [names, self.prompt])) or None)
 
     @property
