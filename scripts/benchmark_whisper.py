@@ -6,7 +6,7 @@ Each clip of libri-dev that fits Whisper's window goes in whole, on one thread. 
 times, as fractions of what `generate` takes with five beams; every row includes the encoder.
 A search error is a clip for which a better score is known under the row's α: that of another
 row's result, or of the reference. The last row is all of `Recognizer.transcribe`, which also
-cuts at pauses and times the words.
+cuts at pauses and times the words. The other rows count every token as length, as `generate` does.
 """
 
 import argparse
@@ -18,10 +18,11 @@ import speech_sets as sets
 import torch
 import transformers
 
-from harpynet import Recognizer
+from harpynet import Recognizer, beam_search
 from harpynet.seq2seq.whisper import WhisperEncoded
 from harpynet.seq2seq.whisper_decoder import TextDecoder
 from harpynet.text.words import split_words
+from harpynet.transcriber import Hints
 from harpynet.wer.score import score_transcripts
 
 ROWS = [(1, 1.0), (2, 0.0), (2, 1.0), (5, 0.0), (5, 0.7), (5, 1.0), (10, 1.0)]
@@ -50,11 +51,12 @@ class Trial:
             return model.network.model.encoder(inputs.input_features)
 
         def listen():
-            return WhisperEncoded(model, TextDecoder(model.network, encoding[0]), n_frames)
+            return WhisperEncoded(model, TextDecoder(model.network, encoding[0]), n_frames, Hints())
 
         def ours(width, alpha):
-            settings = transcriber.settings.changed(max_active=width, length_norm=alpha)
-            return transcriber.search(encoded, settings)[0].tokens
+            limits = {"max_length": encoded.max_length, "threshold": transcriber.settings.beam}
+            (best,) = beam_search(encoded, end=model.end, width=width, length_norm=alpha, **limits)
+            return best.tokens
 
         def theirs():
             task = {"language": "en", "task": "transcribe"} if model.rules.is_multilingual else {}

@@ -99,7 +99,19 @@ def _entries(path: Path) -> Iterator[dict[str, Any]]:
 
 def _work(group: Group) -> str:
     """Leaves out the ids, which depend on a folder's other files."""
-    return _digest([(_absolute(u), u.offset, u.channel, u.start, u.end, u.text) for u in group])
+    return _digest(
+        [
+            (
+                _absolute(u),
+                u.offset,
+                "each" if u.each_channel else u.channel,
+                u.start,
+                u.end,
+                u.text,
+            )
+            for u in group
+        ]
+    )
 
 
 def _absolute(utterance: Utterance) -> str:

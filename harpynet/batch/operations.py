@@ -18,7 +18,7 @@ from harpynet.features.segmenting import open_audio
 from harpynet.features.segments import Segment
 from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.recognition.recognizer import Progress, Recognizer
-from harpynet.results import Result
+from harpynet.results import Channel, Result
 
 Operation = Literal["transcribe", "align"]
 
@@ -51,8 +51,9 @@ def _one(work: Callable[[Utterance], Result], utterance: Utterance) -> Result:
 
 
 def _transcribe(recognizer: Recognizer, progress: Progress, one: Utterance) -> Result:
+    channel: Channel = "each" if one.each_channel else one.channel
     return recognizer.transcribe(
-        one.path, channel=one.channel, start=one.start, end=one.end, progress=progress
+        one.path, channel=channel, start=one.start, end=one.end, progress=progress
     )
 
 
@@ -61,7 +62,7 @@ def _align(recognizer: Recognizer, progress: Progress, one: Utterance) -> Result
         raise InputError(f"{one.path}: is an archive, and aligning needs the audio; give that")
     if one.text is None:
         raise InputError(f"{one.path}: has no transcript to align; add one to the data set")
-    if one.channel == "each":
+    if one.each_channel:
         raise OptionError("a text is aligned with one channel; give --channel its number")
     return recognizer.align(
         one.path, one.text, channel=one.channel, start=one.start, end=one.end, progress=progress
@@ -73,7 +74,7 @@ def _for_recordings(
 ) -> Recognizer:
     """One recording is left to `transcribe`, which reads it once: it may be a pipe. So are those
     of a dialogue, where each channel has a speaker of its own."""
-    if not recognizer.options.adapt or len(group) == 1 or any(u.channel == "each" for u in group):
+    if not recognizer.options.adapt or len(group) == 1 or any(u.each_channel for u in group):
         return recognizer
     front_end, readable = recognizer.model.front_end, list(group)
     reading = 0
@@ -81,7 +82,7 @@ def _for_recordings(
     def segments() -> Iterator[Segment]:
         nonlocal reading
         for reading, one in enumerate(readable):  # noqa: B007 - names the one that fails
-            if not one.problem and one.channel != "each":
+            if not one.problem:
                 with open_audio(
                     one.path, front_end, None, one.channel, one.start, one.end
                 ) as audio:

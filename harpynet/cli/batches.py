@@ -80,7 +80,7 @@ def write_batch(
 
 def _on(channel: Channel, utterances: Sequence[Utterance]) -> Sequence[Utterance]:
     if channel == "each":  # a set that names an entry's channel has taken its calls apart already
-        return [dataclasses.replace(u, channel=u.channel or channel) for u in utterances]
+        return [dataclasses.replace(u, each_channel=not u.channel) for u in utterances]
     return [dataclasses.replace(u, channel=channel) for u in utterances] if channel else utterances
 
 

@@ -28,3 +28,5 @@ class Utterance:
     def reference(self) -> Text:
         """What a hypothesis is scored against."""
         return (self.text or "") if self.marked is None else self.marked
+
+    each_channel: bool = False  # its channels are decoded apart, as a dialogue

@@ -12,7 +12,7 @@ from typing import Any
 from harpynet.corpus.ids import some_of
 from harpynet.corpus.markup import every_word
 from harpynet.corpus.utterance import Utterance
-from harpynet.errors import InputError
+from harpynet.errors import InputError, OptionError
 from harpynet.explain.advice import Setup, advise
 from harpynet.explain.causes import Examiner
 from harpynet.explain.decoding import (
@@ -112,6 +112,8 @@ def explain_set(
 ) -> Explanation:
     """Utterances without a transcript are left out, and with `common_ids` so are those that
     cannot be read. `tracing` keeps what a page draws."""
+    if recognizer.options.numerals:
+        raise OptionError("explain follows the words that the search finds; leave out --numerals")
     transcribed = with_transcripts(utterances)
     transcriber = recognizer.transcriber
     examiners: Mapping[str, Examiner | Seq2SeqExaminer]

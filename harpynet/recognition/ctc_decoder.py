@@ -49,7 +49,8 @@ class CtcDecoder:
             self._recognizer.frame_transcriber,
             self._segment(log_probs),
         )
-        return transcriber.join([transcriber.decode(segment).result], duration)
+        result = self._recognizer.written(transcriber.decode(segment).result)
+        return transcriber.join([result], duration)
 
     def align(self, log_probs: ArrayLike, text: str) -> Result:
         """Find the times of the words and letters of `text`, which is what was said."""

@@ -128,7 +128,7 @@ class Recognizer:
         self._hotwords = Hotwords(options.hotwords)
         self._lock, self._language, self._transcriber = threading.Lock(), language, transcriber
         if isinstance(model, TextModel):
-            self._transcriber = model.transcriber(self._numbers, options.hints)
+            self._transcriber = transcriber or model.transcriber(self._numbers, options.hints)
             return
         self._language = language or Language(model, options, pronouncer)
         if phrases := options.keywords or options.wake:
@@ -226,7 +226,8 @@ class Recognizer:
         """Begin recognising live audio."""
         if self.options.adapt:
             raise OptionError("adapting takes a second pass, which live audio cannot wait for")
-        return Stream(self._for_one_recording(), self.model.front_end, sample_rate, channel)
+        transcriber, front_end = self._for_one_recording(), self.model.front_end
+        return Stream(transcriber, front_end, sample_rate, channel, self.written)
 
     @property
     def network(self) -> Network:

@@ -4,6 +4,7 @@ Every decision is made on a tick of the audio's own clock, so the sizes of the c
 """
 
 import dataclasses
+from collections.abc import Callable
 from typing import Self
 
 from harpynet.arrays import Float32Array
@@ -24,10 +25,15 @@ class Stream:
     """
 
     def __init__(
-        self, transcriber: Transcriber, front_end: FrontEnd, sample_rate: int, channel: int | None
+        self,
+        transcriber: Transcriber,
+        front_end: FrontEnd,
+        sample_rate: int,
+        channel: int | None,
+        written: Callable[[Result], Result],
     ) -> None:
         self.partials = True
-        self._transcriber = transcriber
+        self._transcriber, self._written = transcriber, written
         self._converter = SampleConverter(
             sample_rate, front_end.sample_rate, channel, needed_hz=front_end.upper_hz
         )
@@ -47,7 +53,7 @@ class Stream:
         segments = self._open_segments()
         if len(samples := self._converter.feed(chunk)):
             self._follow(segments, samples, last=False)
-        words = self._earlier.words + self._partial
+        words = self._earlier.words + self._written(Result(words=self._partial)).words
         return dataclasses.replace(
             self._earlier,
             status="ok" if words else self._earlier.status,
@@ -107,6 +113,6 @@ class Stream:
         self._live.close()
         self._live, self._partial = self._transcriber.start(), ()
         if spoken := [result for result in results if result.status != "no-speech"]:
-            self._ended += spoken
+            self._ended += map(self._written, spoken)
             nbest = self._transcriber.settings.nbest
             self._earlier = join(self._ended, nbest, self._converter.duration)

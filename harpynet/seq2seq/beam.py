@@ -6,11 +6,12 @@ where they are ranked by
 
     score = cost / length^α
 
-The cost is -ln p of all the tokens, and the length counts the end token too.
+The cost is -ln p of all the tokens, and the length counts the end token too. A caller may
+count fewer of the tokens than there are, so that some earn a hypothesis nothing.
 
-Costs only grow, so an active hypothesis can score no better than cost / max_length^α. The
-search stops once that is no better than what has finished, which loses nothing. Its only
-approximations are B and the threshold Δ.
+Costs only grow, so an active hypothesis can score no better than it would if all the tokens
+that it has room for were free. The search stops once that is no better than what has finished,
+which loses nothing. Its only approximations are B and the threshold Δ.
 """
 
 import math
@@ -47,6 +48,7 @@ def beam_search(
     length_norm: float = 0.0,
     nbest: int = 1,
     state_key: StateKey | None = None,
+    length_of: Callable[[Prefix], int] = len,
 ) -> list[Finished]:
     """The `nbest` best token sequences that the search finds, best first.
 
@@ -57,6 +59,7 @@ def beam_search(
 
     `width` is B. `threshold` is Δ: a hypothesis is dropped if it costs that much more than the
     step's best, or than the best finished score allows at its length. `length_norm` is α.
+    `length_of` counts the tokens, `end` aside, that α rewards. A token may add one, or nothing.
 
     Prefixes of one length with equal `state_key`s must have equal futures. Only the cheapest
     of them goes on, so the others are missing from the n-best list.
@@ -88,13 +91,16 @@ def beam_search(
         active = {}
         for tokens, cost in _select(prefixes, costs, cutoff, width, end, state_key):
             if tokens[-1] == end:
-                finished.append(Finished(tokens[:-1], cost, cost / scale))
+                finished.append(
+                    Finished(tokens[:-1], cost, cost / (length_of(tokens[:-1]) + 1) ** length_norm)
+                )
             else:
                 active[tokens] = cost
         finished = sorted(finished, key=lambda one: one.score)[:nbest]
 
         to_beat = finished[-1].score if len(finished) == nbest else np.inf
-        if min(active.values(), default=np.inf) / max_length**length_norm >= to_beat:
+        longest = {tokens: length_of(tokens) + max_length - length for tokens in active}
+        if all(cost / longest[tokens] ** length_norm >= to_beat for tokens, cost in active.items()):
             break
     return finished
 

@@ -11,9 +11,11 @@ import numpy as np
 from harpynet.arrays import Float32Array
 from harpynet.seq2seq.beam import Prefix
 from harpynet.seq2seq.encoded import Encoded, EncoderDecoder
+from harpynet.text.scripts import is_unspaced
 from harpynet.text.words import split_words
 
 ENDINGS = ("", ",", ".", "?", "!", ";", ":")
+WIDE_ENDINGS = tuple("，。、？！")
 _Place = tuple[int, Prefix]  # the words said once these tokens, which are still owed, are written
 
 
@@ -31,8 +33,9 @@ class ForcedWords:
         written = [(form, split_words(form)) for form in dict.fromkeys(like.split())]
         self._ways_on = [
             {
-                (said + count, tuple(model.tokens(f" {form}")))
+                (said + count, tuple(model.tokens(space + form)))
                 for form, count in _forms(words, said, written)
+                for space in ([" ", ""] if is_unspaced(form) else [" "])
             }
             for said in range(len(words) + 1)
         ]
@@ -63,8 +66,9 @@ def _forms(
 ) -> Iterator[tuple[str, int]]:
     """The ways to write what comes next, each with the number of words that it says."""
     for word in words[said : said + 1]:
+        endings = ENDINGS + WIDE_ENDINGS * is_unspaced(word)
         for cased in word, word.capitalize(), word.upper():
-            yield from ((cased + ending, 1) for ending in ENDINGS)
+            yield from ((cased + ending, 1) for ending in endings)
     for form, its_words in written:
         if its_words == list(words[said : said + len(its_words)]):
             yield form, len(its_words)

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import math
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -29,6 +29,15 @@ FORCED_WIDTH = 8
 # Given noise, Whisper makes up words. It has heard no speech if it is sure of that, or if it
 # suspects so and its tokens cost this many nats each.
 SURE_OF_SILENCE, SUSPECTS_SILENCE, DOUBTFUL_COST = 0.9, 0.5, 0.8
+
+
+def novel_length(tokens: Prefix) -> int:
+    """The number of tokens, less those that end a run of three that has come before.
+
+    A model that has begun to repeat itself goes on almost for free. If those tokens counted, the
+    best cost for each token would be that of the longest loop.
+    """
+    return len(tokens[:2]) + len(set(zip(tokens, tokens[1:], tokens[2:], strict=False)))
 
 
 class Seq2SeqTranscriber:
@@ -84,6 +93,7 @@ class Seq2SeqTranscriber:
             threshold=settings.beam,
             length_norm=settings.length_norm,
             nbest=settings.nbest,
+            length_of=novel_length,
         )
 
     def force(self, encoded: Encoded, words: Sequence[str], like: str = "") -> Finished | None:
@@ -95,6 +105,7 @@ class Seq2SeqTranscriber:
             max_length=encoded.max_length,
             width=FORCED_WIDTH,
             length_norm=self.settings.length_norm,
+            length_of=novel_length,
         )
         return found[0] if found else None
 
@@ -103,7 +114,7 @@ class Seq2SeqTranscriber:
         result = Result(
             status="no-speech", start=window.start * seconds, duration=len(window) * seconds
         )
-        if not ranked or self._is_hallucination(encoded, ranked[0]):
+        if not ranked or self.is_noise(encoded, ranked[0]):
             return result
         words = tuple(self.timed_words(window, encoded, ranked[0].tokens))
         costs: dict[str, float] = {}
@@ -137,8 +148,10 @@ class Seq2SeqTranscriber:
             return not any(map(str.isalnum, text))
         return all(unicodedata.category(character)[0] in "PZ" for character in text)
 
-    def _is_hallucination(self, encoded: Encoded, best: Finished) -> bool:
-        is_doubtful = best.cost / (len(best.tokens) + 1) > DOUBTFUL_COST
+    def is_noise(
+        self, encoded: Encoded, best: Finished, length_of: Callable[[Prefix], int] = novel_length
+    ) -> bool:
+        is_doubtful = best.cost / (length_of(best.tokens) + 1) > DOUBTFUL_COST
         threshold = SUSPECTS_SILENCE if is_doubtful else SURE_OF_SILENCE
         return encoded.silence > threshold or not split_words(self.model.text(best.tokens))
 

@@ -17,8 +17,9 @@ from harpynet.seq2seq.whisper_decoder import TextDecoder
 from harpynet.seq2seq.whisper_prompt import ENGLISH, Prompts
 from harpynet.transcriber import Hints
 
-# Whisper can repeat itself without end. English has about four tokens a second.
-TOKENS_A_SECOND, SPARE_TOKENS = 8, 10
+# These bound the time spent on a loop. English has about four tokens a second, and some scripts
+# take three for each letter.
+ENGLISH_TOKENS_A_SECOND, OTHER_TOKENS_A_SECOND, SPARE_TOKENS = 8, 50, 10
 
 
 class Whisper(Seq2SeqModel):
@@ -36,6 +37,7 @@ class Whisper(Seq2SeqModel):
 
     def check(self, hints: Hints) -> None:
         self.prompts.language(hints.language)
+        self.prompts.warn_if_cut(hints.prompt or "")
 
     def encode(self, samples: Float32Array, hints: Hints) -> "WhisperEncoded":
         rate = self.front_end.sample_rate
@@ -79,10 +81,11 @@ class WhisperEncoded:
         language = prompts.language(hints.language) or prompts.detected(chances)
         self.language: str | None = language
         self._prompt = prompts.tokens(language, hints.prompt)
-        self.max_length: int = model.network.config.max_target_positions - len(self._prompt)
-        if language == ENGLISH:  # other scripts take many more tokens
-            seconds = n_frames * model.frame_seconds
-            self.max_length = min(self.max_length, round(SPARE_TOKENS + TOKENS_A_SECOND * seconds))
+        rate = ENGLISH_TOKENS_A_SECOND if language == ENGLISH else OTHER_TOKENS_A_SECOND
+        self.max_length: int = min(
+            model.network.config.max_target_positions - len(self._prompt),
+            round(SPARE_TOKENS + rate * n_frames * model.frame_seconds),
+        )
 
     def __call__(self, prefixes: Sequence[tuple[int, ...]]) -> Float32Array:
         with inference():

@@ -5,6 +5,7 @@
 A checkpoint that knows only English has no language or task there.
 """
 
+import logging
 import re
 from typing import Any
 
@@ -16,6 +17,8 @@ from harpynet.errors import OptionError
 ENGLISH, DETECT = "en", "auto"
 FOREIGN = 0.9  # how sure the model must be of another language, for English not to be assumed
 _OTHER_CODES = {"nb": "no", "jv": "jw", "fil": "tl", "iw": "he", "cmn": "zh"}
+
+logger = logging.getLogger(__name__)
 
 
 class Prompts:
@@ -52,15 +55,25 @@ class Prompts:
     def tokens(self, language: str, earlier: str | None) -> list[int]:
         rules, tokens = self._rules, []
         if earlier:
-            # Users' text stays text, even where it spells a token such as <|en|>.
-            words = " " + " ".join(earlier.replace("<|", "< |").split())
-            text = self._tokenizer.encode(words, add_special_tokens=False)
             marker = self._tokenizer.convert_tokens_to_ids("<|startofprev|>")
-            tokens += [marker, *text[-self._most_earlier :]]
+            tokens += [marker, *self._encoded(earlier)[-self._most_earlier :]]
         tokens.append(rules.decoder_start_token_id)
         if self._token_of:
             tokens += [self._token_of[language], rules.task_to_id["transcribe"]]
         return [*tokens, rules.no_timestamps_token_id]
+
+    def warn_if_cut(self, earlier: str) -> None:
+        if (count := len(self._encoded(earlier))) > self._most_earlier:
+            logger.warning(
+                "the hotwords and the prompt take %d tokens, and Whisper reads only the last %d",
+                count,
+                self._most_earlier,
+            )
+
+    def _encoded(self, text: str) -> list[int]:
+        """Users' text stays text, even where it spells a token such as <|en|>."""
+        words = " " + " ".join(text.replace("<|", "< |").split())
+        return self._tokenizer.encode(words, add_special_tokens=False, verbose=False)
 
     def _made_for(self, config: Any) -> str | None:
         """Fine-tuning has noted its language in each of these places over the years."""

@@ -95,6 +95,8 @@ def tune_set(
     named in `held` keep their values, and the others start from the recogniser's."""
     if reason := recognizer.model.unsupported.get("tune"):
         raise OptionError(reason)
+    if recognizer.options.numerals:
+        raise OptionError("tune counts the words that the search finds; leave out --numerals")
     transcriber = plain_transcriber(recognizer, "tune")
     with contextlib.closing(Bench(recognizer, utterances, progress, normaliser)) as bench:
         first = bench.run(transcriber.settings.changed(nbest=1))

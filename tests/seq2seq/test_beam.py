@@ -26,12 +26,12 @@ class Toy:
         self.calls.append(list(prefixes))
         return np.array([self.row(prefix) for prefix in prefixes])
 
-    def everything(self, alpha):
+    def everything(self, alpha, length_of=len):
         found = []
         for length in range(MAX_LENGTH):
             for tokens in itertools.product(range(1, N_TOKENS), repeat=length):
                 cost = -sum(self.row(tokens[:n])[one] for n, one in enumerate((*tokens, END)))
-                found.append((cost / (length + 1) ** alpha, tokens))
+                found.append((cost / (length_of(tokens) + 1) ** alpha, tokens))
         return sorted(found)
 
 
@@ -62,6 +62,15 @@ def test_a_wide_beam_is_exhaustive(seed, alpha):
         found = search(Toy(seed), width=1000, length_norm=alpha, nbest=nbest)
         assert [one.tokens for one in found] == [tokens for _, tokens in expected[:nbest]]
         assert [one.score for one in found] == pytest.approx([s for s, _ in expected[:nbest]])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_it_is_exhaustive_too_when_only_some_tokens_count(seed):
+    def distinct(tokens):
+        return len(set(tokens))
+
+    found = search(Toy(seed), width=1000, length_norm=1, nbest=2, length_of=distinct)
+    assert [one.tokens for one in found] == [t for _, t in Toy(seed).everything(1, distinct)[:2]]
 
 
 @pytest.mark.parametrize("alpha", ALPHAS)

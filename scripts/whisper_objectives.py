@@ -1,0 +1,83 @@
+"""What Whisper's search finds under each way of ranking its hypotheses.
+
+    python scripts/whisper_objectives.py DATA SET [--step N] [--default-only]
+
+SET is `noise` (four-second clips of kitchen noise), `joined` (every 25th clip of voice-dev, with
+those after it, up to 26 s), or the name of a test set.
+"""
+
+import argparse
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import speech_sets as sets
+
+from harpynet import Recognizer, beam_search
+from harpynet.features.segmenting import open_audio
+from harpynet.seq2seq.transcriber import novel_length
+
+ROWS = {  # B, α, and what counts as length
+    "cost / tokens, greedy": (1, 1, len),
+    "cost / tokens": (5, 1, len),
+    "cost": (5, 0, len),
+    "cost / new tokens": (5, 1, novel_length),
+}
+
+
+def joined(clips):
+    for first in range(1, len(clips) - 7, 25):
+        ends = np.cumsum([len(clip.samples) for clip in clips[first:]])
+        group = clips[first:][: np.searchsorted(ends, 26 * sets.RATE, side="right")]
+        text = " ".join(clip.utterance.text for clip in group)
+        samples = np.concatenate([one.samples / np.abs(one.samples).max() / 2 for one in group])
+        yield sets.Clip(dataclasses.replace(group[0].utterance, text=text), samples)
+
+
+def texts(recognizer, clip, rows):
+    """Each row's text. The test for noise counts tokens as that row does."""
+    transcriber, model = recognizer.transcriber, recognizer.model
+    found = dict.fromkeys(rows, "")
+    for segment in recognizer.segments(open_audio(clip.samples, model.front_end, sets.RATE)):
+        for encoded in map(transcriber.encode, transcriber.windows(segment)):
+            for name, (width, alpha, length_of) in rows.items():
+                (best,) = beam_search(
+                    encoded,
+                    end=model.end,
+                    max_length=encoded.max_length,
+                    width=width,
+                    threshold=transcriber.settings.beam,
+                    length_norm=alpha,
+                    length_of=length_of,
+                )
+                if not transcriber.is_noise(encoded, best, length_of):
+                    found[name] += model.text(best.tokens)
+    return found
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("set")
+    parser.add_argument("--step", type=int, default=1, help="use every n-th clip")
+    parser.add_argument("--default-only", action="store_true", help="run only the last row")
+    arguments = parser.parse_args()
+    if arguments.set == "noise":
+        clips = sets.kitchen_clips(arguments.data)[:: arguments.step]
+    elif arguments.set == "joined":
+        clips = list(joined(sets.load(arguments.data, "voice-dev")))[:: arguments.step]
+    else:
+        clips = sets.load(arguments.data, arguments.set, arguments.step)
+    rows = dict(list(ROWS.items())[-1:]) if arguments.default_only else ROWS
+    recognizer = Recognizer("openai/whisper-tiny", jobs=1)
+    found = [texts(recognizer, clip, rows) for clip in clips]
+    for name in rows:
+        errors = sum(
+            sets.errors(c.utterance.text, f[name]) for c, f in zip(clips, found, strict=True)
+        )
+        with_words = sum(bool(one[name]) for one in found)
+        print(f"{name}: words in {with_words} of {len(clips)} clips, {errors} word errors")
+
+
+if __name__ == "__main__":
+    main()

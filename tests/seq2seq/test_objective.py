@@ -1,0 +1,39 @@
+"""A model that is unsure of a sentence, but sure of saying it again."""
+
+import numpy as np
+import pytest
+
+from harpynet.seq2seq.beam import beam_search
+from harpynet.seq2seq.transcriber import novel_length
+
+SENTENCE = (1, 2, 3, 4, 5, 6)
+
+
+def parrot(prefixes):
+    chances = np.full((len(prefixes), 8), 1e-6)
+    for row, prefix in zip(chances, prefixes, strict=True):
+        said, place = divmod(len(prefix), len(SENTENCE))
+        row[SENTENCE[place]] = [0.5, 0.9, 0.999][min(said, 2)]
+        if len(prefix) == 3:
+            row[0] = 0.2  # it could stop halfway
+        elif said and not place:
+            row[0], row[SENTENCE[0]] = (0.9, 0.1) if said == 1 else (0.3, 0.7)
+    return np.log(chances)
+
+
+def best(**options):
+    return beam_search(parrot, end=0, max_length=61, **options)[0].tokens
+
+
+def test_only_new_tokens_as_length_give_the_whole_sentence_once():
+    assert best(length_norm=1, width=1) == SENTENCE
+    assert best(length_norm=1) == SENTENCE * 10
+    assert best(length_norm=0) == SENTENCE[:3]
+    assert best(length_norm=1, length_of=novel_length) == SENTENCE
+
+
+@pytest.mark.parametrize(
+    ("tokens", "length"), [("", 0), ("aa", 2), ("aaaaaa", 3), ("abcabd", 6), ("abcdabcdabcd", 6)]
+)
+def test_novel_length(tokens, length):
+    assert novel_length(tuple(tokens.encode())) == length
