@@ -1,8 +1,13 @@
 """Measures the CTC figures in docs/neural-models.md.
 
-    python scripts/benchmark_ctc.py DATA [words orders speed] [--model NAME] [--step N]
+    python scripts/benchmark_ctc.py DATA [PART...] [--model NAME] [--step N]
 
-`speed` sets the search beside flashlight-text's lexicon decoder and pyctcdecode, on libri-dev:
+`words` and `orders` measure accuracy.
+`share` times `transcribe` and the neural network within it, on libri-dev. `precision` sets the
+model's own precision beside float32, on voice-dev.
+
+`speed` sets the search beside flashlight-text's lexicon decoder and pyctcdecode, on libri-dev and
+with a model of characters:
 
     pip install kenlm flashlight-text pygtrie && pip install --no-deps pyctcdecode
 
@@ -16,6 +21,7 @@ import dataclasses
 import functools
 import itertools
 import math
+import os
 import tempfile
 import time
 from pathlib import Path
@@ -24,6 +30,8 @@ import numpy as np
 import speech_sets as sets
 
 from harpynet import CtcDecoder, Recognizer, load_model
+from harpynet.acoustic.ctc.precision import VARIABLE
+from harpynet.acoustic.ctc.pretrained import load_ctc
 from harpynet.bundled import bundled_ngram_path
 from harpynet.features.segmenting import open_audio, segments
 from harpynet.language.ngram.arpa import write_arpa
@@ -36,8 +44,10 @@ LM_WEIGHTS, WORD_BONUSES = (0.15, 0.3, 0.5), (-1.0, 1.0)  # in nats
 TUNING_WIDTH = 10
 
 
-def remembering(model):
+@functools.cache
+def remembering(name):
     """The model, running its network once on each stretch of audio."""
+    model = load_model(name)
     run = functools.cache(lambda audio: model.log_probs(np.frombuffer(audio, np.float32)))
     return dataclasses.replace(model, log_probs=lambda samples: run(samples.tobytes()))
 
@@ -47,11 +57,11 @@ class Trial:
 
     def __init__(self, model, clips):
         self.references = {clip.utterance.id: clip.utterance.text for clip in clips}
-        self.scores = {}
+        self.scores, pause = {}, max(Dictation.closing_pause, model.bridged_pause)
         for clip in clips:
             recording = open_audio(clip.samples, model.front_end, sets.RATE)
-            parts = segments(recording, model.front_end, Dictation.closing_pause)
-            self.scores[clip.utterance.id] = [model.log_probs(p.observations) for p in parts]
+            parts = segments(recording, model.front_end, pause)
+            self.scores[clip.utterance.id] = [model.scores(p.observations) for p in parts]
 
     def run(self, decode):
         """The word error rate, and the CPU time."""
@@ -126,9 +136,15 @@ def pyctcdecode_maker(labels, words, arpa):
     return make
 
 
-def words(model, data, step):
+def words(model_name, data, step):
+    model = remembering(model_name)
     an4 = data / "grammars" / "an4.arpa"
-    for name, lm in ("libri-dev", None), ("libri-other-dev", None), ("an4-test", an4):
+    for name, lm in {
+        "libri-dev": None,
+        "libri-other-dev": None,
+        "voice-dev": None,
+        "an4-test": an4,
+    }.items():
         clips, recognizer = sets.load(data, name, step), Recognizer(model, lm=lm)
         trial = Trial(model, clips)
         texts = {c.utterance.id: recognizer.transcribe(c.samples, sets.RATE).text for c in clips}
@@ -136,7 +152,8 @@ def words(model, data, step):
         yield f"{name}: WER {wer:.2%}, greedy {trial.run(model.alphabet.greedy)[0]:.2%}"
 
 
-def orders(model, data, step):
+def orders(model_name, data, step):
+    model = remembering(model_name)
     grammar, clean = data / "grammars" / "coffee.jsgf", sets.load(data, "coffee-dev")
     for name, clips in ("clean", clean), ("in noise", sets.in_kitchen_noise(data, clean)):
         for options in {"min_confidence": 0}, {}:
@@ -147,7 +164,42 @@ def orders(model, data, step):
             yield f"coffee-dev {name}, {options or 'defaults'}: {sum(right)} of {len(right)} right"
 
 
-def speed(model, data, step):
+def share(model_name, data, step):
+    model, in_network = load_model(model_name), []
+
+    def timed(samples):
+        start = time.process_time()
+        scores = model.log_probs(samples)
+        in_network.append(time.process_time() - start)
+        return scores
+
+    clips = sets.load(data, "libri-dev", step)
+    recognizer = Recognizer(dataclasses.replace(model, log_probs=timed), jobs=1)
+    recognizer.transcribe(clips[0].samples, sets.RATE)  # loads the kernels and the n-gram
+    in_network.clear()
+    start = time.process_time()
+    for clip in clips:
+        recognizer.transcribe(clip.utterance.path)
+    spent, heard = time.process_time() - start, sum(len(c.samples) for c in clips) / sets.RATE
+    yield f"{spent / heard:.3f} of real time, {1 - sum(in_network) / spent:.1%} outside the network"
+
+
+def precision(model_name, data, step):
+    model, os.environ[VARIABLE] = load_model(model_name), "float32"
+    exact, clips = load_ctc.__wrapped__(model_name, "cpu"), sets.load(data, "voice-dev", step)
+    best, heard = [], sum(len(clip.samples) for clip in clips) / sets.RATE
+    for label, one in ("float32", exact), ("the default", model):
+        start = time.process_time()
+        scores = [one.scores(clip.samples) for clip in clips]
+        spent = time.process_time() - start
+        wer = sets.wer(clips, [one.alphabet.greedy(rows) for rows in scores])
+        best.append(np.concatenate(scores).argmax(axis=1))
+        yield f"{label}: greedy WER {wer:.2%}, {spent / heard:.3f} of real time"
+    yield f"the best label differs in {(best[0] != best[1]).sum()} of {len(best[0]):,} frames"
+
+
+def speed(model_name, data, step):
+    model = remembering(model_name)
     trial = Trial(model, sets.load(data, "libri-dev", step))
     labels = [label.lower() for label in model.alphabet.labels]
     with tempfile.TemporaryDirectory() as folder:
@@ -168,16 +220,15 @@ def speed(model, data, step):
 
 
 def main():
-    parts = {part.__name__: part for part in (words, orders, speed)}
+    parts = {part.__name__: part for part in (words, orders, share, precision, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=parts)
     parser.add_argument("--model", default="facebook/wav2vec2-base-960h")
     parser.add_argument("--step", type=int, default=1, help="use every n-th clip")
     arguments = parser.parse_args()
-    model = remembering(load_model(arguments.model))
     for name in arguments.parts:
-        for line in parts[name](model, arguments.data, arguments.step):
+        for line in parts[name](arguments.model, arguments.data, arguments.step):
             print(line, flush=True)
 
 

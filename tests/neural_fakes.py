@@ -7,10 +7,12 @@ from scipy.special import log_softmax
 
 from harpynet.acoustic.ctc.alphabet import Alphabet
 from harpynet.acoustic.ctc.model import CtcModel
+from harpynet.acoustic.ctc.pieces import WordPieces
 from harpynet.features.waveform import WaveformFrontEnd
 from harpynet.seq2seq.model import Seq2SeqModel
 
 LABELS = ["<pad>", "|", "'", *string.ascii_lowercase]
+PIECES = [*LABELS[2:], *(f"▁{letter}" for letter in LABELS[2:]), "▁the", "<pad>"]
 RATE, HOP = 16000, 320
 LETTER_SECONDS = 0.08  # three frames of its tone, and one of quiet
 FRONT_END = WaveformFrontEnd.at(RATE, HOP / RATE)
@@ -27,6 +29,16 @@ def spikes(text, sureness=12.0, doubts=()):
         logits[2 * place, LABELS.index(letter)] = sureness
     for place, letter, lead in doubts:
         logits[2 * place, LABELS.index(letter)] = sureness + lead
+    return log_softmax(logits, axis=1)
+
+
+def piece_spikes(labels, said, doubts=()):
+    """The same for any labels, which `said` has with spaces between them."""
+    said, blank = said.split(), labels.index("<pad>" if "<pad>" in labels else "<blank>")
+    logits = np.zeros((2 * len(said), len(labels)))
+    logits[1::2, blank] = logits[range(0, len(logits), 2), list(map(labels.index, said))] = 20
+    for place, label, lead in doubts:
+        logits[2 * place, labels.index(label)] = 20 + lead
     return log_softmax(logits, axis=1)
 
 
@@ -53,6 +65,22 @@ def _log_probs(samples):
 
 def tone_ctc():
     return CtcModel(alphabet=Alphabet(LABELS), frame_seconds=HOP / RATE, log_probs=_log_probs)
+
+
+def tone_pieces():
+    """It has frames of 40 ms and no delimiter: a word's first letter carries the space."""
+
+    def log_probs(samples):
+        best, before = _log_probs(samples).argmax(axis=1), "|"
+        logits = np.zeros((len(best) // 2 + 1, len(PIECES)), np.float32)
+        logits[:, -1] = 12
+        for frame in np.flatnonzero((best > 0) & (np.diff(best, prepend=0) != 0)):
+            if (letter := LABELS[best[frame]]) != "|":
+                logits[frame // 2, PIECES.index("▁" * (before == "|") + letter)] = 24
+            before = letter
+        return log_softmax(logits, axis=1)
+
+    return CtcModel(alphabet=WordPieces(PIECES), frame_seconds=2 * HOP / RATE, log_probs=log_probs)
 
 
 class ToneWriter(Seq2SeqModel):

@@ -96,6 +96,17 @@ class AcousticModel(Protocol):
         return Streaming()
 
     @member
+    def bridged_pause(self) -> float:
+        """The seconds of silence at which a recording should not yet be cut, since the words on
+        each side help it with those on the other."""
+        return 0.0
+
+    @member
+    def batch_size(self) -> int:
+        """How many segments it scores together, if that many threads ask."""
+        return 1
+
+    @member
     def unsupported(self) -> Mapping[str, str]:
         """The options and uses that it refuses, each with the reason."""
         return NEEDS_GAUSSIANS

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from harpynet.arrays import Float32Array
 from harpynet.audio.recording import Recording, open_recording, recording_from_samples
 from harpynet.errors import OptionError
-from harpynet.features.activity import ActivityDetector
+from harpynet.features.activity import TICKS_A_SECOND, ActivityDetector
 from harpynet.features.cepstra import CepstrumStream, Frames, compute_cepstra
 from harpynet.features.endpointer import Endpointer
 from harpynet.features.segments import CepstralSegment, Segment
@@ -49,7 +49,10 @@ class SegmentStream:
         self._cepstra, self._detector = CepstrumStream(front_end), ActivityDetector(front_end)
         self._waveform = Waveform(front_end) if isinstance(front_end, WaveformFrontEnd) else None
         segment_of = waveform_segment if self._waveform else CepstralSegment.of
-        self.endpointer = Endpointer(self._detector.tick_frames, closing_pause, segment_of)
+        # A tick is whole frames, so long frames make it shorter or longer than it should be.
+        tick_frames = self._detector.tick_frames
+        stretch = TICKS_A_SECOND * tick_frames * front_end.hop_length / front_end.sample_rate
+        self.endpointer = Endpointer(tick_frames, closing_pause / stretch, segment_of)
 
     def feed(self, samples: Float32Array, last: bool = False) -> Iterator[Segment | None]:
         """Yields after each tick: the segment that it ends, or None."""

@@ -94,6 +94,8 @@ class Recognizer:
     ) -> None:
         arguments = {name: value for name, value in locals().items() if name != "self"}
         self._assemble(Options().changed(**arguments))
+        if jobs is None and not isinstance(self.model, TextModel):  # a batch needs as many threads
+            self.options = self.options.changed(jobs=max(self.options.jobs, self.model.batch_size))
 
     def with_options(self, **options: Any) -> "Recognizer":
         """A recogniser like this one but for these arguments. It shares the loaded model, and

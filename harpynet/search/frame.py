@@ -45,6 +45,7 @@ from harpynet.search.tree import (
 from harpynet.search.workspace import NONE, Detail, Hmms, Rules, Shortage, Work
 
 AFTER_PAUSE = -1  # the context of a word end that has no phone left to speak
+CROWD = 2**14  # new paths beyond k, from which k is enforced in the middle of a frame
 
 
 @kernel
@@ -137,6 +138,7 @@ def _leave_pauses(tables: Tables, hmms: Hmms, rules: Rules, work: Work, start: i
                 if rules.detail > Detail.WORDS:
                     token = traced(work, token, PHONE, child.phone)
                 _go_on(tables, hmms, rules, work, token, child.place, index, context)
+                _thin_crowd(rules, work)
 
 
 @helper
@@ -190,6 +192,15 @@ def _begin_words(tables: Tables, hmms: Hmms, rules: Rules, work: Work) -> None:
     for end in work.ends[work.tally.n_pause_ends : work.tally.n_ends]:
         root = root_of(tables, work, end.state)
         _branch_out(tables, hmms, rules, work, end.token, root, end.context, True)
+        _thin_crowd(rules, work)
+
+
+@helper
+def _thin_crowd(rules: Rules, work: Work) -> None:
+    """Any of thousands of word pieces may follow any other. Where a model is unsure, the pairs
+    would fill the memory before the frame's end came to prune them."""
+    if work.tally.n_new > CROWD + 4 * rules.max_active:
+        work.tally.cutoff = min(work.tally.cutoff, find_cutoff(rules, work)[1])
 
 
 @helper

@@ -106,12 +106,12 @@ class PieceWords(SpelledWords):
         self._frame_seconds = frame_seconds
 
     def words(self, path: Hypothesis) -> Sequence[tuple[Span, slice]]:
-        found = list(whole_words(path))
-        starts = [*(span.start for span, _ in found[1:]), path.words[-1].end] if found else []
-        return [
-            (span._replace(end=min(span.end + self._frames(path.route[own.stop - 1]), limit)), own)
-            for (span, own), limit in zip(found, starts, strict=True)
-        ]
+        found = []
+        for span, steps in whole_words(path):
+            last = steps.stop - 1
+            end = min(span.end + self._frames(path.route[last]), path.words[last].end)
+            found.append((span._replace(end=end), steps))
+        return found
 
     def lengths(self, path: Hypothesis) -> Float64Array:
         counts = zip(path.route, count_phones(self._network, path).tolist(), strict=True)

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
-from neural_fakes import ToneWriter, spikes, tone_ctc, tones
+from neural_fakes import PIECES, ToneWriter, piece_spikes, spikes, tone_ctc, tone_pieces, tones
 from small_sets import write_set
 
 from harpynet import OptionError, Recognizer
@@ -26,9 +26,15 @@ def utterances(folder, *entries):
     return read_test_set(write_set(folder, *entries))
 
 
-def test_ctc_can_spell_any_word_that_its_alphabet_can(tmp_path, lm):
-    doubtful = spikes("the zog sat ", doubts=[(5, "a", 5.0)])
-    model = dataclasses.replace(tone_ctc(), log_probs=lambda _: doubtful)
+@pytest.mark.parametrize(
+    ("plain", "doubtful"),
+    [
+        (tone_ctc, spikes("the zog sat ", doubts=[(5, "a", 5.0)])),
+        (tone_pieces, piece_spikes(PIECES, "▁the ▁z o g ▁s a t", doubts=[(2, "a", 5.0)])),
+    ],
+)
+def test_ctc_can_spell_any_word_that_its_alphabet_can(tmp_path, lm, plain, doubtful):
+    model = dataclasses.replace(plain(), log_probs=lambda _: doubtful)
     audio = tones(0.3, "the zog sat", 0.3)
     data = utterances(tmp_path, (audio, "the zog sat"), (audio, "the z9g sat"))
     explanation = explain_set(Recognizer(model, lm=lm), data, tracing=True)

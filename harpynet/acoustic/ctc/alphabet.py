@@ -9,13 +9,10 @@ the best string of labels that spells it costs.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
-
-import numpy as np
 
 from harpynet.acoustic.ctc.labels import Labels, LabelSet
 from harpynet.acoustic.ctc.symbols import PAUSE, Symbols, symbol_of
-from harpynet.acoustic.units import MAX_PHONES, Units
+from harpynet.acoustic.units import MAX_PHONES
 from harpynet.errors import InputError
 
 DELIMITER = "|"  # its name as a phone
@@ -33,28 +30,13 @@ class Alphabet(Symbols):
         names = [symbol_of(text).replace(" ", DELIMITER) or PAUSE for text in label_set.texts]
         if not (letters := sorted(set(names) - {PAUSE, DELIMITER})):
             raise InputError("the labels have no letters")
-        super().__init__(label_set, (*letters, DELIMITER, PAUSE), names)
+        super().__init__(label_set, (*letters, DELIMITER, PAUSE), names, len(letters))
 
     @staticmethod
     def fits(label_set: LabelSet) -> bool:
         """Dictation has an arc for each pair of letters, so thousands do better as word pieces."""
         n_letters = len(set(map(symbol_of, label_set.texts)) - {"", " "})
         return label_set.is_delimited and label_set.are_characters and n_letters <= MAX_PHONES - 2
-
-    @property
-    def letters(self) -> tuple[str, ...]:
-        return self.phones[:-2]
-
-    @cached_property
-    def units(self) -> Units:
-        """Unit p is phone p. Unit phones + p is letter p before itself."""
-        n_phones = len(self.phones)
-        delimiter, blank, gap = n_phones - 2, n_phones - 1, n_phones
-        lettered = [(letter, blank) for letter in range(delimiter)]
-        phones = np.arange(n_phones, dtype=np.int32)
-        columns = [*lettered, (delimiter, gap), (gap, gap), *lettered]
-        repeated = np.where(phones < delimiter, phones + n_phones, phones)
-        return self._units(phones, columns, repeated, n_free=n_phones)
 
     def text(self, phones: Sequence[str]) -> str:
         return "".join(phones).replace(DELIMITER, " ")

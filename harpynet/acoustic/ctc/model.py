@@ -36,11 +36,14 @@ SETTINGS = {
     ),
     "transcript": Settings(beam=math.inf, max_active=2000, pause_cost=100),
 }
-# A model over word pieces has learned much of the language, and its frames are few.
+# A model over word pieces has learned much of the language itself. Only a pause can take in a
+# stray space, as before a quotation mark.
 PIECE_SETTINGS = {
-    **SETTINGS,
-    "dictation": Settings(beam=14, max_active=300, lm_weight=0.15, word_penalty=0, pause_cost=100),
+    "dictation": Settings(beam=12, max_active=300, lm_weight=0.08, word_penalty=0, pause_cost=0.01),
+    "commands": SETTINGS["commands"].changed(pause_cost=1),
+    "transcript": SETTINGS["transcript"].changed(pause_cost=1),
 }
+PIECES_BRIDGE = 1.5  # seconds
 CALIBRATION = Calibration(
     temperature=2.0,
     word=(-2.703, 0.6, 0.082, -2.443, -0.451, 1.317),
@@ -79,6 +82,10 @@ class CtcModel(AcousticModel):
         """The English trigram, if the letters are those of English."""
         letters = {letter for letter in self.alphabet.text(self.letters) if letter.isalpha()}
         return bundled_ngram_path() if letters == _ENGLISH else None
+
+    @property
+    def bridged_pause(self) -> float:
+        return 0.0 if isinstance(self.alphabet, Alphabet) else PIECES_BRIDGE
 
     def defaults(self, task: TaskName) -> Settings:
         return (SETTINGS if isinstance(self.alphabet, Alphabet) else PIECE_SETTINGS)[task]

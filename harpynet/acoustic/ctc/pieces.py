@@ -1,8 +1,7 @@
 """The labels of a CTC model over word pieces, as HMM units. Pieces take the place of phones:
 
-    piece                (▁ca)-->(blank)-->    The blank may be skipped, unless the next
-    a word's last piece  (t)---->(gap)---->    piece is the same one.
-    pause                (gap)------------>    A gap is the cheaper of a blank and a lone space.
+    piece   (▁ca)-->(blank)-->     The blank may be skipped, unless the same piece comes next.
+    pause   (gap)------------>     A gap is the cheaper of a blank and a space by itself.
 
 There is no delimiter: a word's first piece has its space, or in some vocabularies its last.
 """
@@ -10,14 +9,11 @@ There is no delimiter: a word's first piece has its space, or in some vocabulari
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import cached_property
-
-import numpy as np
 
 from harpynet.acoustic.ctc.alphabet import Alphabet
 from harpynet.acoustic.ctc.labels import Labels, LabelSet
 from harpynet.acoustic.ctc.symbols import PAUSE, Symbols, symbol_of
-from harpynet.acoustic.units import MAX_SYMBOLS, WORD_FINAL, Units
+from harpynet.acoustic.units import MAX_SYMBOLS
 from harpynet.errors import InputError
 
 SPACE = "▁"  # in the name of a piece. By itself it is a phone of every such model
@@ -44,25 +40,7 @@ class WordPieces(Symbols):
             raise InputError(
                 f"the labels have {len(pieces):,} word pieces; 1 to {MAX_SYMBOLS - 2:,} can be used"
             )
-        super().__init__(label_set, (*pieces, SPACE, PAUSE), names)
-
-    @property
-    def letters(self) -> tuple[str, ...]:
-        return self.phones[:-1]
-
-    @cached_property
-    def units(self) -> Units:
-        """Unit p is phone p, unit phones + p is it at a word's end, and 2 · phones + p is it
-        before itself."""
-        n_phones = len(self.phones)
-        blank, gap = n_phones - 1, n_phones
-        phones = np.arange(n_phones, dtype=np.int32)
-        inner, last = (np.column_stack([phones, [then] * n_phones]) for then in (blank, gap))
-        inner[blank] = last[blank] = gap
-        is_last = np.arange(4, dtype=np.int32)[:, None] & WORD_FINAL > 0
-        repeated = np.where(phones < blank, phones + 2 * n_phones, phones)
-        unit_of = np.where(is_last, phones + n_phones, phones)
-        return self._units(unit_of, [*inner, *last, *inner], repeated, n_free=2 * n_phones)
+        super().__init__(label_set, (*pieces, SPACE, PAUSE), names, len(pieces) + 1)
 
     def text(self, phones: Sequence[str]) -> str:
         return text_of("".join(phones))

@@ -44,5 +44,7 @@ def convert(network: torch.nn.Module, precision: str) -> None:
             if name.endswith("encoder.layers"):
                 quantise(module)
     elif precision == "bfloat16":
-        for weights in network.parameters():  # buffers, such as positions' frequencies, stay exact
-            weights.data = weights.data.to(torch.bfloat16)
+        # What was not learned, such as the frequencies of positions, stays exact.
+        for weights in network.state_dict(keep_vars=True).values():
+            if weights.is_floating_point():
+                weights.data = weights.data.to(torch.bfloat16)

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from harpynet.acoustic.ctc.labels import SENTENCE_MARKS, LabelSet
 from harpynet.acoustic.scorer import Spike
 from harpynet.acoustic.units import LookAhead, Units
-from harpynet.arrays import Float32Array, Int32Array
+from harpynet.arrays import Float32Array
 from harpynet.errors import InputError
 from harpynet.text.scripts import is_unspaced
 from harpynet.text.words import fold
@@ -30,48 +30,46 @@ _ENOUGH_FRAMES = 10  # to tell which column is the blank
 
 class Symbols(abc.ABC):
     """`phone_of_label` has a name from `phones` for each label. `phones` end with a space's and
-    the blank's."""
+    the blank's, and the first `n_letters` spell words."""
 
     closing_frames = 0  # that `costs` adds, in which a space is free
 
     def __init__(
-        self, label_set: LabelSet, phones: Sequence[str], phone_of_label: Sequence[str]
+        self,
+        label_set: LabelSet,
+        phones: Sequence[str],
+        phone_of_label: Sequence[str],
+        n_letters: int,
     ) -> None:
         self.labels, self.phones, self._label_set = label_set.names, tuple(phones), label_set
+        self.letters = self.phones[:n_letters]
         self._lists_a_blank = PAUSE in phone_of_label
         number = {phone: index for index, phone in enumerate(phones)}
         numbers = np.array([number[phone] for phone in (*phone_of_label, PAUSE)])
         self._by_phone = np.argsort(numbers, kind="stable")
         self._labelled, self._first = np.unique(numbers[self._by_phone], return_index=True)
 
-    @property
-    @abc.abstractmethod
-    def letters(self) -> tuple[str, ...]:
-        """The phones that spell words."""
-
-    @property
-    @abc.abstractmethod
-    def units(self) -> Units: ...
-
     @abc.abstractmethod
     def text(self, phones: Sequence[str]) -> str: ...
 
-    def _units(
-        self, unit_of: Int32Array, columns: ArrayLike, before_itself: Int32Array, n_free: int
-    ) -> Units:
-        """Each unit is a label and then a blank, and either may repeat. The first `n_free` units
-        may skip the blank. `unit_of` is by phone, or by position and phone."""
-        n_phones, columns = len(self.phones), np.array(columns, np.int32)
+    @cached_property
+    def units(self) -> Units:
+        """Unit p is phone p: its label and then a blank, or for a phone that is no letter, a gap.
+        Unit phones + p is letter p before itself, which may not skip its blank."""
+        n_phones, n_letters = len(self.phones), len(self.letters)
+        phones, blank, gap = np.arange(n_phones, dtype=np.int32), n_phones - 1, n_phones
+        columns = np.column_stack([phones, np.where(phones < n_letters, blank, gap)])
+        columns[blank] = gap
         transitions = np.zeros((2, 2, 3), np.float32)
         transitions[:, 1, 0] = transitions[1, 0, 2] = np.inf
         return Units(
             phones=self.phones,
-            silence=n_phones - 1,
-            unit_of=np.broadcast_to(unit_of.reshape(-1, 1, n_phones, 1), (4, 1, n_phones, 1)),
-            classes=np.zeros(n_phones, np.int32),
-            before_itself=before_itself,
-            columns=columns,
-            matrix=(np.arange(len(columns)) >= n_free).astype(np.int32),
+            silence=blank,
+            unit_of=np.broadcast_to(phones[:, None], (4, 1, n_phones, 1)),
+            classes=np.zeros_like(phones),
+            before_itself=np.where(phones < n_letters, phones + n_phones, phones),
+            columns=np.concatenate([columns, columns[:n_letters]], dtype=np.int32),
+            matrix=np.repeat(np.int32([0, 1]), [n_phones, n_letters]),
             transitions=transitions,
             look_ahead=LookAhead(limit=30, over_blanks=True),
         )

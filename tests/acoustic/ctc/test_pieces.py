@@ -56,7 +56,7 @@ def test_the_exact_search_finds_the_best_labels_that_spell_a_sentence(seed):
     assert (best.cost, best.text) == (pytest.approx(expected[0], abs=0.01), expected[1])
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(45))
 def test_with_free_spelling_the_search_is_greedy_decoding(seed):
     pieces, scores, costs = random_task(seed)
     network = compile_network(*spelling_alone(pieces.letters), pieces.units)
