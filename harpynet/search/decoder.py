@@ -66,7 +66,8 @@ class Decoder:
         self.network = network
         self.objective = objective or Objective()
         self.hmms = hmms or prepare_hmms(network.tables)
-        self._tree_cache = tree_cache
+        # A server keeps many small grammars, and none has nodes enough to fill the whole cache.
+        self._tree_cache = min(tree_cache, 2**12 + 64 * len(network.tables.arcs))
         # From finished searches, with their trees still cached. One for each core is enough.
         self._idle: collections.deque[Work] = collections.deque(maxlen=1 + count_jobs(None))
 
