@@ -49,10 +49,14 @@ def _json(value: Any) -> Any:
 
 def _phrases(value: Any) -> Any:
     """Each may be several lines."""
-    texts = [*map(_text, value)] if isinstance(value, list) else [_text(value)]
-    if not all(isinstance(text, str | None) for text in texts):
-        return value
-    return [line.strip() for text in texts if text for line in text.splitlines() if line.strip()]
+    phrases: list[str] = []
+    for text in map(_text, value if isinstance(value, list) else [value]):
+        if not isinstance(text, str | None):
+            return value
+        phrases += filter(None, map(str.strip, (text or "").splitlines()))
+        if len(phrases) > limits.MOST_PHRASES:
+            raise ValueError(f"pass the limit of {limits.MOST_PHRASES} phrases")
+    return phrases
 
 
 Phrases = Annotated[
@@ -83,6 +87,7 @@ class Choices(BaseModel):
         "or else for the server's.",
     )
     keywords: Phrases = Field([], description="Phrases to spot, in place of a grammar.")
+    hotwords: Phrases = Field([], description="Names and phrases to expect in dictation.")
     sensitivity: float | None = Field(None, ge=0, le=1, description="Higher misses less.")
     nbest: int | None = Field(None, ge=1, le=limits.MOST_ALTERNATIVES)
     min_confidence: float | None = Field(None, ge=0, le=1)
@@ -137,7 +142,7 @@ class Chooser:
         key = repr((options, live))
         if chosen := self._recall(loaded, key):
             return chosen
-        compiles = options.keys() & {"grammar", "lists", "keywords"}
+        compiles = options.keys() & {"grammar", "lists", "keywords", "hotwords"}
         async with self._compiling if compiles else contextlib.nullcontext():
             chosen = self._recall(loaded, key) or await anyio.to_thread.run_sync(
                 self._make, loaded, base, options
@@ -165,7 +170,7 @@ class Chooser:
                 if path.stat().st_size > limits.NETWORK_MEGABYTES * 10**6:
                     limit = f"the limit of {limits.NETWORK_MEGABYTES} MB"
                     raise Refusal(413, f"the compiled grammar passes {limit}; make it smaller")
-                options |= loaded.for_network(path)
+                options = loaded.for_network(path) | options
             if "keywords" in options:
                 options = loaded.for_keywords(options["keywords"]) | options
             recognizer = base.with_options(**options)

@@ -14,7 +14,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from harpynet import HarpynetError, Recognizer, Result, Word, render
-from harpynet.server.choices import Choices, Language, Prompt
+from harpynet.server.choices import Choices, Language, Phrases, Prompt
 from harpynet.server.replies import ERRORS, error_record, json_reply
 from harpynet.server.service import Service
 from harpynet.server.uploads import CLOSES_FILES, check_upload, decode_upload
@@ -34,6 +34,7 @@ class TranscriptionForm(BaseModel):
     model: str = Field("", description="Ignored: the server has one model.")
     language: Language = None
     prompt: Prompt = None
+    hotwords: Phrases = Field([], alias="keywords[]", description="Names and phrases to expect.")
     response_format: Literal["json", "text", "srt", "vtt", "verbose_json", "diarized_json"] = "json"
     granularities: list[Literal["word", "segment"]] = Field([], alias="timestamp_granularities[]")
     timestamp_granularities: list[Literal["word", "segment"]] = Field(
@@ -67,15 +68,13 @@ def openai_routes(service: Service) -> APIRouter:
         form: Annotated[TranscriptionForm, Form(media_type="multipart/form-data")],
     ) -> Response:
         """Transcribes a recording, as OpenAI's route of this name does."""
-        hints = Choices.model_validate({"language": form.language, "prompt": form.prompt})
-        recognizer, _ = await service.choose(hints)
+        hints = form.model_dump(include={"language", "prompt", "hotwords"})
+        recognizer, _ = await service.choose(Choices.model_validate(hints))
         await check_upload(service, form.file)
         if form.stream:
             return _EventStream(service, recognizer, form)
         result = await decode_upload(service, form.file, recognizer.transcribe)
-        if media_type := _BARE_BODIES.get(form.response_format):
-            return Response(render(result, form.response_format, bare=True), media_type=media_type)
-        return json_reply(_record(result, form, service.languages[0]))
+        return await service.workers.run_brief(lambda: _reply(result, form, service.languages[0]))
 
     return router
 
@@ -118,6 +117,12 @@ class _EventStream(Response):
         record = _text(utterance, self._form)
         space = " " if number and not utterance.words[0].attached else ""
         return {"type": "transcript.text.delta", "delta": space + record.pop("text"), **record}
+
+
+def _reply(result: Result, form: TranscriptionForm, language: str) -> Response:
+    if media_type := _BARE_BODIES.get(form.response_format):
+        return Response(render(result, form.response_format, bare=True), media_type=media_type)
+    return json_reply(_record(result, form, language))
 
 
 def _record(result: Result, form: TranscriptionForm, language: str) -> dict[str, Any]:

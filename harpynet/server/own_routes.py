@@ -2,13 +2,14 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, UploadFile
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from starlette.responses import Response
 
-from harpynet import render
+from harpynet import Result, render
 from harpynet.server import limits
 from harpynet.server.choices import AsText, Choices
 from harpynet.server.limits import Refusal
@@ -114,10 +115,14 @@ def own_routes(service: Service) -> APIRouter:
         arguments: dict[str, Any] = {"text": form.transcript} if form.transcript else {}
         decode = recognizer.align if form.transcript else recognizer.transcribe
         result = await decode_upload(service, form.file, decode, channel=form.channel, **arguments)
-        record = result.to_dict()
-        if form.formats:
-            record["formats"] = {format: render(result, format) for format in form.formats}
-        told = json.dumps([notice[:_NOTICE_LENGTH] for notice in notices[:_MOST_NOTICES]])
-        return json_reply(record, headers={"Harpynet-Notices": told} if notices else None)
+        return await service.workers.run_brief(lambda: _reply(result, form.formats, notices))
 
     return router
+
+
+def _reply(result: Result, formats: Sequence[str], notices: list[str]) -> Response:
+    record = result.to_dict()
+    if formats:
+        record["formats"] = {format: render(result, format) for format in formats}
+    told = json.dumps([notice[:_NOTICE_LENGTH] for notice in notices[:_MOST_NOTICES]])
+    return json_reply(record, headers={"Harpynet-Notices": told} if notices else None)

@@ -4,6 +4,7 @@ import asyncio
 import signal
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from types import FrameType
 from typing import Any
 
@@ -77,28 +78,29 @@ class Server(uvicorn.Server):
             signal.signal(stopping, signal.SIG_DFL)  # a second one waits for nothing
 
     async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        await WyomingSession(self._service, reader, writer).run()
+        with suppress(asyncio.CancelledError):  # an idle one, at exit; asyncio would log it
+            await WyomingSession(self._service, reader, writer).run()
 
 
 def _with_idle_timeout(seconds: float) -> type[H11Protocol]:
     class Http(H11Protocol):
-        """uvicorn would wait without end for the headers of a request."""
+        """uvicorn would wait without end for a request's headers, or for a client to read."""
 
         _timer: asyncio.TimerHandle | None = None
 
         def connection_made(self, transport: Any) -> None:
             super().connection_made(transport)
-            self._expect_request()
+            self._start_timer()
 
         def on_response_complete(self) -> None:
-            self._expect_request()
+            self._start_timer()
             super().on_response_complete()
 
         def connection_lost(self, exc: Exception | None) -> None:
             super().connection_lost(exc)
             self._cancel_timer()
 
-        def _expect_request(self) -> None:
+        def _start_timer(self) -> None:
             self._cancel_timer()
             self._timer = self.loop.call_later(seconds, self._close_if_idle)
 
@@ -107,8 +109,11 @@ def _with_idle_timeout(seconds: float) -> type[H11Protocol]:
                 self._timer.cancel()
 
         def _close_if_idle(self) -> None:
-            is_upgraded = self not in self.connections
-            if not is_upgraded and (self.cycle is None or self.cycle.response_complete):
+            is_websocket = self not in self.connections
+            is_answering = self.cycle is not None and not self.cycle.response_complete
+            if (is_websocket or is_answering) and not self.transport.is_closing():
+                self._start_timer()
+            else:
                 self.transport.abort()
 
     return Http

@@ -32,7 +32,7 @@ CLOSES_FILES = [Depends(_close_files)]
 
 async def check_upload(service: Service, upload: UploadFile) -> None:
     """Reading is far quicker than recognising, so audio that is too long is refused first."""
-    await service.workers.run(
+    await service.workers.run_brief(
         functools.partial(_check_length, upload.file, service.limits.max_duration)
     )
 

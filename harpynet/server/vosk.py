@@ -13,6 +13,7 @@ from typing import Any
 import anyio
 from pydantic import BaseModel, Field, ValidationError
 from starlette import status
+from starlette.types import Message
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from harpynet import HarpynetError, Result
@@ -23,6 +24,7 @@ from harpynet.server.live import LiveAudio, PcmFormat, text_of
 from harpynet.server.replies import error_record, invalid, status_of
 from harpynet.server.service import Closing, Service
 
+_READ_AHEAD = 16  # messages
 _REASON_BYTES = 123  # all that a close frame holds
 _CONTROL_BYTES = 20  # some clients send {"eof" : 1} as they send audio
 
@@ -47,11 +49,25 @@ class VoskSession:
     def __init__(self, socket: WebSocket, service: Service, rate: int) -> None:
         self._socket, self._service, self._rate = socket, service, rate
         self._config = self._next_config = Config.model_validate({})
+        self._arriving, self._arrived = anyio.create_memory_object_stream[Message](_READ_AHEAD)
         self._audio: LiveAudio | None = None
         self._format: PcmFormat | None = None  # until the first audio, and after a reset
 
     async def run(self) -> None:
         await self._socket.accept()
+        with self._arriving, self._arrived:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._read_ahead, tasks.cancel_scope)
+                await self._serve()
+                tasks.cancel_scope.cancel()
+
+    async def _read_ahead(self, work: anyio.CancelScope) -> None:
+        """Only reading shows that the client has hung up."""
+        while (message := await self._socket.receive())["type"] != "websocket.disconnect":
+            await self._arriving.send(message)
+        work.cancel()
+
+    async def _serve(self) -> None:
         with suppress(WebSocketDisconnect, TimeoutError):
             try:
                 with self._service.streams.take():
@@ -79,9 +95,7 @@ class VoskSession:
 
     async def _receive(self) -> bytes | _Control:
         with self._service.waiting_for_client():
-            message = await self._socket.receive()
-        if message["type"] == "websocket.disconnect":
-            raise WebSocketDisconnect
+            message = await self._arrived.receive()
         data = message.get("bytes")
         if data is not None and not (len(data) <= _CONTROL_BYTES and data.startswith(b'{"')):
             return data

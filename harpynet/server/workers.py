@@ -46,7 +46,7 @@ class Workers:
     def __init__(self, jobs: int) -> None:
         self.jobs = jobs
         # A short upload should not have to wait for a long one, even with one core.
-        self._uploads = CapacityLimiter(jobs + 1)
+        self._uploads, self._brief = CapacityLimiter(jobs + 1), CapacityLimiter(jobs + 1)
         self._chunks, self._endings = CapacityLimiter(jobs), CapacityLimiter(jobs)
         self._load, self._load_time = 0.0, time.monotonic()
 
@@ -57,6 +57,9 @@ class Workers:
 
     async def run(self, work: Callable[[], Answer]) -> Answer:
         return await _in_thread(work, self._uploads)
+
+    async def run_brief(self, work: Callable[[], Answer]) -> Answer:
+        return await _in_thread(work, self._brief)
 
     async def run_live(self, work: Callable[[], Answer], is_ending: bool) -> Answer:
         def timed() -> tuple[Answer, float]:

@@ -183,7 +183,7 @@ class WyomingSession:
                 await self._converse()
         finally:
             self._drop_request()
-            self._writer.close()
+            self._writer.transport.abort()  # closing would wait for a client that does not read
 
     async def _converse(self) -> None:
         try:

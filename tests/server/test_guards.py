@@ -196,9 +196,11 @@ def test_a_slow_grammar_is_stopped_at_the_limit_or_when_its_client_goes(served, 
     time_limits, processes, answer_of = [0.1, 10 * PATIENCE], [], CompilerProcess._answer
     monkeypatch.setattr(CompilerProcess, "_answer", answer_within)
     monkeypatch.setattr("harpynet.server.compiling._GRACE_SECONDS", 0)
-    with served.raw(form_request(WORD, grammar=SLOW_GRAMMAR)):
+    with served.websocket() as connection:
+        connection.send(json.dumps({"config": {"grammar": SLOW_GRAMMAR}}))
+        connection.send(WORD)
         wait_until(lambda: processes)
         assert is_running(processes[0])
-    served.wait_for(requests=0)
+    served.wait_for(streams=0)
     assert "0.1 s (--max-compile-time)" in message_of(served.post(WORD, grammar=SLOW_GRAMMAR), 413)
     assert len(set(processes)) == 2 and not any(map(is_running, processes))

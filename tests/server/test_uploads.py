@@ -173,7 +173,7 @@ def test_a_request_cannot_name_a_file(served, fields, cause):
         ({"grammar": "yes\n" * 300_000}, "1024KB"),
         ({"transcript": "yes " * 30_000}, "100000 characters"),
         ({"transcript": " ".join(map(str, range(8000)))}, "30,000 characters"),
-        ({"keywords": "yes\n" * 101}, "100 items"),
+        ({"keywords": "yes\n" * 101}, "100 phrases"),
         ({"nbest": 101}, "100"),
     ],
     ids=["grammar", "transcript", "words", "keywords", "nbest"],
@@ -228,6 +228,8 @@ def test_a_model_that_writes_text_gets_the_language_and_the_prompt():
     with serving({"model": Listening()}) as served:
         assert transcribe(served, encoded(samples), language="pt", prompt="Oi.").text == "Ola."
         assert (given[-1].language, given[-1].prompt) == ("pt", "Oi.")
+        transcribe(served, encoded(samples), keywords=["Anya", "Cape Wrath"])
+        assert given[-1].prompt == "Anya, Cape Wrath."
         assert vosk_answers(served, [pcm(samples)], {"sample_rate": 16000})[-1]["text"] == "Ola."
         assert "network" in message_of(served.post(encoded(samples), grammar="ola"), 400)
 
