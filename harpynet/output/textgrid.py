@@ -12,7 +12,7 @@ def textgrid_document(result: Result) -> str:
     tiers = {}
     for channel, words in words_by_channel(result).items():
         name = f"{channel_name(channel)} - words" if channel else "words"
-        tiers[name] = _intervals((word.start, word.end, word.word) for word in words)
+        tiers[name] = _intervals((w.start, w.end, w.written or w.word) for w in words)
     if phones := [phone for word in result.words for phone in word.phones]:
         tiers["phones"] = _intervals((phone.start, phone.end, phone.phone) for phone in phones)
     ends = [tier[-1][1] for tier in tiers.values() if tier]
