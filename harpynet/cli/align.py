@@ -1,13 +1,17 @@
 """`harpynet align`: the times of the words and phones of a known text."""
 
+import contextlib
 import dataclasses
+import heapq
+import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from harpynet.audio.suffixes import AUDIO_SUFFIXES
-from harpynet.cli.batches import output_options, write_batch
+from harpynet.cli.batches import reported_batch, write_batch
 from harpynet.cli.options import (
     batch_options,
     device_option,
@@ -15,44 +19,107 @@ from harpynet.cli.options import (
     model_options,
     pruning_options,
 )
+from harpynet.cli.output_options import output_options, take_layout
+from harpynet.cli.scoring import printable
+from harpynet.cli.stretches import stretch_options, within
+from harpynet.corpus.ids import some_of
 from harpynet.corpus.inputs import gather_inputs
 from harpynet.corpus.sets import read_set
+from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
 from harpynet.files import read_text
 from harpynet.output.writers import choose_format
+from harpynet.results import Result
+from harpynet.text.subtitles import read_cues, subtitle_format
+
+DOUBTED = 0.5  # the confidence under which a word is listed
+LISTED = 5  # of an utterance's words
 
 
 @click.command("align")
 @click.argument("source", metavar="AUDIO|SET")
 @click.argument("textfile", required=False)
 @output_options
+@click.option(
+    "--worst",
+    metavar="N",
+    type=click.IntRange(1),
+    help="List the N utterances that fit their texts worst, instead of the times.",
+)
+@stretch_options
 @model_options
 @device_option
 @pruning_options
 @jobs_option
 @batch_options
 def command(
-    source: str, textfile: str | None, format: str | None, output: Path | None, **options: Any
+    source: str,
+    textfile: str | None,
+    format: str | None,
+    output: Path | None,
+    worst: int | None,
+    **options: Any,
 ) -> None:
     """Find when each word and phone of a known text is said.
 
-    Give AUDIO and the TEXTFILE of what it says, or a data SET with transcripts. Without -f or
-    a suffix that names a format, the times are printed as ctm; json and textgrid have phones too.
+    Give AUDIO and a TEXTFILE (plain text, a script, SRT or WebVTT), or a data SET with transcripts.
+    The text may lack some of the speech, and hold passages that nobody says. Without -f or a suffix
+    that names a format, the times are printed as ctm; json and textgrid have phones too.
 
     \b
-    Example:
+    Examples:
       harpynet align talk.wav talk.txt -o talk.TextGrid
+      harpynet align film.mkv late.srt -o film.srt
+      harpynet align data/train --worst 20
     """
+    utterances = _utterances(source, textfile)
+    if worst and (format or output):
+        raise OptionError("--worst prints a list instead of the times; leave out -f and -o")
+    if worst:
+        _list_worst(utterances, worst, options)
+        return
+    if format is None and choose_format(None, output) == "text":
+        format = "ctm"
+    write_batch("align", utterances, format, output, textfile is not None, options)
+
+
+def _utterances(source: str, textfile: str | None) -> Sequence[Utterance]:
     if textfile is None:
         utterances = read_set(source)
         if [(one.path, one.text) for one in utterances] == [(str(Path(source)), None)]:
             raise OptionError(f"{source}: name the TEXTFILE of what it says, after it")
-    elif Path(textfile).suffix.lower() in AUDIO_SUFFIXES:
+        return utterances
+    if Path(textfile).suffix.lower() in AUDIO_SUFFIXES:
         raise OptionError(f"{textfile}: is a recording; name the AUDIO first, and then its text")
-    elif len(utterances := gather_inputs([source])) == 1:
-        utterances = [dataclasses.replace(utterances[0], text=read_text(textfile))]
-    else:
+    if len(utterances := gather_inputs([source])) != 1:
         raise OptionError(f"{source}: is several recordings, and a TEXTFILE goes with one")
-    if format is None and choose_format(None, output) == "text":
-        format = "ctm"
-    write_batch("align", utterances, format, output, textfile is not None, options)
+    if subtitle_format(text := read_text(textfile)):
+        read_cues(text, textfile)  # a fault is reported now, under the file's name
+    return [dataclasses.replace(utterances[0], text=text)]
+
+
+def _list_worst(utterances: Sequence[Utterance], count: int, options: dict[str, Any]) -> None:
+    """A line for each, with tabs between its id, its confidence and what is wrong with it."""
+    take_layout(options)
+    utterances = within(utterances, options.pop("start") or 0.0, options.pop("end"))
+    rows, failed = [], False
+    with contextlib.closing(reported_batch("align", utterances, options, False)) as results:
+        for result in results:
+            rows.append((result.confidence or 0.0, result.id, "; ".join(_faults(result))))
+            failed |= result.status == "error"
+    for confidence, key, faults in heapq.nsmallest(count, rows):
+        click.echo(f"{printable(key)}\t{confidence:.3f}\t{printable(faults)}")
+    if failed:
+        sys.exit(1)
+
+
+def _faults(result: Result) -> Iterator[str]:
+    if result.status != "ok":
+        yield result.message or "no speech was found"
+        return
+    if doubted := [word.word for word in result.words if (word.confidence or 0) < DOUBTED]:
+        yield f"doubted: {some_of(doubted, LISTED, str)}"
+    if unspoken := [" ".join((result.written or "")[a:b].split()) for a, b in result.unspoken]:
+        yield f"unspoken: {some_of(unspoken)}"
+    if seconds := sum(end - start for start, end in result.untranscribed):
+        yield f"untranscribed: {seconds:.1f} s"

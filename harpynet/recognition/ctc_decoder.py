@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from harpynet.acoustic.ctc.labels import Labels
 from harpynet.acoustic.ctc.model import CtcModel
 from harpynet.acoustic.ctc.pieces import symbols_for
+from harpynet.alignment.frames import Frames
 from harpynet.arrays import Float32Array
 from harpynet.errors import OptionError
 from harpynet.features.segments import ScoredSegment
@@ -55,7 +56,8 @@ class CtcDecoder:
     def align(self, log_probs: ArrayLike, text: str) -> Result:
         """Find the times of the words and letters of `text`, which is what was said."""
         segment, duration = self._segment(log_probs)
-        return self._recognizer.transcript(text).align([segment], duration)
+        with Frames(self._model, [segment]) as frames:
+            return self._recognizer.transcript(text).align(frames, duration)
 
     def _segment(self, log_probs: ArrayLike) -> tuple[ScoredSegment, float]:
         symbols = self._model.alphabet

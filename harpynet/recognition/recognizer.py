@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from harpynet.alignment import aligner
+from harpynet.alignment.frames import Frames
 from harpynet.audio.channels import channels_of
 from harpynet.audio.recording import Recording
 from harpynet.bundled import BUNDLED_MODEL
@@ -35,7 +36,6 @@ from harpynet.recognition.stream import Stream
 from harpynet.recognition.wake import Wakeful
 from harpynet.results import Channel, Result
 from harpynet.search.engine import Engine
-from harpynet.text.words import split_words
 from harpynet.threads import ordered_map
 from harpynet.transcriber import TextModel, Transcriber
 
@@ -210,18 +210,23 @@ class Recognizer:
         end: float | None = None,
         progress: Progress = None,
     ) -> Result:
-        """Find the times of the words and phones of `text`, which is what the audio says."""
+        """Find the times of the words and phones of `text`: plain text, a script, SRT or WebVTT.
+
+        It may lack some of the speech, and hold passages that nobody says; the result lists both.
+        """
         if not isinstance(text, str):
             raise OptionError(f"text must be the words as one string, not {type(text).__name__}")
         front_end = with_frames(self.model).front_end
         with open_audio(audio, front_end, sample_rate, channel, start, end) as recording:
-            parts = list(segments(recording, front_end, aligner.Transcript.closing_pause))
-            try:
-                result = self.transcript(text).align(
-                    parts, recording.duration, progress, self.options.jobs
-                )
-            except InputError as error:
-                raise InputError(f"{recording.name}: {error}") from None
+            transcript = self.transcript(text)
+            parts = segments(recording, front_end, transcript.closing_pause)
+            with Frames(with_frames(self.model), parts) as frames:
+                try:
+                    result = transcript.align(
+                        frames, recording.duration, progress, self.options.jobs
+                    )
+                except InputError as error:
+                    raise InputError(f"{recording.name}: {error}") from None
             return _labelled(shifted(result, start), audio, recording.warnings)
 
     def stream(self, sample_rate: int = 16000, *, channel: int | None = None) -> Stream:
@@ -288,7 +293,7 @@ class Recognizer:
     def transcript(self, text: str) -> aligner.Transcript:
         language = self._frame_language
         settings = language.model.defaults("transcript").changed(**self._numbers)
-        return aligner.Transcript(split_words(text), language.model, language.pronouncer, settings)
+        return aligner.Transcript(text, language.pronouncer, settings)
 
     def adapted_to(self, segments: Iterable[Segment]) -> "Recognizer":
         """A recogniser that is adapted once and for all to the speaker of these segments."""

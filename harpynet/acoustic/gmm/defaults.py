@@ -2,7 +2,7 @@
 
 import math
 
-from harpynet.acoustic.calibration import Calibration
+from harpynet.acoustic.calibration import AlignmentCalibration, Calibration
 from harpynet.settings import Settings
 
 # A grammar needs a wider beam, since its right path can fall far behind one that cannot be
@@ -28,4 +28,5 @@ CALIBRATION = Calibration(
     slowest_phone=45,
     filler=3.0,
     keyword=(-14.93, -0.415, -0.314, 2.053, 3.989),
+    alignment=AlignmentCalibration(by_best_column=False, filler=1.5, gap=60),
 )

@@ -24,4 +24,5 @@ CALIBRATION = Calibration(
     chosen=(-0.415, 1.017),
     keyword=(-2.74, -1.98, 0, 0, 4.24),
     least_confidence=0.1,
+    poor_fit=4.0,
 )

@@ -1,0 +1,109 @@
+"""Finds where the text is surely read, as Moreno and others (1998) did for long recordings.
+
+The audio is decoded under a language model of the text. What is heard falls into runs of the
+text's words, and the *anchors* are the runs that cover most of it in the right order.
+"""
+
+import bisect
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from harpynet.alignment.frames import FILLER, Frames
+from harpynet.alignment.substrings import Substrings
+from harpynet.lexicon.reader import Lexicon
+from harpynet.search.engine import Engine
+from harpynet.search.hypothesis import Span
+
+SHORTEST_RUN = 3  # words
+MOST_PLACES = 64  # that are tried for a run that the text repeats
+# Any two texts share a few phrases. Anchors count if this many words of them lie close together.
+ENOUGH_WORDS, CLOSE_WORDS, CLOSE_SECONDS = 8, 20, 10.0
+
+
+class Anchor(NamedTuple):
+    first: int  # the position of its first word in the text
+    words: Sequence[Span]
+
+    @property
+    def end(self) -> int:
+        return self.first + len(self.words)
+
+
+class _Chain(NamedTuple):
+    """Anchors in order, as the last and a chain of the others."""
+
+    end: int  # in the text
+    n_words: int
+    last: Anchor | None = None
+    earlier: int = 0  # its number among all chains
+
+
+def find_anchors(
+    keys: Sequence[str],
+    pronunciations: Lexicon,
+    frames: Frames,
+    progress: Callable[[float], object],
+    jobs: int,
+) -> list[Anchor]:
+    model, text = frames.model, Substrings(keys)
+    network = frames.network(text.automaton(FILLER), pronunciations)
+    engine = Engine.of(network, model.frame_seconds, model.defaults("dictation"))
+    search = engine.decoder.start(engine.settings.pruning)
+    for block in frames.scorer(network, "dictation", jobs)(frames.parts):
+        search.advance(block.costs)
+        progress(len(block.costs) * model.frame_seconds)
+    heard = [span for span, _ in engine.readout.words(search.finish().best)]
+    chain = best_chain(text, heard, min(SHORTEST_RUN, len(keys)))
+    enough = min(ENOUGH_WORDS, 0.75 * len(keys))
+    groups = _groups(chain, CLOSE_SECONDS / model.frame_seconds)
+    return [a for group in groups if sum(len(a.words) for a in group) >= enough for a in group]
+
+
+def best_chain(text: Substrings, heard: Sequence[Span], shortest: int) -> list[Anchor]:
+    """Places the runs so as to cover most words. A run loses any that the one before has taken.
+
+    Only those chains can be the start of the best that cover more words than any which end
+    sooner in the text. They are kept in `best`, in order.
+    """
+    chains, best, labels = [_Chain(0, 0)], [0], [word.label for word in heard]
+
+    def ending_by(position: int) -> int:
+        return bisect.bisect_right(best, position, key=lambda number: chains[number].end)
+
+    def extended(number: int, first: int, words: Sequence[Span]) -> tuple[int, int, int]:
+        taken = max(0, chains[number].end - first)
+        return chains[number].n_words + len(words) - taken, -taken, number
+
+    for run in text.runs(labels):
+        if len(words := heard[run]) < shortest:
+            continue
+        new = []
+        for first in text.places(labels[run], MOST_PLACES, chains[best[-1]].end - shortest):
+            end = first + len(words)
+            rivals = best[ending_by(first) - 1 : ending_by(end - 1)]
+            n_words, lost, number = max(extended(number, first, words) for number in rivals)
+            new.append(_Chain(end, n_words, Anchor(first - lost, words[-lost:]), number))
+        for chain in new:
+            at = ending_by(chain.end)
+            if chain.n_words > chains[best[at - 1]].n_words:
+                beaten = bisect.bisect_right(best, chain.n_words, key=lambda n: chains[n].n_words)
+                best[ending_by(chain.end - 1) : beaten] = [len(chains)]
+                chains.append(chain)
+
+    anchors, chain = [], chains[best[-1]]
+    while chain.last:
+        anchors.append(chain.last)
+        chain = chains[chain.earlier]
+    return anchors[::-1]
+
+
+def _groups(anchors: Sequence[Anchor], close_frames: float) -> Iterator[Sequence[Anchor]]:
+    """Neighbours belong together if they are close, or if the text runs on from one to the next."""
+    first = 0
+    for at, (one, other) in enumerate(itertools.pairwise(anchors), 1):
+        n_words, n_frames = other.first - one.end, other.words[0].start - one.words[-1].end
+        if n_words >= SHORTEST_RUN and (n_words > CLOSE_WORDS or n_frames > close_frames):
+            yield anchors[first:at]
+            first = at
+    yield anchors[first:]

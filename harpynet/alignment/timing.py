@@ -1,0 +1,198 @@
+"""Aligns one window: which of its words are said and when, how well they fit, and what is left."""
+
+import bisect
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from harpynet.alignment.frames import FILLER, Frames
+from harpynet.alignment.vocabulary import Vocabulary
+from harpynet.alignment.windows import DEAREST_LEAP, Window, fixed_automaton, window_automaton
+from harpynet.arrays import Float32Array, Float64Array, Int64Array
+from harpynet.language.automaton import WordAutomaton
+from harpynet.network.costs import language_costs
+from harpynet.search.decoder import Decoder
+from harpynet.search.engine import Engine
+from harpynet.search.hypothesis import Hypothesis, Span
+from harpynet.search.readout import readout_for
+from harpynet.search.workspace import Detail
+from harpynet.settings import Settings
+
+SHORTEST_SPEECH = 0.5  # seconds that the text must lack, for there to be a gap
+SLOWEST_WORD, QUICKEST_WORD = 0.8, 0.08  # seconds
+RUSTLE_SHARE = 0.25  # of a gap's cost: a sound that is no dearer as silence is not speech
+MOST_MISTAKES = 2  # words in a row; more are a gap
+TREE_CACHE = 2**14  # nodes
+
+Stretch = tuple[int, int]  # of frames
+
+
+class Said(NamedTuple):
+    """A word on a path. An *excess* is what a phone costs above the baseline."""
+
+    position: int
+    end: int  # the frame; under CTC, the last phone is a delimiter that comes after it
+    phones: Sequence[Span]
+    excesses: Float64Array  # (phones,)
+
+
+class Path(NamedTuple):
+    words: list[Said]
+    speech: dict[int, Stretch]  # under the filler, by the number of words before it
+    cost: float
+    edges: Int64Array  # (phones + 1,) of all its phones, pauses and fillers included
+    excess: Float64Array  # up to each edge, of all but the fillers
+
+
+class Timed(NamedTuple):
+    path: Path
+    free: Path  # before words that fit worse than the filler were put back
+
+
+class _Break(NamedTuple):
+    """Where a path leaves the text, and the words that it says before it does so again."""
+
+    passed: list[int]  # positions
+    seconds: float  # of speech under the filler
+    run: list[int]
+
+
+@dataclass(frozen=True)
+class Timer:
+    text: Vocabulary
+    frames: Frames
+    settings: Settings
+
+    @classmethod
+    def of(cls, text: Vocabulary, frames: Frames, settings: Settings) -> "Timer":
+        """The right path never trails by much more than a leap and a filler cost, so the beam can
+        be finite. Those costs are in nats, and a penalty on words would only buy gaps."""
+        model, beam = frames.model, settings.beam
+        gap_cost = model.calibration.alignment.gap
+        beam = model.defaults("dictation").beam + gap_cost if beam == math.inf else beam
+        beam += DEAREST_LEAP * gap_cost
+        return cls(text, frames, settings.changed(beam=beam, lm_weight=1, word_penalty=0))
+
+    def align(self, window: Window) -> Timed | None:
+        """None if there are too few frames for the words."""
+        gap_cost = self.frames.model.calibration.alignment.gap
+        if not (free := self._search(window_automaton(window, self.text, gap_cost), window)):
+            return None
+        positions, fillers = self._settled(free, window.span)
+        if positions == [word.position for word in free.words]:
+            return Timed(free, free)
+        automaton = fixed_automaton([self.text.keys[at] for at in positions], fillers, gap_cost)
+        return Timed(self._search(automaton, window._replace(positions=positions)) or free, free)
+
+    def _settled(self, path: Path, span: range) -> tuple[list[int], set[int]]:
+        """The positions of the words to keep, and the numbers of those that a filler may precede.
+
+        A word or two that stand for something else are mistakes, and no gap. They are put back,
+        and will be doubted.
+        """
+        positions: list[int] = []
+        fillers, tokens = set(), self.text.tokens
+        for passed, seconds, run in _without_strays(list(self._breaks(path, span))):
+            is_short = seconds < SHORTEST_SPEECH + SLOWEST_WORD * len(passed)
+            is_slip = len(passed) == 1 and not tokens[passed[0]].alone
+            has_room = is_short and seconds >= QUICKEST_WORD * len(passed)
+            restored = passed if is_slip or (len(passed) <= MOST_MISTAKES and has_room) else []
+            if seconds and not (restored and is_short):
+                fillers |= {len(positions), len(positions) + len(restored)}
+            positions += [*restored, *run]
+        return positions, fillers
+
+    def _breaks(self, path: Path, span: range) -> Iterator[_Break]:
+        said = [span.start - 1, *(word.position for word in path.words), span.stop]
+        current = _Break([], 0.0, [])
+        for index, (before, after) in enumerate(itertools.pairwise(said)):
+            passed = [at for at in range(before + 1, after) if not self.text.tokens[at].aside]
+            start, end = path.speech.get(index, (0, 0))
+            if passed or end:
+                yield current
+                current = _Break(passed, (end - start) * self.frames.model.frame_seconds, [])
+            if after < span.stop:
+                current.run.append(after)
+        yield current
+
+    def _search(self, automaton: WordAutomaton, window: Window) -> Path | None:
+        network = self.frames.network(automaton, self.text.pronunciations)
+        scorer = self.frames.scorer(network, "transcript")
+        baselines: list[Float32Array] = []
+        savings: list[Float32Array] = []
+
+        def blocks() -> Iterator[Float32Array]:
+            baselines[:] = savings[:] = [np.zeros(1, np.float32)]
+            for block in scorer(window.parts):
+                baselines.append(block.baseline)
+                savings.append(block.savings)
+                yield block.costs
+
+        decoder = Decoder(network, self.settings.objective, TREE_CACHE)
+        readout = readout_for(network, self.frames.model.frame_seconds)
+        engine = Engine(decoder, readout, self.settings, Detail.PHONES)
+        if not (best := engine.decode(blocks).outcome.best).complete:
+            return None
+        baseline, saved = (np.concatenate(v).cumsum(dtype=np.float64) for v in (baselines, savings))
+        return self._read(engine, best, window, baseline, saved)
+
+    def _read(
+        self,
+        engine: Engine,
+        best: Hypothesis,
+        window: Window,
+        baseline: Float64Array,
+        saved: Float64Array,
+    ) -> Path:
+        """`baseline` and `saved` are sums up to each of the window's frames."""
+        offset = self.frames.edges[window.parts.start]
+        rustle = RUSTLE_SHARE * self.frames.model.calibration.alignment.gap
+        phones = [Span(label, offset + start, offset + end) for label, start, end in best.phones]
+        edges = np.array([*(phone.start for phone in best.phones), len(baseline) - 1])
+        costs = _acoustic_costs(best, language_costs(engine.network, best.route))
+        excesses = costs - np.diff(baseline[edges])
+        words: list[Said] = []
+        speech: dict[int, Stretch] = {}
+        steps = zip(best.words, best.route, engine.readout.words(best), strict=True)
+        for (label, start, end), step, (spoken, _) in steps:
+            own = slice(*np.searchsorted(edges, [start, end]))
+            if label != FILLER:
+                position = window.positions[step.state - 1]
+                words.append(Said(position, offset + spoken.end, phones[own], excesses[own]))
+                continue
+            excesses[own] = 0
+            # The filler takes in the silence on each side, and any rustle in it.
+            first, last = offset + saved.searchsorted([saved[start] + rustle, saved[end] - rustle])
+            if first <= last:
+                speech[len(words)] = speech.get(len(words), [int(first) - 1])[0], int(last)
+        return Path(words, speech, best.cost, offset + edges, np.append(0, excesses.cumsum()))
+
+
+def _without_strays(breaks: Sequence[_Break]) -> list[_Break]:
+    """A word or two in the midst of text that nobody says have matched by chance."""
+    kept = list(breaks[:2])
+    for one in breaks[2:]:
+        last = kept[-1]
+        if len(last.run) <= MOST_MISTAKES < max(len(last.passed), len(one.passed)):
+            seconds = last.seconds + QUICKEST_WORD * len(last.run) + one.seconds
+            kept[-1] = _Break(last.passed + last.run + one.passed, seconds, one.run)
+        else:
+            kept.append(one)
+    return kept
+
+
+def _acoustic_costs(path: Hypothesis, language: Sequence[float]) -> Float64Array:
+    """Of each phone. An arc's cost is paid early, by whichever phone is spoken as the path turns
+    that way. That is taken to be the dearest one since the word before was settled."""
+    if not path.phones:
+        return np.zeros(0)
+    costs, starts = np.diff([*path.phone_costs, path.cost]), [phone.start for phone in path.phones]
+    marks = [0, *(bisect.bisect_left(starts, step.frame) for step in path.route), len(starts)]
+    for (first, end), paid in zip(itertools.pairwise(marks), language, strict=True):
+        if paid and first < end:
+            costs[first + costs[first:end].argmax()] -= paid
+    return costs

@@ -1,0 +1,75 @@
+"""Fits the weights of a model's AlignmentCalibration, which give aligned words their confidence.
+
+    python scripts/fit_alignment.py DATA [--model NAME]
+
+Parts of libri-other-dev and voice-dev are aligned with texts in which one word in twenty is wrong.
+libri-dev is left for scripts/measure_alignment.py.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from altered_texts import joined, replaced
+from scipy.optimize import minimize
+
+from harpynet import Recognizer
+from harpynet.alignment.aligner import Transcript, with_gaps
+from harpynet.alignment.confidence import evidence
+from harpynet.alignment.frames import Frames
+from harpynet.features.segmenting import open_audio, segments
+
+STEPS = {"libri-other-dev": 3, "voice-dev": 6}  # about four minutes of each
+WRONG_WEIGHT = 2.0  # a wrong word that goes unnoticed costs more than a right one that is checked
+SHRINKAGE = 0.3
+
+
+def examples(recognizer, audio, words, n_texts):
+    """For each aligned word: whether it is right, its evidence, and its phones'."""
+    front_end = recognizer.model.front_end
+    with open_audio(audio, front_end) as recording:
+        frames = Frames(recognizer.model, segments(recording, front_end, Transcript.closing_pause))
+    with frames:
+        for seed in range(n_texts):
+            text = replaced(words, seed)
+            origins = dict(zip(text.starts, text.origins, strict=False))
+            timer = recognizer.transcript(text.text).timer(frames)
+            for timed in with_gaps(timer, lambda seconds: None, jobs=1):
+                for word, found in zip(timed.path.words, evidence(timed), strict=True):
+                    yield origins[timer.text.tokens[word.position].span[0]] is not None, *found
+
+
+def fit(name, rows, right):
+    def loss(weights):
+        errors = np.logaddexp(0, np.where(right, -1, 1) * (rows @ weights))
+        return errors @ np.where(right, 1, WRONG_WEIGHT) + SHRINKAGE * weights[1:] @ weights[1:]
+
+    weights = minimize(loss, np.zeros(rows.shape[1])).x
+    doubted = rows @ weights < 0
+    print(
+        f"{name}={tuple(weights.round(2).tolist())},  # doubts {doubted[~right].mean():.0%} of "
+        f"{(~right).sum()} wrong ones, and {doubted[right].mean():.1%} of the rest"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("data", type=Path, help="the folder of test sets")
+    parser.add_argument("--model", default="en-us")
+    parser.add_argument("--texts", type=int, default=3, help="how many for each recording")
+    options = parser.parse_args()
+    recognizer, found = Recognizer(options.model, jobs=1), []
+    with tempfile.TemporaryDirectory() as folder:
+        for name, step in STEPS.items():
+            words = joined(options.data, name, step, audio := Path(folder, f"{name}.wav"))
+            found += examples(recognizer, audio, words, options.texts)
+    right, of_words, of_phones = zip(*found, strict=True)
+    fit("word", np.array(of_words), np.array(right))
+    fit("phone", np.concatenate(of_phones), np.repeat(right, [len(rows) for rows in of_phones]))
+
+
+if __name__ == "__main__":
+    main()
