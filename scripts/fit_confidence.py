@@ -1,13 +1,14 @@
 """Fits the weights of a model's Calibration, and checks them on held-out speech.
 
-    python scripts/fit_confidence.py DATA [--model NAME]
+    python scripts/fit_confidence.py DATA [commands words] [--model NAME]
 
-Word weights are fitted to every second speaker of libri-dev and libri-other-dev, and command
-weights to every second clip of each task. The rest is used only for the figures printed.
+Word weights are fitted to every second speaker of libri-dev and libri-other-dev, and checked on the
+rest. Command weights are checked in the same way, by clips, and then fitted again to all of them.
 """
 
 import argparse
 import tempfile
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -16,90 +17,136 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from scipy.stats import rankdata
 
-from harpynet import Recognizer
+from harpynet import Recognizer, load_model
+from harpynet.acoustic.calibration import Calibration
 from harpynet.features.segmenting import open_audio
 from harpynet.recognition.confidence import gather
+from harpynet.recognition.tasks import Searched
 from harpynet.text.words import split_words
 from harpynet.wer.alignment import align_words
 
-FOREIGN_SHARE = 0.3  # of what a grammar hears, taken to lie outside it
+# How much an example counts, beside one that the grammar covers. A wrong order is worse than a
+# short word taken for another, and a room is full of noises.
+COVERED, FOREIGN, NEAR_MISS, NOISE = 1.0, 0.4, 0.8, 2.5
+# Each weight of a command's evidence may have only a sign that makes sense.
+SIGNS = {"covered": "?-?--?+--+-", "chosen": "?+", "speech": "?++--?-++--"}
+BOUNDS = {"?": (None, None), "+": (0, None), "-": (None, 0)}
 
 
-def evidence_of(recognizer, clip):
-    """The best words and their evidence, for each segment that has words."""
+def searches(recognizer, clip):
+    """The best words and their search, for each segment that has words."""
     transcriber = recognizer.transcriber
-    temperature = recognizer.model.calibration.temperature
+    engine, task = transcriber.engine, transcriber.task
     for segment in recognizer.segments(
         open_audio(clip.samples, recognizer.model.front_end, sets.RATE)
     ):
-        decoded = transcriber.decode(segment).decoded
-        if (best := decoded.outcome.best).words and (
-            best.complete or not transcriber.task.must_complete
-        ):
+        decoded = task.search(engine, costs := transcriber.scorer.score(segment))
+        if (best := decoded.outcome.best).words and (best.complete or not task.must_complete):
             words = [word.word for word in transcriber.timed_words(segment, best)]
-            yield words, gather(transcriber.engine, decoded, best, segment.levels, temperature)
+            yield words, Searched(engine, segment, costs, decoded), best
 
 
 def word_examples(recognizer, clips):
     rows, right, speakers = [], [], []
     for clip in clips:
-        found = list(evidence_of(recognizer, clip))
+        found = [
+            (words, gather(one.engine, one.decoded, best, recognizer.model.calibration.temperature))
+            for words, one, best in searches(recognizer, clip)
+        ]
         words = [word.rstrip(".") for words, _ in found for word in words]
         pairs = align_words(split_words(clip.utterance.text), words).pairs()
         right += [kind == "correct" for kind, _, heard in pairs if heard is not None]
-        rows += [row for _, evidence in found for row in evidence.words]
+        rows += [row for _, evidence in found for row in evidence]
         speakers += [clip.utterance.speaker] * len(words)
     held_out = np.isin(speakers, sorted(set(speakers))[1::2])
     return np.array(rows), np.array(right), held_out
 
 
-def command_examples(recognizer, clips, covered):
-    grammar = recognizer.transcriber.task.grammar
+def command_examples(recognizer, clips, share):
+    task = recognizer.transcriber.task
     for index, clip in enumerate(clips):
-        found = sorted(evidence_of(recognizer, clip), key=lambda pair: -len(pair[0]))
-        for rank, (words, evidence) in enumerate(found):  # all but the longest are stray noises
-            slots = {tag.name: tag.value for tag in grammar.tags(words)}
-            right = rank == 0 and sets.is_right(clip, " ".join(words), slots)
-            row = [*evidence.command, 1, evidence.words[:, 1].min()]
-            yield row, right, covered and rank == 0, index % 2
+        found = [
+            (words, task.evidence(one, best)) for words, one, best in searches(recognizer, clip)
+        ]
+        found.sort(key=lambda pair: -pair[1].sound[1])  # all but the first are stray sounds
+        for rank, (words, evidence) in enumerate(found):
+            slots = {tag.name: tag.value for tag in task.grammar.tags(words)}
+            right = share == COVERED and rank == 0 and sets.is_right(clip, " ".join(words), slots)
+            yield evidence, right, FOREIGN if rank else share, index % 2 == 1
 
 
 def command_tasks(data, folder, step):
-    """Each is a grammar, clips, and whether the grammar covers them."""
-    grammars, commands = data / "grammars", sets.load(data, "commands-dev", step)
-    coffee = sets.load(data, "coffee-dev", step)
-    yield grammars / "coffee.jsgf", coffee, True
-    yield grammars / "coffee.jsgf", sets.in_kitchen_noise(data, coffee), True
-    yield grammars / "commands.jsgf", commands, True
-    yield grammars / "digit.jsgf", sets.load(data, "digits-test", 2 * step), True
-    yield grammars / "coffee.jsgf", sets.load(data, "libri-other-dev", step), False
-    yield grammars / "coffee.jsgf", sets.load(data, "an4-test", 2 * step), False
-    yield grammars / "coffee.jsgf", commands[::3], False
+    """Each is a grammar, clips, and what they are to it."""
+    orders, short = data / "grammars" / "coffee.jsgf", data / "grammars" / "commands.jsgf"
+    commands, coffee = sets.load(data, "commands-dev", step), sets.load(data, "coffee-dev", step)
+    talk = sets.load(data, "libri-other-dev", step)
+    yield short, commands, COVERED
+    yield data / "grammars" / "digit.jsgf", sets.load(data, "digits-test", step), COVERED
+    yield short, sets.kitchen_clips(data)[::step], NOISE
+    for clips in coffee, sets.in_kitchen_noise(data, coffee), sets.under_a_talker(data, coffee):
+        yield orders, clips, COVERED
+    for drink in sets.DRINKS:
+        own = [clip for clip in coffee if sets.drink_of(clip) == drink]
+        yield sets.coffee_without(data, folder, drink), own, NEAR_MISS
+    yield orders, talk[::3], FOREIGN
+    yield short, [c for c in talk if not any(sets.says(c, word) for word in sets.COMMANDS)], FOREIGN
     for half in sets.COMMANDS[:4], sets.COMMANDS[4:]:
         others = [clip for clip in commands if clip.utterance.text.lower() not in half]
-        yield sets.phrase_list(folder, half), others, False
-    for drink in sets.DRINKS:
-        orders = [clip for clip in coffee if sets.drink_of(clip) == drink]
-        yield sets.coffee_without(data, folder, drink), orders, False
+        yield sets.phrase_list(folder, half), others, FOREIGN
+    yield short, sets.tunes(30 // step), NOISE
+    padded = [sets.Clip(clip.utterance, np.pad(clip.samples, sets.RATE)) for clip in commands[::4]]
+    yield short, sets.under_a_talker(data, padded), COVERED
 
 
-def word_chances(rows, x):
-    return expit(rows @ x)
+def command_chances(examples):
+    """A function from weights to each command's chance, which is that of its least sure word,
+    and to the gradients of those chances."""
+    counts = [len(evidence.words) for evidence in examples]
+    log_odds = np.concatenate([evidence.log_odds for evidence in examples])
+    parts = [
+        np.concatenate([evidence.words for evidence in examples]),
+        np.column_stack([np.ones(len(log_odds)), log_odds]),
+        np.repeat([evidence.sound for evidence in examples], counts, axis=0),
+    ]
+    owners, firsts = np.repeat(range(len(counts)), counts), np.cumsum([0, *counts[:-1]])
+
+    def chances(x):
+        factors = [expit(rows @ own) for rows, own in zip(parts, named(x).values(), strict=True)]
+        least = np.lexsort([product := np.prod(factors, axis=0), owners])[firsts]
+        slopes = [
+            rows[least] * (1 - f[least, None]) for rows, f in zip(parts, factors, strict=True)
+        ]
+        return product[least], product[least, None] * np.hstack(slopes)
+
+    return chances
 
 
-def command_chances(rows, x):
-    return expit(rows[:, :-2] @ x[:-2]) * expit(rows[:, -2:] @ x[-2:])
+def word_chances(rows):
+    return lambda x: (found := expit(rows @ x), rows * (found * (1 - found))[:, None])
 
 
-def fit(chances, rows, right, weights):
-    """The likeliest weights. A product of chances has local optima, so there are a few starts."""
+def named(x):
+    parts = np.split(x, np.cumsum([*map(len, SIGNS.values())])[:-1])
+    return {name: tuple(part.tolist()) for name, part in zip(SIGNS, parts, strict=True)}
+
+
+def fit(chances, right, start, shares, bounds=None):
+    """The likeliest weights."""
+    shares = shares / shares.sum()
 
     def loss(x):
-        observed = np.where(right, chances(rows, x), 1 - chances(rows, x))
-        return -np.average(np.log(observed + 1e-6), weights=weights) + 1e-4 * x @ x
+        found, slopes = chances(x)
+        observed = np.where(right, found, 1 - found) + 1e-6
+        gradient = -(shares * np.where(right, 1, -1) / observed) @ slopes
+        return -shares @ np.log(observed) + 1e-4 * x @ x, gradient + 2e-4 * x
 
-    starts = np.random.default_rng(0).normal(0, 0.5, (5, rows.shape[1]))
-    return min((minimize(loss, x) for x in starts), key=lambda found: found.fun).x.round(3)
+    return minimize(loss, start, jac=True, bounds=bounds).x.round(3)
+
+
+def fit_commands(examples, right, shares):
+    start = np.concatenate([getattr(Calibration(), name) for name in SIGNS])
+    bounds = [BOUNDS[sign] for sign in "".join(SIGNS.values())]
+    return fit(command_chances(examples), right, start, shares, bounds)
 
 
 def report(name, chances, right):
@@ -110,39 +157,45 @@ def report(name, chances, right):
     print(f"{name}: {len(right)} examples, calibration error {error:.3f}, ROC area {area:.3f}")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--model", default="en-us")
-    parser.add_argument("--step", type=int, default=1, help="use every n-th clip")
-    arguments = parser.parse_args()
-    data, model, step = arguments.data, arguments.model, arguments.step
-
+def commands(data, model, step):
     with tempfile.TemporaryDirectory() as folder:
-        examples = [
+        found = [
             example
-            for grammar, clips, covered in command_tasks(data, Path(folder), step)
-            for example in command_examples(Recognizer(model, grammar=grammar), clips, covered)
+            for grammar, clips, share in command_tasks(data, Path(folder), step)
+            for example in command_examples(Recognizer(model, grammar=grammar), clips, share)
         ]
-    rows, right, covered, held_out = map(np.array, zip(*examples, strict=True))
-    held_out = held_out == 1
-    shares = np.where(
-        covered, (1 - FOREIGN_SHARE) / covered.sum(), FOREIGN_SHARE / (~covered).sum()
-    )
-    weights = fit(command_chances, rows[~held_out], right[~held_out], shares[~held_out])
-    print("covered =", tuple(weights[:-2].tolist()), "chosen =", tuple(weights[-2:].tolist()))
-    inside = held_out & covered
-    report(
-        "held-out commands in the grammar", command_chances(rows[inside], weights), right[inside]
-    )
+    examples, *labels = zip(*found, strict=True)
+    right, shares, held_out = map(np.array, labels)
+    kept = ~held_out
+    weights = fit_commands([*compress(examples, kept)], right[kept], shares[kept])
+    chances, _ = command_chances(examples)(weights)
+    report("held-out commands", chances[held_out], right[held_out])
+    for name, values in named(fit_commands(examples, right, shares)).items():
+        print(f"{name}={values},")
 
+
+def words(data, model, step):
     recognizer, names = Recognizer(model), ["libri-dev", "libri-other-dev"]
     parts = [word_examples(recognizer, sets.load(data, name, step)) for name in names]
     rows, right, held_out = map(np.concatenate, zip(*parts, strict=True))
-    weights = fit(word_chances, rows[~held_out], right[~held_out], None)
-    print("word =", tuple(weights.tolist()))
+    kept = rows[~held_out]
+    weights = fit(word_chances(kept), right[~held_out], np.zeros(rows.shape[1]), np.ones(len(kept)))
+    print(f"word={tuple(weights.tolist())},")
     for name, (rows, right, held_out) in zip(names, parts, strict=True):
         report(f"held-out speakers of {name}", expit(rows[held_out] @ weights), right[held_out])
+
+
+def main():
+    parts = {"commands": commands, "words": words}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("parts", nargs="*", default=parts)
+    parser.add_argument("--model", default="en-us")
+    parser.add_argument("--step", type=int, default=1, help="use every n-th clip")
+    arguments = parser.parse_args()
+    model = load_model(arguments.model)
+    for name in arguments.parts:
+        parts[name](arguments.data, model, arguments.step)
 
 
 if __name__ == "__main__":

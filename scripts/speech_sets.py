@@ -64,6 +64,21 @@ def kitchen_clips(data: Path) -> list[Clip]:
     return [Clip(Utterance(str(at), "", ""), noise[at : at + 4 * RATE]) for at in starts]
 
 
+def tunes(count: int) -> list[Clip]:
+    """Synthetic: ten plucked notes each, with up to five overtones, over faint noise."""
+    rng, found = np.random.default_rng(0), []
+    for index in range(count):
+        notes, overtones = [np.zeros(RATE // 2)], np.arange(1, 2 + index % 5)[:, None]
+        for pitch in 440 * 2 ** (rng.integers(-15, 15, 10) / 12):
+            time = np.arange(round(rng.uniform(0.2, 0.5) * RATE)) / RATE
+            waves = np.sin(2 * np.pi * pitch * overtones * time) / overtones
+            notes.append(0.2 * waves.sum(axis=0) * np.exp(-4 * time))
+        tune = np.concatenate([*notes, notes[0]])
+        tune += rng.normal(0, 3e-4, len(tune))
+        found.append(Clip(Utterance(str(index), "", ""), tune.astype(np.float32)))
+    return found
+
+
 def _loudest_block(samples: np.ndarray) -> float:
     blocks = samples[: len(samples) // 2048 * 2048].reshape(-1, 2048).astype(np.float64)
     return float((blocks**2).sum(axis=1).max())
@@ -75,10 +90,12 @@ def phrase_list(folder: Path, phrases: list[str]) -> Path:
     return path
 
 
-def coffee_without(data: Path, folder: Path, drink: str) -> Path:
+def coffee_without(data: Path, folder: Path, *drinks: str) -> Path:
     grammar = (data / "grammars" / "coffee.jsgf").read_text()
-    path = folder / f"without-{drink}.jsgf"
-    path.write_text(re.sub(rf"(?m)^(<drink>.*)\b{drink}\b", r"\1<VOID>", grammar))
+    for drink in drinks:
+        grammar = re.sub(rf"(?m)^(<drink>.*)\b{drink}\b", r"\1<VOID>", grammar)
+    path = folder / f"without-{'-'.join(drinks)}.jsgf"
+    path.write_text(grammar)
     return path
 
 

@@ -3,7 +3,6 @@
 scripts/fit_confidence.py finds the weights.
 """
 
-import math
 from typing import NamedTuple
 
 
@@ -21,15 +20,13 @@ class Calibration(NamedTuple):
     """The defaults trust the lattice's posteriors as they are, and doubt a poor fit."""
 
     temperature: float = 1.0  # divides costs, for the lattice's posteriors
-    word: tuple[float, ...] = (0, 1, 0, -1, 0, 0)  # weights of Evidence.words
-    covered: tuple[float, ...] = (4, -5, -2, 0, 0)  # weights of Evidence.command
+    word: tuple[float, ...] = (0, 1, 0, -1, 0, 0)  # weights of a dictated word's evidence
+    covered: tuple[float, ...] = (4, -1, -1, 0, -1, 0, 0, -3, -1, 1, 0)  # of CommandEvidence.words
     chosen: tuple[float, ...] = (0, 1)  # an intercept, and the weight of a posterior's log odds
-    speech: tuple[float, ...] = (40, 0, 0, 0, 0)  # weights of Evidence.sound
-    slowest_phone: float = math.inf  # hundredths of a second, over a whole command
-    noise_margin: float = 100.0  # nats by which one long pause may beat a real command
-    noise_spread: float = 20.0  # and over which the doubt about that grows
+    speech: tuple[float, ...] = (3, 4, 0, -5, 0, 0, 0, 0, 0, -1, 0)  # of CommandEvidence.sound
     least_confidence: float = 0.0  # of a dictated utterance; under it, the sound was not speech
     filler: float = 4.0  # nats a frame that any speech costs above the frame's best column
+    keyword_filler: float = 4.0  # the same, where keywords are spotted
     keyword: tuple[float, ...] = (2, -2, 0, 0, 1)  # weights of a spotted phrase's evidence
     poor_fit: float = 1.5  # nats a frame over the baseline, from which an alignment is suspect
     alignment: AlignmentCalibration = AlignmentCalibration()

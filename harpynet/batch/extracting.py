@@ -15,7 +15,8 @@ from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
 from harpynet.features.segmenting import open_audio
 from harpynet.files import written_whole
-from harpynet.recognition.tasks import Commands, Dictation
+from harpynet.recognition.commands import Commands
+from harpynet.recognition.tasks import Dictation
 from harpynet.results import Result
 from harpynet.threads import count_jobs, ordered_map
 

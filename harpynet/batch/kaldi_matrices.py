@@ -4,7 +4,6 @@ The columns are cepstra as the front end gives them, before any mean is taken of
 log-likelihood of each of the model's senones. Their number tells which.
 """
 
-import dataclasses
 from collections.abc import Iterable, Iterator
 from typing import cast
 
@@ -96,8 +95,7 @@ class Matrix:
 
     def transcribe(self, transcriber: FrameTranscriber) -> Result:
         if not self.holds_cepstra:
-            scorer = PrecomputedScorer(transcriber.engine.network.columns)
-            transcriber = dataclasses.replace(transcriber, scorer=scorer)
+            transcriber = transcriber.scored_by(PrecomputedScorer)
         results = [r for part in self.segments(transcriber) for r in transcriber.transcribe(part)]
         return transcriber.join(results, len(self._values) * transcriber.model.frame_seconds)
 

@@ -42,7 +42,8 @@ def command(
     from harpynet.batch.extracting import write_archive  # these load numba, and --help should not
     from harpynet.batch.kaldi_matrices import archive_model
     from harpynet.models import load_model
-    from harpynet.recognition.tasks import Commands, Dictation
+    from harpynet.recognition.commands import Commands
+    from harpynet.recognition.tasks import Dictation
 
     if for_grammar and not loglikes:
         raise OptionError("cepstra serve every search; --for-grammar goes with --loglikes")

@@ -13,6 +13,7 @@ from harpynet.cli.options import list_option, model_options
 from harpynet.cli.pronouncing import pronouncer_for
 from harpynet.errors import InputError
 from harpynet.language.grammar.grammar import Mismatch
+from harpynet.language.grammar.graph import FREE_WORDS
 from harpynet.language.grammar.reader import read_grammar
 
 _grammar_argument = click.argument("path", type=Path, metavar="GRAMMAR")
@@ -56,7 +57,7 @@ def check(
     grammar = read_grammar(path, lists)
     automaton, pronouncer = grammar.automaton, pronouncer_for(model, lexicon)
     pronunciations, guessed, missing = pronouncer.pronounce_spelled(
-        automaton.words, grammar.spelled
+        [word for word in automaton.words if word not in FREE_WORDS], grammar.spelled
     )
     click.echo(f"{path}: {describe_size(automaton)}")
     click.echo(f"guessed words: {len(guessed) or 'none'}")

@@ -127,7 +127,8 @@ def explain_set(
             under_grammar=transcriber.task.name == "commands",
             can_adapt=not recognizer.options.adapt and "adapt" not in recognizer.model.unsupported,
         )
-        vocabulary, own = Vocabulary(recognizer.network), transcribers_for(recognizer, transcribed)
+        vocabulary = Vocabulary(transcriber.engine.network)
+        own = transcribers_for(recognizer, transcribed)
         examiners = {key: Examiner(one, vocabulary, tracing) for key, one in own.items()}
 
     def find(utterance: Utterance) -> Finding:

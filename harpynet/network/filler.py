@@ -39,40 +39,48 @@ class Filler:
         unit = tables.context_unit[tables.context_of[pause], -1]
         self._silent, states = np.unique(tables.unit_columns[unit], return_inverse=True)
         self._best, size = len(plain.columns), len(self._silent)
-        self._rivals, self.penalty = rivals, penalty
-        self._penalties = np.repeat(np.float32([in_sentence, penalty]), size)
+        self._rivals, self.penalty, self._in_sentence = rivals, penalty, in_sentence
 
         context_of, n_contexts = tables.context_of.copy(), len(tables.context_phone)
         context_of[[WORD_INITIAL, WORD_FINAL], :, silence] = n_contexts
         context_of[pause] = n_contexts + 1
         new_units = len(tables.unit_matrix) + np.arange(2)[:, None]
+        own_states = np.stack([states, states + size])
         tables = tables._replace(
             context_of=context_of,
             context_phone=_extended(tables.context_phone, silence),
             context_unit=_extended(tables.context_unit, new_units),
-            unit_columns=_extended(tables.unit_columns, self._best + 1 + states + [[0], [size]]),
+            unit_columns=_extended(tables.unit_columns, self._best + 1 + own_states),
             unit_matrix=_extended(tables.unit_matrix, tables.unit_matrix[unit]),
         )
         copied = plain.columns[np.concatenate([self._silent[:1], self._silent, self._silent])]
         columns = np.concatenate([plain.columns, copied])
         self.network = dataclasses.replace(plain, tables=tables, columns=columns)
 
-    def scorer(self, plain_scorer: Callable[[Int32Array], SegmentScorer]) -> SegmentScorer:
-        """`plain_scorer` makes a scorer of some of the model's columns."""
+    def scorer(
+        self,
+        plain_scorer: Callable[[Int32Array], SegmentScorer],
+        penalties_of: Callable[[Segment], Float32Array] | None = None,
+    ) -> SegmentScorer:
+        """`plain_scorer` makes a scorer of some of the model's columns. `penalties_of` gives the
+        pause a penalty for each frame of a whole segment; live costs keep the usual one."""
         wanted = np.union1d(self.network.columns, self._rivals).astype(np.int32)
         own, rivals = (np.searchsorted(wanted, c) for c in (self.network.columns, self._rivals))
+        size = len(self._silent)
 
-        def filled(scored: Float32Array) -> Float32Array:
+        def filled(scored: Float32Array, penalty: Float32Array | None) -> Float32Array:
             if not len(scored):
                 return np.empty((0, len(own)), np.float32)
             costs = scored.take(own, axis=1)
             among = scored if len(rivals) == len(wanted) else scored.take(rivals, axis=1)
             costs[:, self._best] = best = among.min(axis=1)
-            pauses = costs[:, self._best + 1 :]
-            np.minimum(pauses, best[:, None] + self._penalties, out=pauses)
+            free, pause = costs[:, -2 * size : -size], costs[:, -size:]
+            np.minimum(free, (best + self._in_sentence)[:, None], out=free)
+            as_filler = best + (self.penalty if penalty is None else penalty)
+            np.minimum(pause, as_filler[:, None], out=pause)
             return costs
 
-        return _FilledScorer(plain_scorer(wanted), filled)
+        return _FilledScorer(plain_scorer(wanted), filled, penalties_of)
 
     def best(self, costs: Float32Array) -> Float32Array:
         return costs[:, self._best]
@@ -80,6 +88,10 @@ class Filler:
     def silence(self, costs: Float32Array) -> Float32Array:
         """What each frame costs as true silence."""
         return costs[:, self._silent].min(axis=1)
+
+    def pause(self, costs: Float32Array) -> Float32Array:
+        """What each frame costs as silence or filler."""
+        return costs[:, -len(self._silent) :].min(axis=1)
 
     def evened(self, costs: Float32Array) -> Float32Array:
         """The costs, with free speech as dear in a sentence as it is around one."""
@@ -93,14 +105,23 @@ def _extended(table: np.ndarray, rows: np.ndarray | int) -> np.ndarray:
     return np.concatenate([table, np.broadcast_to(rows, (2, *table.shape[1:])).astype(table.dtype)])
 
 
+_Fill = Callable[[Float32Array, Float32Array | None], Float32Array]
+
+
 @dataclass(frozen=True)
 class _FilledScorer:
     plain: SegmentScorer
-    filled: Callable[[Float32Array], Float32Array]
+    filled: _Fill
+    penalties_of: Callable[[Segment], Float32Array] | None
 
     def score(self, segment: Segment) -> CostBlocks:
         """The blocks are kept, since confidence reads them again."""
-        return [self.filled(block) for block in self.plain.score(segment)()].copy
+        penalties = self.penalties_of(segment) if self.penalties_of else None
+        blocks, done = [], 0
+        for block in self.plain.score(segment)():
+            frames, done = slice(done, done + len(block)), done + len(block)
+            blocks.append(self.filled(block, None if penalties is None else penalties[frames]))
+        return blocks.copy
 
     def start(self) -> CostStream:
         return _FilledStream(self.plain.start(), self.filled)
@@ -109,10 +130,10 @@ class _FilledScorer:
 @dataclass(frozen=True)
 class _FilledStream:
     plain: CostStream
-    filled: Callable[[Float32Array], Float32Array]
+    filled: _Fill
 
     def feed(self, samples: Float32Array) -> Float32Array:
-        return self.filled(self.plain.feed(samples))
+        return self.filled(self.plain.feed(samples), None)
 
     def finish(self) -> Float32Array:
-        return self.filled(self.plain.finish())
+        return self.filled(self.plain.finish(), None)

@@ -14,9 +14,12 @@ from harpynet.errors import InputError, OptionError
 from harpynet.files import PathLike
 from harpynet.language.automaton import WordAutomaton
 from harpynet.language.grammar.grammar import Grammar
+from harpynet.language.grammar.graph import FREE_WORDS
 from harpynet.language.grammar.lists import CheckedLists
 from harpynet.lexicon.pronouncer import Pronouncer, describe_guesses
+from harpynet.lexicon.reader import Lexicon
 from harpynet.network.compiler import compile_network
+from harpynet.network.filler import any_speech
 from harpynet.network.network import Network
 from harpynet.network.open_vocabulary import UNKNOWN_COST, spelling_alone, with_spelling
 from harpynet.network.phone_ngram import phone_network, phones_named
@@ -74,7 +77,10 @@ def grammar_network(grammar: Grammar, pronouncer: Pronouncer, units: Units) -> N
     source = grammar.to_json()
 
     def build() -> Arrays:
-        network = pronounced_network(grammar.automaton, pronouncer, units, spelled=grammar.spelled)
+        free = {word: [any_speech(units)] for word in FREE_WORDS}
+        network = pronounced_network(
+            grammar.automaton, pronouncer, units, (), grammar.spelled, free
+        )
         if network.left_out:
             raise InputError(
                 f"{grammar.source}: no pronunciation can be found or guessed for "
@@ -132,8 +138,10 @@ def pronounced_network(
     units: Units,
     letters: Sequence[str] = (),
     spelled: Mapping[str, Sequence[str]] | None = None,
+    given: Lexicon | None = None,
 ) -> Network:
     pronounced = pronouncer.pronounce_spelled(automaton.words, spelled or {})
+    pronounced.pronunciations.update(given or {})
     if letters:
         opened = with_spelling(automaton, pronounced.pronunciations, letters)
         return compile_network(*opened, units)

@@ -1,54 +1,37 @@
-"""Confidence: the chance that a word, or a whole command, is right.
+"""The chance that a dictated word is right. Commands have command_confidence.py.
 
 Two kinds of evidence go in. A word's *posterior* is how much of the lattice agrees with it. Its
 *excess cost* is how much more it costs than a free string of phones, for each hundredth of a
 second: a log-likelihood ratio. The first finds confusions within the language, and the second
 finds speech from outside it. Logistic regression turns them into probabilities.
-
-A command is right if the sound was speech, the grammar covers it, and the search then chose well.
-The chances are multiplied, so that a lack of rivals cannot make up for a bad fit.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from harpynet.acoustic.calibration import Calibration
-from harpynet.arrays import BoolArray, Float32Array, Float64Array
+from harpynet.arrays import Float64Array
 from harpynet.network.costs import language_costs
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
-from harpynet.search.readout import count_phones
+from harpynet.search.lattice import Lattice
 
 EXCESS_LIMIT = 6.0  # beyond it, more says nothing new
-SURE_GAIN = 60.0  # nats over one long pause
-PROMINENT, FEWEST_FRAMES = 4.0, 5
-SLOWNESS_SPREAD = 5.0  # hundredths of a second
 SURE = 1e-3  # a posterior is kept this far from 0 and 1, since the lattice is pruned
 
 
-class Evidence(NamedTuple):
-    words: Float64Array  # (words, 6)
-    command: Float64Array  # (5,)
-    sound: Float64Array  # (5,) whether the words lie on speech
-    phone_length: float  # the mean, in hundredths of a second
-    gain: float  # nats that the words save over one long pause
+def log_odds_of(lattice: Lattice | None, path: Hypothesis, temperature: float) -> Float64Array:
+    """Of the posterior of each step of the path."""
+    if lattice is None:
+        return np.zeros(len(path.words))
+    posteriors = np.clip(lattice.word_posteriors(path, temperature), SURE, 1 - SURE)
+    return np.log(posteriors / (1 - posteriors))
 
 
-def gather(
-    engine: Engine, decoded: Decoded, path: Hypothesis, levels: Float32Array, temperature: float
-) -> Evidence:
-    """`path` is one of the decoded lattice's, or the best partial path, and has words."""
+def gather(engine: Engine, decoded: Decoded, path: Hypothesis, temperature: float) -> Float64Array:
+    """(words, 6) evidence. `path` is one of the decoded lattice's, or the best partial path."""
     network, objective = engine.network, engine.decoder.objective
-    lattice, baseline, lengths = (
-        decoded.outcome.lattice,
-        decoded.baseline,
-        engine.readout.lengths(path),
-    )
-    posteriors = np.full(len(path.words), 0.5)
-    if lattice:
-        posteriors = np.clip(lattice.word_posteriors(path, temperature), SURE, 1 - SURE)
-    log_odds = np.log(posteriors / (1 - posteriors))
+    baseline, lengths = decoded.baseline, engine.readout.lengths(path)
+    log_odds = log_odds_of(decoded.outcome.lattice, path, temperature)
 
     # Costs are known exactly where each word is traced, so the excess is between those frames.
     language = np.array(language_costs(network, path.route))
@@ -72,54 +55,18 @@ def gather(
         np.full(len(log_odds), excess),
         np.log(np.maximum(lengths, 1)),
     ]
-    # Words that a grammar forces on a short sound are squeezed into few frames.
-    n_frames = max(lengths.sum(), 1)
-    haste = min(10 * len(lengths) / n_frames, 1.5)
-    command = [1, excess, np.arcsinh(excesses.clip(min=0).sum()), haste, np.log(n_frames)]
     rows = np.column_stack(by_step)
     if len(words := engine.readout.words(path)) != len(rows):
         rows = np.array([rows[steps].mean(axis=0) for _, steps in words])
-
-    # Clatter fits a pause nearly as well as any phones do. A tune does not stand out from itself.
-    inside, gain = np.zeros(len(levels), bool), decoded.pause[-1] - path.cost
-    for word in path.words:
-        inside[word.start : word.end] = True
-    phones_gain = np.diff(decoded.pause - baseline)[inside].sum() / n_frames
-    sound = [
-        1,
-        phones_gain,
-        _prominence(levels, inside),
-        min(max(gain / SURE_GAIN, -1), 1),
-        min(excess, 2),
-    ]
-    phone_length = n_frames / count_phones(network, path).sum()
-    return Evidence(rows, np.array(command), np.array(sound), phone_length, gain)
+    return rows
 
 
-def _prominence(levels: Float32Array, inside: BoolArray) -> float:
-    """How far the words' level rises above that of the rest, in the rest's standard deviations."""
-    words, rest = np.sort(levels[inside]), np.sort(levels[~inside])
-    if len(rest) <= FEWEST_FRAMES or not (spread := rest.std()):
-        return PROMINENT
-    rise = words[len(words) * 9 // 10] - rest[len(rest) * 19 // 20]
-    return min(max(rise / spread, -2), PROMINENT)
-
-
-def dictation_confidence(evidence: Evidence, calibration: Calibration) -> tuple[list[float], float]:
+def dictation_confidence(
+    evidence: Float64Array, calibration: Calibration
+) -> tuple[list[float], float]:
     """Each word's, and their mean: the share of the words that can be expected to be right."""
-    words = logistic(evidence.words @ calibration.word)
+    words = logistic(evidence @ calibration.word)
     return words.tolist(), float(words.mean())
-
-
-def command_confidence(evidence: Evidence, calibration: Calibration) -> tuple[list[float], float]:
-    """Each word's, and the command's. A word is as sure as its command would be if no other
-    word had closer rivals."""
-    covered = logistic(evidence.command @ calibration.covered)
-    spoken = logistic((evidence.gain + calibration.noise_margin) / calibration.noise_spread)
-    spoken *= logistic(evidence.sound @ calibration.speech)
-    spoken *= logistic((calibration.slowest_phone - evidence.phone_length) / SLOWNESS_SPREAD)
-    words = spoken * covered * logistic(evidence.words[:, :2] @ calibration.chosen)
-    return words.tolist(), float(words.min())
 
 
 def _limited(excess: Float64Array) -> Float64Array:

@@ -2,18 +2,19 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from harpynet.acoustic.model import AcousticModel
-from harpynet.acoustic.scorer import SegmentScorer
+from harpynet.acoustic.scorer import CostBlocks, SegmentScorer
 from harpynet.adaptation.unsupervised import adapted_model
+from harpynet.arrays import Int32Array
 from harpynet.features.segments import Segment
 from harpynet.joining import join
 from harpynet.network.costs import language_costs
-from harpynet.recognition import confidence
 from harpynet.recognition.live import Redecoding, RunningSearch
-from harpynet.recognition.tasks import DecodedUtterance, Task
+from harpynet.recognition.live_commands import LiveCommands
+from harpynet.recognition.tasks import DecodedUtterance, Searched, Task
 from harpynet.results import Alternative, Result, Word, WordLattice
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
@@ -52,6 +53,8 @@ class FrameTranscriber:
         return join(self.task.screened(utterances), self.settings.nbest, duration)
 
     def start(self) -> LiveUtterance:
+        if self.task.must_complete:
+            return LiveCommands(self)
         return RunningSearch(self) if self.model.streaming.incremental else Redecoding(self)
 
     def adapted(self, segments: Iterable[Segment]) -> "FrameTranscriber":
@@ -59,20 +62,34 @@ class FrameTranscriber:
         model = adapted_model(self.model, self.engine, self.task.name, segments)
         if model is self.model:
             return self
-        scorer = model.segment_scorer(self.engine.network.columns, self.task.name)
-        return dataclasses.replace(self, model=model, scorer=scorer)
+        own = self.scored_by(lambda columns: model.segment_scorer(columns, self.task.name))
+        return dataclasses.replace(own, model=model)
+
+    def scored_by(self, plain_scorer: Callable[[Int32Array], SegmentScorer]) -> "FrameTranscriber":
+        """`plain_scorer` makes a scorer of some of the model's columns."""
+        return dataclasses.replace(self, scorer=self.task.scorer(plain_scorer, self.engine.network))
 
     def utterances(self, segment: Segment) -> list[DecodedUtterance]:
         return self.task.utterances(segment, self.decode) if len(segment) else []
 
     def decode(self, segment: Segment) -> DecodedUtterance:
         """The whole segment as one utterance."""
-        decoded = self.engine.decode(self.scorer.score(segment))
-        return DecodedUtterance(self.conclude(segment, decoded), segment, decoded)
+        first = self._search(segment, costs := self.scorer.score(segment))
+        if not first.is_likely and (other := self.task.second_pricing(first.best, costs)):
+            second = self._search(segment, other)
+            return second if second.is_likely else first
+        return first
 
-    def conclude(self, segment: Segment, decoded: Decoded) -> Result:
+    def _search(self, segment: Segment, costs: CostBlocks) -> DecodedUtterance:
+        decoded = self.task.search(self.engine, costs)
+        return DecodedUtterance(self.conclude(segment, decoded, costs), segment, decoded)
+
+    def conclude(
+        self, segment: Segment, decoded: Decoded, costs: CostBlocks | None = None
+    ) -> Result:
+        """Without its `costs`, the segment is scored again if the task needs them."""
         ranked, seconds = self._ranked(decoded), self.model.frame_seconds
-        best, task, calibration = ranked[0], self.task, self.model.calibration
+        best, task = ranked[0], self.task
         result = Result(
             status=task.wordless_status(decoded),
             start=segment.start * seconds,
@@ -82,26 +99,24 @@ class FrameTranscriber:
         if not best.words or (task.must_complete and not best.complete):
             return result
 
-        evidence = confidence.gather(
-            self.engine, decoded, best, segment.levels, calibration.temperature
+        costs = costs or (lambda: self.scorer.score(segment)())
+        word_confidences, overall = task.confidence(
+            Searched(self.engine, segment, costs, decoded), best
         )
-        word_confidences, overall = task.confidence(evidence, calibration)
         result = dataclasses.replace(result, confidence=overall)
-        if not task.accepts(overall, self.settings, calibration):
+        if not task.accepts(overall, self.settings):
             return result
-        parse = task.parse([word.label for word in best.words])
-        return dataclasses.replace(
+        result = dataclasses.replace(
             result,
             status="ok",
             words=self.timed_words(segment, best, word_confidences),
-            intent=parse.intent if parse else None,
-            tags=parse.tags if parse else (),
             alternatives=tuple(
                 Alternative(self.engine.readout.text(p), p.cost) for p in ranked if p.complete
             ),
             warnings=() if best.complete else (UNFINISHED,),
             lattice=self._word_lattice(segment, decoded) if self.keeps_lattices else None,
         )
+        return task.understood(result, segment)
 
     def timed_words(
         self, segment: Segment, path: Hypothesis, confidences: Sequence[float] = ()

@@ -6,14 +6,21 @@ from typing import NamedTuple
 
 from harpynet.acoustic.model import AcousticModel
 from harpynet.acoustic.scorer import SegmentScorer
+from harpynet.errors import OptionError
+from harpynet.language.grammar.grammar import Grammar
+from harpynet.language.grammar.graph import DICTATION
 from harpynet.language.hotwords import Hotwords
 from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.network.boosting import boosted
 from harpynet.network.network import Network
 from harpynet.network.sources import network_for
+from harpynet.recognition.commands import Commands
+from harpynet.recognition.frame_transcriber import FrameTranscriber
+from harpynet.recognition.meaning import Dictate
 from harpynet.recognition.options import Options
 from harpynet.recognition.spotter import Spotter
-from harpynet.recognition.tasks import Commands, Dictation, Task
+from harpynet.recognition.tasks import Dictation, Task
+from harpynet.search.engine import Engine
 
 
 class Compiled(NamedTuple):
@@ -31,6 +38,7 @@ class Language:
         self._hotwords = Hotwords(options.hotwords).words
         self._lock = threading.Lock()
         self._compiled: Compiled | None = None
+        self._grammar: Grammar | None = None
         self._boosted: dict[Hotwords, Compiled] = {}
         self._spotters: dict[tuple[str, ...], Spotter] = {}
         # A faulty file is reported now. The model's own n-gram can wait: aligning needs none.
@@ -54,23 +62,42 @@ class Language:
             return plain
         with self._lock:
             if hotwords not in self._boosted:
-                network = boosted(plain.network, hotwords, self.model, self.pronouncer)
-                scorer = self.model.segment_scorer(network.columns, plain.task.name)
-                own = plain._replace(network=network, scorer=scorer)
-                self._boosted = {hotwords: plain if network is plain.network else own}
+                self._boosted = {hotwords: self._for_task(plain.network, self._grammar, hotwords)}
             return self._boosted[hotwords]
 
     def compiled(self) -> Compiled:
         with self._lock:
             if self._compiled is None:
-                network, grammar = network_for(
+                network, self._grammar = network_for(
                     self.model,
                     self.pronouncer,
                     lists=self._lists,
                     hotwords=self._hotwords,
                     **self._source,
                 )
-                task = Commands(grammar, self.model.frame_seconds) if grammar else Dictation()
-                scorer = self.model.segment_scorer(network.columns, task.name)
-                self._compiled = Compiled(network, task, scorer)
+                self._compiled = self._for_task(network, self._grammar, None)
             return self._compiled
+
+    def _for_task(
+        self, network: Network, grammar: Grammar | None, hotwords: Hotwords | None
+    ) -> Compiled:
+        model, dictate = self.model, None
+        if grammar and DICTATION in network.words:
+            dictate = self._dictation(grammar, hotwords)
+        elif hotwords:
+            network = boosted(network, hotwords, model, self.pronouncer)
+        task = (
+            Commands(grammar, network, model, dictate) if grammar else Dictation(model.calibration)
+        )
+        scorer = task.scorer(lambda columns: model.segment_scorer(columns, task.name), network)
+        return Compiled(network, task, scorer)
+
+    def _dictation(self, grammar: Grammar, hotwords: Hotwords | None) -> Dictate:
+        """Under the model's own n-gram, with its defaults."""
+        model = self.model
+        if not model.ngram_path and not model.letters:
+            raise OptionError(f"{grammar.source}: <DICTATION> needs a model that has an n-gram")
+        network, task, scorer = self._for_task(*network_for(model, self.pronouncer), hotwords)
+        engine = Engine.of(network, model.frame_seconds, model.defaults(task.name))
+        transcriber = FrameTranscriber(model, scorer, engine, task)
+        return lambda part: [word for one in transcriber.transcribe(part) for word in one.words]

@@ -1,4 +1,4 @@
-"""Follows one utterance while it is spoken, in the way that its model's Streaming allows.
+"""Follows one dictated utterance while it is spoken, in the way that its model's Streaming allows.
 
 When it ends, it is as a rule decoded afresh, exactly as it would be in a file.
 """
@@ -13,7 +13,7 @@ from harpynet.features.segments import Segment
 from harpynet.results import Result, Word
 from harpynet.search.engine import Attempt
 from harpynet.search.look_ahead import held_frames
-from harpynet.transcriber import Ending, LiveUtterance, OpenSegment
+from harpynet.transcriber import LiveUtterance, OpenSegment
 
 if TYPE_CHECKING:
     from harpynet.recognition.frame_transcriber import FrameTranscriber
@@ -21,23 +21,16 @@ if TYPE_CHECKING:
 REDECODING_GROWTH, REDECODING_WAIT = 1.4, 0.6  # as a ratio, and in seconds at least
 
 
-class _LiveFrames(LiveUtterance):
+class LiveFrames(LiveUtterance):
     def __init__(self, transcriber: "FrameTranscriber") -> None:
         self._transcriber, self._frame_seconds = transcriber, transcriber.model.frame_seconds
-
-    def ended_early(self, heard: OpenSegment) -> Ending | None:
-        if heard.quiet_seconds != self._transcriber.task.early_pause:
-            return None
-        utterances = self._transcriber.utterances(heard.so_far)
-        results = [one.result for one in utterances]
-        return Ending(results, heard.so_far.end) if utterances[-1].is_likely else None
 
     def finish(self, segment: Segment) -> list[Result]:
         self.close()
         return self._transcriber.transcribe(segment)
 
 
-class RunningSearch(_LiveFrames):
+class RunningSearch(LiveFrames):
     """Scores and searches each frame as it comes. Until the model's costs settle, it starts
     again from the beginning whenever the utterance has doubled in length."""
 
@@ -63,10 +56,9 @@ class RunningSearch(_LiveFrames):
         return self._words
 
     def finish(self, segment: Segment) -> list[Result]:
-        """A long utterance keeps its search, if the model and the task can do with that."""
+        """A long utterance keeps its search, if the model can do with that."""
         if (
             self._running is None
-            or self._transcriber.task.must_complete
             or len(segment) <= self._frames(self._streaming.final_after)
             or not (self._start == segment.start and self._n_fed <= len(segment))
         ):
@@ -86,7 +78,7 @@ class RunningSearch(_LiveFrames):
         return round(seconds / self._frame_seconds) if math.isfinite(seconds) else seconds
 
 
-class Redecoding(_LiveFrames):
+class Redecoding(LiveFrames):
     """For a model that needs a whole utterance: scores all of it again, ever less often."""
 
     def __init__(self, transcriber: "FrameTranscriber") -> None:

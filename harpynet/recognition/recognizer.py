@@ -251,7 +251,7 @@ class Recognizer:
                     self._frame_language.expecting(self._hotwords),
                 )
                 settings = model.defaults(task.name).changed(**self._numbers)
-                engine = Engine.of(network, model.frame_seconds, settings)
+                engine = Engine.of(task.searched_network(network), model.frame_seconds, settings)
                 self._transcriber = FrameTranscriber(
                     model, scorer, engine, task, self.options.lattices
                 )

@@ -75,7 +75,7 @@ class Spotter:
 
     @classmethod
     def of(cls, model: AcousticModel, pronouncer: Pronouncer, phrases: Sequence[str]) -> "Spotter":
-        penalty = model.calibration.filler
+        penalty = model.calibration.keyword_filler
         plain, n_phones = keyword_loop(phrases, pronouncer, model.units, PHONE_COST * penalty)
         words = [tuple(split_words(phrase)) for phrase in phrases]
         lengths = [len("".join(phrase)) for phrase in words] if model.letters else n_phones

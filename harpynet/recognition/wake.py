@@ -10,6 +10,7 @@ from harpynet.settings import Settings
 from harpynet.transcriber import Ending, LiveUtterance, OpenSegment, Transcriber
 
 PATIENCE = 8.0  # seconds after the phrase in which the utterance must begin
+FIRST_WORD = 1.5  # seconds by which a live utterance has shown a word
 # Seconds of a segment, margins included. Straight after the phrase, less is only its end ringing;
 # and less than the second, if it matches nothing, is a breath or a knock.
 SHORTEST_REST, SHORTEST_MISS = 0.5, 1.0
@@ -54,7 +55,7 @@ class Wakeful:
         return results
 
     def join(self, utterances: Sequence[Result], duration: float) -> Result:
-        result = self.transcriber.join([*utterances, *self._sleep()], duration)
+        result = self.transcriber.join([*utterances, *self.sleep()], duration)
         is_ignored = self._heard_any and result.status == "no-speech"
         return dataclasses.replace(result, status="no-match") if is_ignored else result
 
@@ -62,15 +63,17 @@ class Wakeful:
         return _LiveWakeful(self)
 
     def wake(self, spotted: Result) -> list[Result]:
-        unanswered = self._sleep()
+        unanswered = self.sleep()
         self.hit, self.is_reported = spotted.hits[0], False
         return unanswered
 
     def expire(self, segment: Segment) -> list[Result]:
         """Stop waiting, if the segment begins too late."""
         self._heard_any = True
-        is_late = self.hit and segment.start > self.spotter.frame_at(self.hit.end + PATIENCE)
-        return self._sleep() if is_late else []
+        return self.sleep() if self.is_late(segment.start) else []
+
+    def is_late(self, frame: int) -> bool:
+        return self.hit is not None and frame > self.spotter.frame_at(self.hit.end + PATIENCE)
 
     def after_phrase(self, segment: Segment) -> Segment:
         return segment.between(self.spotter.frame_at(self.hit.end)) if self.hit else segment
@@ -85,7 +88,7 @@ class Wakeful:
         answers = []
         for result in results:
             start = result.words[0].start if result.words else result.start
-            if self.hit is None or start > self.hit.end + PATIENCE:
+            if self.hit is None or self.is_late(self.spotter.frame_at(start)):
                 break
             if result.words or (result.status == "no-match" and result.duration >= SHORTEST_MISS):
                 answers.append(dataclasses.replace(result, hits=self.unreported))
@@ -96,7 +99,7 @@ class Wakeful:
     def unreported(self) -> tuple[Hit, ...]:
         return (self.hit,) if self.hit and not self.is_reported else ()
 
-    def _sleep(self) -> list[Result]:
+    def sleep(self) -> list[Result]:
         """A phrase that nothing followed is an utterance of its own."""
         hits, self.hit = self.unreported, None
         return [
@@ -123,23 +126,31 @@ class _LiveWakeful(LiveUtterance):
     def ended_early(self, heard: OpenSegment) -> Ending | None:
         owner = self._owner
         if not (ending := self._begun(heard.so_far).ended_early(self._after_phrase(heard))):
-            return None
+            return self._given_up(heard)
         if not owner.hit:
             self._earlier += owner.wake(ending.results[0])
             return Ending(self._earlier, owner.end_of(ending.results[:1]))
-        if answers := owner.answer(ending.results):
-            self._earlier += answers
-        return Ending(self._earlier, owner.end_of(answers) or ending.frame)
+        answers = owner.answer(ending.results)
+        return Ending(self._earlier + answers, owner.end_of(answers) or ending.frame)
 
     def finish(self, segment: Segment) -> list[Result]:
         owner, live = self._owner, self._begun(segment)
-        if owner.hit or not (found := live.finish(segment)):
-            return self._earlier + (owner.transcribe(segment) if owner.hit else [])
-        return self._earlier + owner.wake(found[0]) + owner.transcribe(owner.after_phrase(segment))
+        if not owner.hit and (found := live.finish(segment)):
+            self._earlier += owner.wake(found[0])
+        return self._earlier + (owner.transcribe(owner.after_phrase(segment)) if owner.hit else [])
 
     def close(self) -> None:
         if self._live:
             self._live.close()
+
+    def _given_up(self, heard: OpenSegment) -> Ending | None:
+        """In a room that is never quiet, the segment outlasts the wait. It may hold the phrase."""
+        owner = self._owner
+        is_late = owner.is_late(heard.latest.end - owner.spotter.frame_at(FIRST_WORD))
+        if not is_late or self.update(heard):
+            return None
+        frame = owner.after_phrase(heard.latest).start
+        return Ending(self._earlier + owner.sleep(), frame)
 
     def _begun(self, segment: Segment) -> LiveUtterance:
         if self._live is None:

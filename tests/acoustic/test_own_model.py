@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from recordings import streamed
 from small_sets import write_set
 
 from harpynet import AcousticModel, CostStream, Grammar, InputError, OptionError, Recognizer, Units
@@ -60,6 +61,15 @@ def test_it_is_transcribed_streamed_and_aligned_on_its_own_clock(frame_seconds):
     for result in whole, recognizer.align(audio, "Go down!", RATE):
         times = [time for word in result.words for time in (word.start, word.end)]
         assert times == pytest.approx([24, 24.24, 24.24, 24.72], abs=0.011)
+
+
+@pytest.mark.parametrize("frame_seconds", [0.01, 0.08])
+def test_its_keywords_are_spotted(frame_seconds):
+    audio = whistle("LO", "MID", "LO", "HI", "MID", "HI", "MID")
+    spotter = Recognizer(Whistles(frame_seconds), keywords=["go up", "go down"])
+    taken, _ = streamed(spotter, audio)
+    for (hit,) in spotter.transcribe(audio, RATE).hits, [one.hits[0] for _, one in taken]:
+        assert (hit.keyword, hit.start, hit.end) == pytest.approx(("go up", 1.44, 2.16), abs=0.011)
 
 
 def test_what_the_grammar_lacks_is_rejected():

@@ -47,7 +47,6 @@ PIECES_BRIDGE = 1.5  # seconds
 CALIBRATION = Calibration(
     temperature=2.0,
     word=(-2.703, 0.6, 0.082, -2.443, -0.451, 1.317),
-    covered=(3.037, -0.721, -4.351, -0.825, 0.631),
     chosen=(-0.426, 1.172),
     poor_fit=0.5,
 )

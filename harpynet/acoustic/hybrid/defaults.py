@@ -12,7 +12,7 @@ LOOK_AHEAD = LookAhead(nearest=2, farthest=16, span=2, limit=12)
 SETTINGS = {
     "dictation": Settings(beam=60, max_active=2000, lm_weight=5, word_penalty=4, pause_cost=3),
     "commands": Settings(
-        beam=100, max_active=3000, lm_weight=2, word_penalty=0, pause_cost=5, min_confidence=0.2
+        beam=100, max_active=3000, lm_weight=2, word_penalty=0, pause_cost=5, min_confidence=0.3
     ),
     "transcript": Settings(beam=math.inf, max_active=2000, pause_cost=3),
 }
@@ -20,8 +20,9 @@ SETTINGS = {
 CALIBRATION = Calibration(
     temperature=5.0,
     word=(-1.787, 0.449, 0.145, -0.058, -0.334, -0.418),
-    covered=(6.13, -1.869, -3.077, -4.802, -1.953),
-    chosen=(-0.415, 1.017),
+    covered=(1.36, -1.227, 0.734, -0.574, -1.603, -0.933, 1.505, -3.497, -0.838, 3.732, -0.701),
+    chosen=(1.781, 1.128),
+    speech=(-3.088, 1.472, 1.301, -0.68, -1.279, -1.137, 0.0, 1.016, 1.479, -0.993, -1.427),
     keyword=(-2.74, -1.98, 0, 0, 4.24),
     least_confidence=0.1,
     poor_fit=4.0,

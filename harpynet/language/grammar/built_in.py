@@ -1,4 +1,5 @@
 """The English rules that every grammar has: numbers, ordinals, durations, times and spelling.
+Two more stand for any speech.
 
 They are JSGF, in which a tag names an operation of `values` in place of a slot.
 """
@@ -6,6 +7,7 @@ They are JSGF, in which a tag names an operation of `values` in place of a slot.
 import functools
 import string
 
+from harpynet.language.grammar.graph import FREE_WORDS
 from harpynet.language.grammar.jsgf import parse_jsgf
 from harpynet.language.grammar.rules import (
     Choice,
@@ -15,13 +17,14 @@ from harpynet.language.grammar.rules import (
     Rule,
     Series,
     Tagged,
+    Words,
     computed,
     walk,
 )
 from harpynet.text.numbers import say_amount, say_ordinal
 
-NAMES = "NUMBER", "ORDINAL", "DURATION", "TIME", "SPELLING"
-_NOT_BUILT_IN = {"DICTATION": "free text", "GARBAGE": "any speech"}
+NAMES = "NUMBER", "ORDINAL", "DURATION", "TIME", "SPELLING", "DICTATION", "GARBAGE"
+_SOURCE = "the built-in rules"
 
 _RULES = """
 public <NUMBER> = /19/ <size> | /1/ ((minus | negative):-1 <size>) {product};
@@ -75,12 +78,6 @@ public <SPELLING> = (/26/ <letter> | /9/ <unit> | /1/ zero:0)+ {letters};
 
 
 def built_in_rule(name: str) -> Rule | None:
-    """Raises LookupError for a rule that other recognisers have and harpynet lacks."""
-    if name in _NOT_BUILT_IN:
-        raise LookupError(
-            f"not defined, and harpynet cannot match {_NOT_BUILT_IN[name]} in a grammar; "
-            "list what may be said"
-        )
     return _rules()[name] if name in NAMES else None
 
 
@@ -105,11 +102,14 @@ def _rules() -> dict[str, Rule]:
         "letter": " | ".join(string.ascii_lowercase),
     }
     text = _RULES + "".join(f"<{name}> = {body};\n" for name, body in tables.items())
-    rules = parse_jsgf(f"#JSGF V1.0; grammar built_in;{text}", "the built-in rules").rules
+    rules = parse_jsgf(f"#JSGF V1.0; grammar built_in;{text}", _SOURCE).rules
     for rule in rules.values():
         rule.body = _with_operations(rule.body)
         names = (node.name for node, *_ in walk(rule.body) if isinstance(node, Reference))
         rule.uses = {name: rules[name] for name in names}
+    for word in FREE_WORDS:
+        name = word.strip("<>").upper()
+        rules[name] = Rule(name, True, Words([word]), _SOURCE, 0, {})
     return rules
 
 

@@ -3,6 +3,7 @@
 Checking a text needs neither the automaton nor numpy, so both wait until they are asked for.
 """
 
+import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,9 +11,9 @@ from typing import TYPE_CHECKING
 
 from harpynet.errors import InputError, OptionError
 from harpynet.language.grammar.determinising import determinise
-from harpynet.language.grammar.graph import FINAL, TaggedGraph
+from harpynet.language.grammar.graph import FINAL, FREE_WORDS, TaggedGraph
 from harpynet.language.grammar.lists import CheckedLists, GivenLists, Lists, checked_lists
-from harpynet.language.grammar.parsing import Chart, Lattice, Parse
+from harpynet.language.grammar.parsing import Chart, Free, Label, Lattice, Parse
 from harpynet.language.grammar.saving import graph_from_json, graph_to_json
 from harpynet.language.grammar.written import spelled_capitals, written_words
 from harpynet.results import Tag
@@ -122,7 +123,7 @@ class Grammar:
             return parse
         for keep_hours in [True, False] if ":" in text else [False]:
             lattice, boundaries = self._spoken.lattice(words, keep_hours)
-            chart = Chart(self._graph, lattice)
+            chart = Chart(self._graph, self._freed(lattice, boundaries, words), self._within)
             if parse := self._best_parse(chart):
                 return parse
         matched = max(count for count, node in enumerate(boundaries) if chart.costs[node])
@@ -130,9 +131,10 @@ class Grammar:
         expected = sorted({word for state in states for word in self._graph.steps[state]})
         return Mismatch(words[:matched], words[matched:], tuple(expected), FINAL in states)
 
-    def parse(self, words: Sequence[str]) -> Parse | None:
+    def parse(self, words: Sequence[Label]) -> Parse | None:
         """The cheapest parse of words that are written as the grammar writes them."""
-        return self._best_parse(Chart(self._graph, _chain([*map(fold, words)])))
+        labels = [fold(word) if isinstance(word, str) else word for word in words]
+        return self._best_parse(Chart(self._graph, _chain(labels)))
 
     def tags(self, words: str | Sequence[str]) -> tuple[Tag, ...]:
         """The tags of the cheapest parse of a text or its words; none if there is no parse."""
@@ -164,10 +166,23 @@ class Grammar:
             raise InputError(f"{self.source}: its grammar is damaged; compile it again") from None
 
     @cached_property
+    def _within(self) -> dict[int, str]:
+        """The states that free speech leads to, with its kind."""
+        steps = self._graph.steps
+        return {step[kind]: kind for step in steps for kind in FREE_WORDS if kind in step}
+
+    def _freed(self, lattice: Lattice, boundaries: Sequence[int], words: Sequence[str]) -> Lattice:
+        """Any of the words may also be free speech."""
+        edges, kinds = [list(node) for node in lattice], sorted({*self._within.values()})
+        for word, (node, later) in zip(words, itertools.pairwise(boundaries), strict=True):
+            edges[node] += [(Free(kind, (word,)), later) for kind in kinds]
+        return edges
+
+    @cached_property
     def _spoken(self) -> "SpokenIndex":
         from harpynet.language.grammar.typed import SpokenIndex
 
-        words = sorted({word for steps in self._graph.steps for word in steps})
+        words = sorted({word for steps in self._graph.steps for word in steps} - {*FREE_WORDS})
         return SpokenIndex(words, self.spelled)
 
     @cached_property
@@ -177,5 +192,5 @@ class Grammar:
         return Sampler(self.automaton)
 
 
-def _chain(words: Sequence[str]) -> Lattice:
+def _chain(words: Sequence[Label]) -> Lattice:
     return [*([(word, end)] for end, word in enumerate(words, 1)), []]

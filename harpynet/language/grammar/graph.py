@@ -15,6 +15,8 @@ from typing import Literal, NamedTuple
 from harpynet.text.words import fold
 
 START, FINAL = 0, 1
+# Each stands for any speech. The first is then dictated, and the second left out.
+FREE_WORDS = DICTATION, GARBAGE = "<dictation>", "<garbage>"
 
 MarkKind = Literal[
     "open", "close", "enter", "leave", "defer", "reopen", "stem", "ending",

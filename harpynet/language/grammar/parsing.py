@@ -6,22 +6,35 @@ place of a sentence, because typed text can be read in several ways ("21", "twen
 
 import json
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from harpynet.language.grammar.graph import FINAL, START, Mark, TaggedGraph
+from harpynet.language.grammar.graph import DICTATION, FINAL, START, Mark, TaggedGraph
 from harpynet.language.grammar.values import OPERATIONS, Piece, joined
 from harpynet.results import Tag, Value, slots_of, values_of
 
-Lattice = Sequence[Sequence[tuple[str, int]]]  # each node's (word, later node); the last is the end
+FREE_WORD_COST = 20.0  # typed words are free text only where the grammar does not spell them out
+
+
+class Free(NamedTuple):
+    """Words that stand where the grammar has one of FREE_WORDS."""
+
+    kind: str
+    words: tuple[str, ...]
+
+
+Label = str | Free
+Lattice = Sequence[Sequence[tuple[Label, int]]]  # each node's (word, later node); the last ends it
 
 
 @dataclass(frozen=True)
 class Parse:
-    words: tuple[str, ...]  # as the grammar writes them
+    words: tuple[str, ...]  # as the grammar writes them, with free text and without garbage
     tags: tuple[Tag, ...]
     cost: float
     intent: str | None = None
+    spans: tuple[slice, ...] = field(default=(), compare=False, repr=False)  # each tag's words
 
     @property
     def slots(self) -> dict[str, str]:
@@ -33,39 +46,52 @@ class Parse:
 
 
 class Chart:
-    """The graph's states that each node of a lattice reaches, and the cheapest way to each."""
+    """The graph's states that each node of a lattice reaches, and the cheapest way to each.
 
-    def __init__(self, graph: TaggedGraph, lattice: Lattice) -> None:
+    `within` has the kind of free speech that may go on in each state that it leads to.
+    """
+
+    def __init__(
+        self, graph: TaggedGraph, lattice: Lattice, within: Mapping[int, str] | None = None
+    ) -> None:
         self.costs: list[dict[int, float]] = [{} for _ in lattice]
         self.costs[0][START] = 0.0
-        self._came_by: dict[tuple[int, int], tuple[int, int, str | Mark | None]] = {}
+        self._came_by: dict[tuple[int, int], tuple[int, int, Label | Mark | None]] = {}
         for node, costs in enumerate(self.costs):
             for state, (source, mark) in graph.spread(costs).items():
                 self._came_by[node, state] = node, source, mark
-            for word, later in lattice[node]:
+            for label, later in lattice[node]:
+                word, price = (label, 0) if isinstance(label, str) else (label.kind, FREE_WORD_COST)
                 for state, cost in costs.items():
-                    target = graph.steps[state].get(word)
-                    if target is not None and cost < self.costs[later].get(target, math.inf):
-                        self.costs[later][target] = cost
-                        self._came_by[later, target] = node, state, word
+                    goes_on = within and within.get(state) == word
+                    target = state if goes_on else graph.steps[state].get(word)
+                    if target is not None and cost + price < self.costs[later].get(
+                        target, math.inf
+                    ):
+                        self.costs[later][target] = cost + price
+                        self._came_by[later, target] = node, state, label
 
     def best_parse(self) -> Parse | None:
         if FINAL not in self.costs[-1]:
             return None
-        path, place = [], (len(self.costs) - 1, FINAL)
+        path: list[str | Mark] = []
+        place = (len(self.costs) - 1, FINAL)
         while place in self._came_by:
             node, state, label = self._came_by[place]
             place = node, state
-            if label is not None:
+            if isinstance(label, Free):
+                path += reversed(label.words if label.kind == DICTATION else ())
+            elif label is not None:
                 path.append(label)
         path.reverse()
         words = tuple(label for label in path if isinstance(label, str))
         intents = (mark.name for mark in path if isinstance(mark, Mark) and mark.kind == "intent")
-        return Parse(words, _read_tags(path), self.costs[-1][FINAL], next(intents, None))
+        tags, spans = _read_tags(path)
+        return Parse(words, tags, self.costs[-1][FINAL], next(intents, None), spans)
 
 
-def _read_tags(path: list[str | Mark]) -> tuple[Tag, ...]:
-    """The tags in the order in which they end.
+def _read_tags(path: list[str | Mark]) -> tuple[tuple[Tag, ...], tuple[slice, ...]]:
+    """The tags in the order in which they end, and the words that each covers.
 
     A tag lies between `open` and `close`, and a recursion between `enter` and `leave`. A tag around
     a right recursion is closed by `leave`, and `defer` says so. One around a left recursion began
@@ -76,37 +102,40 @@ def _read_tags(path: list[str | Mark]) -> tuple[Tag, ...]:
     """
     pieces: list[Piece] = []
     tags: list[Tag] = []
-    starts: list[int] = []  # of the open tags
-    recursions: list[tuple[int, list[Mark]]] = []  # each one's start and deferred tags
+    spans: list[slice] = []
+    n_words = 0
+    starts: list[tuple[int, int]] = []  # of the open tags, in pieces and in words
+    recursions: list[tuple[tuple[int, int], list[Mark]]] = []  # each one's start and deferred tags
 
     def close(mark: Mark) -> None:
-        start = starts.pop()
-        if mark.value is not None:
-            tags.append(Tag(mark.name, *Piece.written(mark.value)))
-        elif (piece := joined(pieces[start:])).text:
+        start, first_word = starts.pop()
+        piece = joined(pieces[start:]) if mark.value is None else Piece.written(mark.value)
+        if piece.text or mark.value is not None:
             tags.append(Tag(mark.name, *piece))
+            spans.append(slice(first_word, n_words))
 
     for label in path:
         match label:
             case str():
                 pieces.append(Piece.written(label))
+                n_words += 1
             case Mark(kind="open"):
-                starts.append(len(pieces))
+                starts.append((len(pieces), n_words))
             case Mark(kind="close"):
                 close(label)
             case Mark(kind="written"):
-                pieces[starts.pop() :] = [Piece.written(label.value or "")]
+                pieces[starts.pop()[0] :] = [Piece.written(label.value or "")]
             case Mark(kind="json"):
-                pieces[starts.pop() :] = [Piece.of(json.loads(label.value or ""))]
+                pieces[starts.pop()[0] :] = [Piece.of(json.loads(label.value or ""))]
             case Mark(kind="compute"):
-                start = starts.pop()
+                start, _ = starts.pop()
                 pieces[start:] = [Piece.of(OPERATIONS[label.name](pieces[start:]))]
             case Mark(kind="stem"):
                 pieces[-1] = Piece.written(pieces[-1].text.removesuffix(label.name))
             case Mark(kind="ending"):
                 pieces[-1] = Piece.written(pieces[-1].text + label.name)
             case Mark(kind="enter"):
-                recursions.append((len(pieces), []))
+                recursions.append(((len(pieces), n_words), []))
             case Mark(kind="reopen"):
                 starts.append(recursions[-1][0])
             case Mark(kind="defer"):
@@ -114,4 +143,4 @@ def _read_tags(path: list[str | Mark]) -> tuple[Tag, ...]:
             case Mark(kind="leave"):
                 for mark in reversed(recursions.pop()[1]):
                     close(mark)
-    return tuple(tags)
+    return tuple(tags), tuple(spans)

@@ -88,11 +88,8 @@ def _look_up(node: Reference, user: Rule, section: str, defined: dict[str, Rule]
     elsewhere = [name for name, rule in defined.items() if rule.name == node.name]
     if len(elsewhere) == 1:
         return defined[elsewhere[0]]
-    try:
-        if not elsewhere and (rule := built_in_rule(node.name)):
-            return rule
-    except LookupError as error:
-        raise user.error(f"<{node.name}> is {error}", node.line) from None
+    if not elsewhere and (rule := built_in_rule(node.name)):
+        return rule
     remedy = f"write <{elsewhere[0]}>" if elsewhere else f"add a line '{node.name} = ...'"
     raise user.error(f"<{node.name}> is not defined in this section; {remedy}", node.line)
 

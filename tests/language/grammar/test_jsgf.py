@@ -143,8 +143,6 @@ def test_tags_of_a_long_ambiguous_sentence(from_rules):
         ("public <a> = (0..10,000);", r":3: .* a step of 0"),
         ("public <a> = (1,000..2,000);", r":3: .* a range"),
         ("public <a> = (0..99999999999);", r":3: .* the limit is 10,001"),
-        ("public <a> = note <DICTATION>;", r":3: .* <DICTATION> .* free text"),
-        ("public <a> = <GARBAGE> stop;", r":3: .* <GARBAGE> .* any speech"),
         ("public <a> = <number>;", r":3: .* write <NUMBER>"),
         ("public <a> = (0.5..2.5);", r":3: .* a range"),
         ("public <a> = (a..z);", r":3: .* a range"),

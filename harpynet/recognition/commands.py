@@ -1,0 +1,175 @@
+"""The task of a grammar: one of its sentences, amid silence, noise or other speech."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from harpynet.acoustic.model import AcousticModel, TaskName
+from harpynet.acoustic.scorer import CostBlocks, SegmentScorer
+from harpynet.arrays import Float32Array, Int32Array
+from harpynet.features.filters import cosine_transform
+from harpynet.features.mean import near_speech
+from harpynet.features.segments import Segment
+from harpynet.language.grammar.grammar import Grammar
+from harpynet.language.grammar.graph import FREE_WORDS
+from harpynet.network.filler import Filler
+from harpynet.network.network import Network
+from harpynet.recognition.command_confidence import CommandEvidence, gather_command, word_chances
+from harpynet.recognition.confidence import log_odds_of
+from harpynet.recognition.fit import fit_of
+from harpynet.recognition.meaning import Dictate, with_meaning
+from harpynet.recognition.tasks import Decode, DecodedUtterance, Searched, Task
+from harpynet.results import Result, Status
+from harpynet.search.engine import Decoded, Engine
+from harpynet.search.hypothesis import Hypothesis
+from harpynet.settings import Settings
+
+SURE = 0.9  # the confidence from which a command is cut out of other speech
+NOISE_RATIO = 0.1  # of the confidence of a recording's best command
+SPEECH_GAIN = 2.5  # filler penalties that must be saved over one long pause, for there to be speech
+MARGIN = 0.2  # seconds that a command keeps on each side, when it is cut from other speech
+# The user is taken to be the loudest voice. A cheap filler would swallow the user's own unclear
+# words, and a dear one would make words of another voice. So its penalty is scaled by the loudest
+# moment within a syllable, in decibels under the segment's peak.
+DECIBELS, PENALTIES, SYLLABLE = (-14, -5), (0.7, 1.75), 0.15
+# Free speech that a sentence asks for is cheaper than the speech around it, by this ratio, or the
+# words of another sentence could not be dictated.
+FREE_SPEECH = 0.6
+
+
+class Commands(Task):
+    """`dictate` is for a grammar that has free text."""
+
+    name: TaskName = "commands"
+    closing_pause = 1.5  # one may stop to think in a command
+    must_complete, thresholds = True, ("min_confidence",)
+
+    def __init__(
+        self, grammar: Grammar, plain: Network, model: AcousticModel, dictate: Dictate | None
+    ) -> None:
+        self.grammar, self._dictate = grammar, dictate
+        self._calibration, self._frame_seconds = model.calibration, model.frame_seconds
+        penalty = model.calibration.filler
+        self.filler = Filler(plain, model.filler_columns, penalty, FREE_SPEECH * penalty)
+        self._decibel = cosine_transform(model.front_end)[:, 0].sum() * math.log(10) / 10
+
+    def searched_network(self, compiled: Network) -> Network:
+        return self.filler.network
+
+    def scorer(
+        self, plain_scorer: Callable[[Int32Array], SegmentScorer], network: Network
+    ) -> SegmentScorer:
+        return self.filler.scorer(plain_scorer, self._penalties)
+
+    def search(self, engine: Engine, costs: CostBlocks) -> Decoded:
+        """The baseline is one long pause that may be filler."""
+        paused = np.concatenate([[0], *map(self.filler.pause, costs())]).cumsum()
+        return engine.decode(costs)._replace(baseline=paused)
+
+    def second_pricing(self, best: Hypothesis, costs: CostBlocks) -> CostBlocks | None:
+        """Cheap free speech may have drawn the search away from a command amid other speech."""
+        if any(word.label in FREE_WORDS for word in best.words):
+            return [self.filler.evened(block) for block in costs()].copy
+        return None
+
+    def confidence(self, searched: Searched, path: Hypothesis) -> tuple[list[float], float]:
+        is_spelled = [word.label not in FREE_WORDS for word in path.words]
+        chances = np.ones(len(is_spelled))
+        if any(is_spelled):
+            chances[is_spelled] = word_chances(self.evidence(searched, path), self._calibration)
+        return chances.tolist(), float(chances.min())
+
+    def evidence(self, searched: Searched, path: Hypothesis) -> CommandEvidence:
+        engine, segment, costs, decoded = searched
+        fit = fit_of(engine.decoder, self.filler, path.route, list(costs()))
+        return gather_command(
+            fit,
+            [span for span, _ in engine.readout.words(fit.path)],
+            log_odds_of(decoded.outcome.lattice, path, self._calibration.temperature),
+            segment.levels / self._decibel,
+            self.filler.penalty,
+            self._frame_seconds,
+        )
+
+    def accepts(self, overall: float, settings: Settings) -> bool:
+        return overall >= settings.min_confidence
+
+    def understood(self, result: Result, segment: Segment) -> Result:
+        meant = with_meaning(result, self.grammar, segment, self._frame_seconds, self._dictate)
+        return meant or _rejected(result)
+
+    def utterances(self, segment: Segment, decode: Decode) -> list[DecodedUtterance]:
+        """Several, if the segment proves to hold several commands."""
+        whole = decode(segment)
+        if whole.is_likely and whole.result.words:
+            return self._with_neighbours(whole, decode)
+        if not (cut := self._longest_pause(segment)):
+            return [whole]
+        sides = segment.part(0, cut), segment.part(cut)
+        parts = [part for side in sides for part in self.utterances(side, decode)]
+        is_divided = sum(part.is_likely for part in parts) >= 2 or any(map(_is_sure, parts))
+        return parts if is_divided else [whole]
+
+    def wordless_status(self, decoded: Decoded) -> Status:
+        best = decoded.outcome.best
+        as_speech = min(decoded.baseline[-1], best.cost if best.complete else np.inf)
+        return "no-match" if self._is_speech(decoded.pause[-1] - as_speech) else "no-speech"
+
+    def screened(self, utterances: Sequence[Result]) -> Sequence[Result]:
+        """With rejection off, a grammar makes a command of any noise. A recording does without
+        those that are far less likely than its best."""
+        floor = NOISE_RATIO * max((part.confidence or 0 for part in utterances), default=0)
+        return [
+            _rejected(part) if part.words and (part.confidence or 0) < floor else part
+            for part in utterances
+        ]
+
+    def _with_neighbours(self, whole: DecodedUtterance, decode: Decode) -> list[DecodedUtterance]:
+        """The speech that a command leaves to the filler may hold other commands."""
+        segment, words, decoded = whole.segment, whole.best.words, whole.decoded
+        saved, margin = decoded.pause - decoded.baseline, round(MARGIN / self._frame_seconds)
+        last_end = round(whole.result.words[-1].end / self._frame_seconds) - segment.start
+
+        def commands_in(start: int, end: int, edge: str) -> list[DecodedUtterance]:
+            if edge in FREE_WORDS or end <= start or not self._is_speech(saved[end] - saved[start]):
+                return []
+            parts = self.utterances(segment.part(start, end), decode)
+            return parts if any(map(_is_sure, parts)) else []
+
+        start, end = max(0, words[0].start - margin), min(len(segment), last_end + margin)
+        before = commands_in(0, start, words[0].label)
+        after = commands_in(end, len(segment), words[-1].label)
+        if not before and not after:
+            return [whole]
+        own = segment.part(start if before else 0, end if after else None)
+        return [*before, decode(own), *after]
+
+    def _penalties(self, segment: Segment) -> Float32Array:
+        decibels, reach = segment.levels / self._decibel, round(SYLLABLE / self._frame_seconds)
+        peaks = sliding_window_view(np.pad(decibels, reach, mode="edge"), 2 * reach + 1).max(axis=1)
+        ratios = np.interp(peaks - np.quantile(decibels, 0.98), DECIBELS, PENALTIES)
+        return (self.filler.penalty * ratios).astype(np.float32)
+
+    def _is_speech(self, saved: float) -> bool:
+        return saved > SPEECH_GAIN * self.filler.penalty
+
+    def _longest_pause(self, segment: Segment) -> int | None:
+        """The middle of the longest stretch without speech that has speech on both sides."""
+        speech = np.flatnonzero(near_speech(segment.levels, round(1 / self._frame_seconds)))
+        gaps = np.diff(speech)
+        if not len(gaps) or gaps.max() == 1:
+            return None
+        return int(speech[gaps.argmax()] + gaps.max() // 2)
+
+
+def _is_sure(utterance: DecodedUtterance) -> bool:
+    return (utterance.result.confidence or 0) >= SURE
+
+
+def _rejected(result: Result) -> Result:
+    return dataclasses.replace(
+        result, status="no-match", words=(), intent=None, tags=(), alternatives=()
+    )

@@ -1,0 +1,129 @@
+import io
+import re
+import sys
+
+import numpy as np
+import pytest
+from recordings import (
+    COFFEE_GRAMMAR,
+    DICTATION,
+    DICTATION_TEXT,
+    DIGITS,
+    ORDER,
+    ORDER_TEXT,
+    RATE,
+    ROOT,
+    hiss,
+    recognizer,
+    samples_of,
+    streamed,
+)
+
+from harpynet import Grammar, Recognizer
+
+
+def grammar(rule):
+    return Grammar.from_text(f"#JSGF V1.0; grammar g; public <g> = {rule};")
+
+
+def under(rule, **options):
+    return recognizer().with_options(grammar=grammar(rule), **options)
+
+
+def test_commands_are_found_amid_other_speech(sample):
+    order, other = samples_of(ORDER), samples_of(sample)
+    audio = np.concatenate([other, order, other, order, samples_of(DICTATION)])
+    result = recognizer(grammar=COFFEE_GRAMMAR).transcribe(audio, RATE)
+    assert [one.text for one in result.utterances if one.words] == [ORDER_TEXT] * 2
+
+
+@pytest.mark.parametrize("quiet", [hiss(2), np.zeros(2 * RATE, np.float32)])
+def test_a_sentence_that_cannot_go_on_ends_sooner(quiet):
+    audio, waits = np.append(samples_of(ORDER), quiet), []
+    for rule in ORDER_TEXT, f"{ORDER_TEXT} [please]":
+        ((at, utterance),), final = streamed(under(rule), audio)
+        assert (utterance.text, final.status) == (ORDER_TEXT, "no-speech")
+        waits.append(at - utterance.words[-1].end)
+    assert waits[0] < 0.45 < 0.65 < waits[1] < 0.9
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "can i have a large (espresso | americano) with soy milk",
+        "can i have a [small] [espresso] with soy milk",
+    ],
+)
+def test_a_near_miss_is_rejected(rule):
+    assert under(rule).transcribe(ORDER).status == "no-match"
+
+
+def test_the_slot_that_was_not_said_is_the_doubtful_one():
+    rule = "can i have a large {size} espresso {drink} with (soy milk) {milk}"
+    result = under(rule, min_confidence=0).transcribe(ORDER)
+    chances = result.to_dict()["slot_confidence"]
+    assert chances["drink"] == round(result.confidence, 3) < 0.3 < chances["milk"]
+
+
+def test_free_text_is_dictated_and_garbage_is_left_out():
+    result = under("we are <DICTATION> {what}", nbest=2).transcribe(DICTATION)
+    assert result.slots == {"what": "going to the market this afternoon"}
+    assert result.text == result.alternatives[0].text == DICTATION_TEXT
+    assert 0 < result.slot_confidence["what"] <= 1
+    result = under("can i have <GARBAGE> with (soy milk) {milk}").transcribe(ORDER)
+    assert (result.text, result.slots) == ("can i have with soy milk", {"milk": "soy milk"})
+
+
+def test_free_text_may_hold_another_sentence_and_does_not_hide_one(sample):
+    both = under("four two seven one nine <DICTATION> {note} | this afternoon {when}")
+    note = np.concatenate([samples_of(DIGITS), samples_of(DICTATION), hiss(3)])
+    assert both.transcribe(note, RATE).slots == {"note": DICTATION_TEXT}
+    assert [one.slots for _, one in streamed(both, note)[0]] == [{"note": DICTATION_TEXT}]
+    assert both.transcribe(np.append(samples_of(sample), samples_of(DICTATION)), RATE).text == (
+        "this afternoon"
+    )
+
+
+def test_free_text_that_is_needed_must_be_said():
+    audio = np.append(samples_of(ORDER), hiss(1))
+    assert under(f"{ORDER_TEXT} <DICTATION>").transcribe(audio, RATE).status == "no-match"
+    assert under(f"{ORDER_TEXT} [<DICTATION>]").transcribe(audio, RATE).text == ORDER_TEXT
+
+
+def test_a_compiled_network_keeps_its_free_text(harpynet_cli, tmp_path):
+    source, network = tmp_path / "note.jsgf", tmp_path / "note.net"
+    source.write_text("#JSGF V1.0; grammar g; public <g> = we are <DICTATION> {what};")
+    assert harpynet_cli("grammar", "check", source).exit_code == 0
+    assert harpynet_cli("compile", "--grammar", source, "-o", network).exit_code == 0
+    assert Recognizer(network=network).transcribe(DICTATION).text == DICTATION_TEXT
+
+
+@pytest.mark.parametrize(
+    ("text", "slots"),
+    [
+        ("play Blue Monday in the den", {"song": "blue monday", "room": "den"}),
+        ("play the news", {"show": "news"}),
+        ("um, could you wait 21 minutes", {"n": "21"}),
+    ],
+)
+def test_typed_text_fills_free_speech_only_where_it_must(text, slots):
+    rule = (
+        "play (<DICTATION> {song} [in the den {room}] | the news {show})"
+        " | [<GARBAGE>] wait (1..30) {n} minutes"
+    )
+    assert grammar(rule).match(text).slots == slots
+    assert not grammar(rule).accepts("play")
+
+
+def test_the_assistant_of_the_docs(sample, monkeypatch, capsys):
+    page = (ROOT / "docs" / "voice-control.md").read_text(encoding="utf-8")
+    program = re.search(r"(?s)```python\n(.*?)```", page)[1]
+    assert program.count("\n") <= 20
+    order, call = samples_of(ORDER), samples_of(sample)
+    audio = np.concatenate([order, hiss(2), call, order, hiss(2)])
+    pcm = io.BytesIO(np.round(audio * 32767).astype("<i2").tobytes())
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(pcm))
+    exec(program.replace("en-us-hybrid", "en-us"), {})  # which needs no download
+    (line,) = capsys.readouterr().out.splitlines()
+    assert line.startswith("order")
+    assert f"`{line}`" in page
