@@ -2,10 +2,12 @@
 
 import dataclasses
 import functools
+import logging
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from harpynet.errors import InputError, OptionError
@@ -16,7 +18,7 @@ from harpynet.text.words import split_words
 MAX_HOTWORDS = 20_000
 MAX_WORDS = 20  # in one phrase
 
-GivenHotwords = Iterable[str] | PathLike
+GivenHotwords = Iterable[str | os.PathLike[str]] | PathLike
 
 _COMMENT = re.compile(r"#(\s|#|$)")
 _LIST_MARK = re.compile(r"^\d+[.)]\s+")
@@ -25,6 +27,9 @@ _SEPARATOR = re.compile(r"\t|[;|]|(?<!\d),|,(?!\d)|^\{|^\[\s*[\"']")
 _AROUND = ' \t,;:"“”'
 _PUNCTUATED = re.compile(r"([\"“(¿¡]*).*?([.,;:!?\"”)]*)", re.DOTALL)
 _CAMEL_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]|\d+")
+_POSSESSIVE = "'s"
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -76,12 +81,18 @@ class Hotwords:
     def _written(self, words: Sequence[str]) -> list[str]:
         written, plain, start = list(words), tuple(map(_plain, words)), 0
         while start < len(words):
-            found = (self.spellings.get(plain[start : start + n]) for n in self._lengths)
+            found = (self._spelling(plain[start : start + n]) for n in self._lengths)
             tokens = next(filter(None, found), ())
             for place, token in enumerate(tokens, start):
                 written[place] = _punctuated_as(words[place], token)
             start += len(tokens) or 1
         return written
+
+    def _spelling(self, plain: tuple[str, ...]) -> tuple[str, ...] | None:
+        if plain in self.spellings or not plain[-1].endswith(_POSSESSIVE):
+            return self.spellings.get(plain)
+        owner = self.spellings.get((*plain[:-1], plain[-1].removesuffix(_POSSESSIVE)))
+        return owner and (*owner[:-1], owner[-1] + _POSSESSIVE)
 
     @functools.cached_property
     def _lengths(self) -> list[int]:
@@ -89,23 +100,18 @@ class Hotwords:
 
 
 def checked_hotwords(given: Any) -> tuple[str, ...]:
-    """From strings, or the path of a file with one on each line."""
+    """From the path of a file with one on each line, or from strings and such Paths."""
     if given is None:
         return ()
     if isinstance(given, str | os.PathLike):
-        lines = map(str.strip, read_text(given).split("\n"))
-        phrases = [
-            _from_line(line, f"{given}:{number}")
-            for number, line in enumerate(lines, 1)
-            if line and not _COMMENT.match(line)
-        ]
-    else:
-        is_plain = isinstance(given, Iterable) and not isinstance(given, Mapping)
-        phrases = list(given) if is_plain else []
-        if not is_plain or not all(isinstance(one, str) for one in phrases):
-            raise OptionError("hotwords must be a file or strings, as in ['Anya', 'Cape Wrath']")
-        if isinstance(given, set | frozenset):
-            phrases.sort()
+        given = [Path(given)]
+    is_plain = isinstance(given, Iterable) and not isinstance(given, Mapping)
+    items = list(given) if is_plain else []
+    if not is_plain or not all(isinstance(one, str | os.PathLike) for one in items):
+        raise OptionError("hotwords must be a file or strings, as in ['Anya', 'Cape Wrath']")
+    if isinstance(given, set | frozenset):
+        items.sort(key=str)
+    phrases = [p for one in items for p in ([one] if isinstance(one, str) else _from_file(one))]
     phrases = list(dict.fromkeys(" ".join(one.split()) for one in phrases if split_words(one)))
     if len(phrases) > MAX_HOTWORDS:
         raise InputError(
@@ -118,6 +124,17 @@ def checked_hotwords(given: Any) -> tuple[str, ...]:
             "give each name or phrase by itself"
         )
     return tuple(phrases)
+
+
+def _from_file(path: PathLike) -> list[str]:
+    phrases = [
+        _from_line(line, f"{path}:{number}")
+        for number, line in enumerate(map(str.strip, read_text(path).split("\n")), 1)
+        if line and not _COMMENT.match(line)
+    ]
+    if not any(phrases):
+        logger.warning("%s: holds no hotwords", path)
+    return phrases
 
 
 def _from_line(line: str, place: str) -> str:

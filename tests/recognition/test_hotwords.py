@@ -61,6 +61,14 @@ def test_a_line_that_could_be_misread_is_named(line, cause, tmp_path):
         checked_hotwords(tmp_path / "names.txt")
 
 
+def test_files_and_strings_add_up_and_an_empty_file_is_named(tmp_path, caplog):
+    (tmp_path / "names.txt").write_text("Anya\nBo\n")
+    (tmp_path / "empty.txt").write_text("# nobody yet\n")
+    given = [tmp_path / "names.txt", "Cy", "Bo", tmp_path / "empty.txt"]
+    assert checked_hotwords(given) == ("Anya", "Bo", "Cy")
+    assert caplog.messages == [f"{given[-1]}: holds no hotwords"]
+
+
 def test_limits_and_wrong_types():
     with pytest.raises(InputError, match="limit"):
         checked_hotwords(f"w{n}" for n in range(MAX_HOTWORDS + 1))
@@ -73,10 +81,10 @@ def test_limits_and_wrong_types():
 
 def test_the_longest_hotword_is_respelled_and_punctuation_stays():
     hotwords = Hotwords(("New York", "new York TIMES", "iPhone", "Yahoo!", "TCP/IP"))
-    said = "new york times, in New york: (iphone) yahoo! new tcp-ip"
+    said = "new york times, in New york: (iphone) yahoo! new tcp-ip new york's."
     words = tuple(Word(word, 0, 1) for word in said.split())
     result = hotwords.respelled(Result(words=words, alternatives=(Alternative(said, 1),)))
-    assert result.text == "new York TIMES, in New York: (iPhone) Yahoo! new TCP/IP"
+    assert result.text == "new York TIMES, in New York: (iPhone) Yahoo! new TCP/IP New York's."
     assert result.alternatives == (Alternative(result.text, 1),)
 
 
@@ -124,7 +132,8 @@ def test_a_grammar_is_left_as_it_is(caplog):
 
 def test_subtitles_keep_a_hotword_on_one_line(harpynet_cli, tmp_path):
     (names := tmp_path / "names.txt").write_text("going to the Market\n")
-    run = harpynet_cli(
-        "transcribe", DICTATION, "--hotwords", names, "-f", "srt", "--line-length", 26
-    )
+    (more := tmp_path / "more.txt").write_text("AfterNoon\n")
+    hotwords = "--hotwords", names, "--hotwords", more
+    run = harpynet_cli("transcribe", DICTATION, *hotwords, "-f", "srt", "--line-length", 26)
+    assert "AfterNoon" in run.stdout
     assert any("going to the Market" in line for line in run.stdout.splitlines())
