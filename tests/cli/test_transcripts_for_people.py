@@ -89,6 +89,12 @@ def test_only_a_folders_text_has_paragraphs_unasked(harpynet_cli):
     assert Path("one.txt").read_text() == " ".join([DIGITS_TEXT] * 3) + "\n"
 
 
+def test_a_long_turn_has_paragraphs_too(harpynet_cli, call):
+    soundfile.write("monologue.wav", call * [0, 1], RATE)
+    run = harpynet_cli("transcribe", "monologue.wav", *EACH, "--paragraphs")
+    assert run.stdout == f"{TURNS[0]}\n\n{TURNS[2]}\n"
+
+
 def test_threads_and_resuming_give_the_same_files(harpynet_cli, monkeypatch):
     shutil.copy(DIGITS, "mono.wav")
     command = ["transcribe", "call.wav", "mono.wav", *EACH, "--numerals", "--end", 11]
