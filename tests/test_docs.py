@@ -15,7 +15,7 @@ from recordings import DICTATION_TEXT, ROOT
 from harpynet.cli.main import main
 
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("[lms]*/README.md")]
-NEEDS_MORE = re.compile(r"DATA/|facebook/|openai/")  # test sets, or a download
+NEEDS_MORE = re.compile(r"DATA/|facebook/|nvidia/|openai/")  # test sets, or a download
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 

@@ -46,10 +46,10 @@ class CtcDecoder:
 
     def decode(self, log_probs: ArrayLike) -> Result:
         """The matrix is one utterance: under a grammar, one sentence."""
-        transcriber, (segment, duration) = (
-            self._recognizer.frame_transcriber,
-            self._segment(log_probs),
-        )
+        transcriber = self._recognizer.frame_transcriber
+        segment, duration = self._segment(log_probs)
+        if not len(segment):
+            return transcriber.join([], duration)
         result = self._recognizer.written(transcriber.decode(segment).result)
         return transcriber.join([result], duration)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from harpynet.acoustic.model import AcousticModel
-from harpynet.acoustic.scorer import CostBlocks, SegmentScorer
+from harpynet.acoustic.scorer import CostBlocks, SegmentScorer, WrittenCosts
 from harpynet.adaptation.unsupervised import adapted_model
 from harpynet.arrays import Int32Array
 from harpynet.features.segments import Segment
@@ -15,6 +15,7 @@ from harpynet.network.costs import language_costs
 from harpynet.recognition.live import Redecoding, RunningSearch
 from harpynet.recognition.live_commands import LiveCommands
 from harpynet.recognition.tasks import DecodedUtterance, Searched, Task
+from harpynet.recognition.writing import as_written
 from harpynet.results import Alternative, Result, Word, WordLattice
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
@@ -44,7 +45,7 @@ class FrameTranscriber:
         return [*(n for n in names if n not in self.model.unsupported), *self.task.thresholds]
 
     def closing_pause(self, live: bool = False) -> float:
-        return self.task.closing_pause
+        return max(self.task.closing_pause, 0 if live else self.model.bridged_pause)
 
     def transcribe(self, segment: Segment) -> list[Result]:
         return [utterance.result for utterance in self.utterances(segment)]
@@ -116,6 +117,8 @@ class FrameTranscriber:
             warnings=() if best.complete else (UNFINISHED,),
             lattice=self._word_lattice(segment, decoded) if self.keeps_lattices else None,
         )
+        if isinstance(costs, WrittenCosts):
+            result = as_written(result, costs.spikes, seconds)
         return task.understood(result, segment)
 
     def timed_words(

@@ -93,6 +93,7 @@ class Recognizer:
         jobs: int | None = None,
     ) -> None:
         arguments = {name: value for name, value in locals().items() if name != "self"}
+        self.options: Options
         self._assemble(Options().changed(**arguments))
         if jobs is None and not isinstance(self.model, TextModel):  # a batch needs as many threads
             self.options = self.options.changed(jobs=max(self.options.jobs, self.model.batch_size))

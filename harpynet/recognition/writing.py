@@ -93,7 +93,8 @@ def _counterparts(ours: str, theirs: str) -> tuple[dict[int, int], dict[int, int
     same = {place: place for place in range(len(ours))}
     if ours == theirs:
         return same, same
-    begins, ends = {}, {}
+    begins: dict[int, int] = {}
+    ends: dict[int, int] = {}
     for kind, i, i_end, j, j_end in difflib.SequenceMatcher(
         None, ours, theirs, False
     ).get_opcodes():

@@ -69,7 +69,7 @@ class Symbols(abc.ABC):
             classes=np.zeros_like(phones),
             before_itself=np.where(phones < n_letters, phones + n_phones, phones),
             columns=np.concatenate([columns, columns[:n_letters]], dtype=np.int32),
-            matrix=np.repeat(np.int32([0, 1]), [n_phones, n_letters]),
+            matrix=np.repeat(np.array([0, 1], np.int32), [n_phones, n_letters]),
             transitions=transitions,
             look_ahead=LookAhead(limit=30, over_blanks=True),
         )
