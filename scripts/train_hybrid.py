@@ -8,70 +8,75 @@ It needs the `neural` extra. Run it again to resume it.
 
 import argparse
 import dataclasses
+import random
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
 import hybrid_corpora
+import numpy as np
+from model_labels import model_labelled
 
 from harpynet.acoustic.hybrid.encoder import Encoder
-from harpynet.acoustic.hybrid.log_mel import SAMPLE_RATE
+from harpynet.acoustic.hybrid.folder import read_hybrid
+from harpynet.acoustic.hybrid.log_mel import FRAME_LENGTH, SAMPLE_RATE
 from harpynet.audio.recording import read_audio
 from harpynet.models import load_model
 from harpynet.threads import count_jobs
 from harpynet.training.hybrid.examples import Example, hybrid_units, silence_senone
 from harpynet.training.hybrid.labels import label_utterances
 from harpynet.training.hybrid.recipe import Recipe
-from harpynet.training.hybrid.runs import Progress, Run, train_hybrid, train_network
-from harpynet.training.hybrid.teaching import relabelled
+from harpynet.training.hybrid.runs import Progress, Run, train_hybrid
 
 ENCODER = "openai/whisper-tiny"
 CORPORA = ("librispeech", "common_voice", "speechocean")
 HELD_OUT = 25  # one speaker in so many
-SHIPPED = Recipe(steps=4800, batch_frames=768, encoder_rate=2.5e-4, augmentation=0.6, chunked=0.25)
-
-# With --teacher, which is meant for a GPU. These are first guesses, and have not been tuned.
-TEACHER = Recipe(
-    steps=2400, batch_frames=8192, encoder_rate=8e-5, dropout=0.05, augmentation=0.7, chunked=0
+LONGEST_SILENCE = 15  # frames kept at each end of an utterance
+FIRST = Recipe(steps=4800, batch_frames=768, encoder_rate=2.5e-4, augmentation=0.6, chunked=0.25)
+SECOND = Recipe(
+    steps=7000,
+    batch_frames=1536,
+    encoder_rate=3e-4,
+    head_rate=1.4e-3,
+    augmentation=0.55,
+    chunked=0.22,
+    mmi=0.8,
+    seed=1,
 )
-STUDENT = Recipe(steps=20_000, batch_frames=16_384, encoder_rate=5e-4, dropout=0.05)
-TRUST = 0.2  # the share of a frame's label that the GMM's alignment keeps
 
 
 def main() -> None:
-    options = parse_options()
+    options, gmm = parse_options(), load_model("en-us")
+    units, encoder = hybrid_units(gmm.units), Encoder.find(ENCODER)
 
-    def scaled(recipe: Recipe) -> Recipe:
-        return dataclasses.replace(recipe, steps=max(1, round(recipe.steps * options.length)))
+    def train(utterances, aligner, recipe, folder, start=None):
+        examples, _ = label_utterances(utterances, aligner, gmm.pronouncer(), count_jobs(None))
+        aligned = [trimmed(e, silence_senone(units)) for e in examples if e.senones is not None]
+        print(f"aligned {len(aligned):,} of {len(utterances):,}")
+        training, validation = split(aligned)
+        run = Run(
+            device=options.device,
+            recipe=dataclasses.replace(recipe, steps=max(1, round(recipe.steps * options.length))),
+            noises=[read_audio(path, SAMPLE_RATE) for path in options.noise],
+            validation=validation,
+            progress=report,
+        )
+        files = {"lexicon_path": gmm.lexicon_path, "ngram_path": gmm.ngram_path}
+        train_hybrid(training, units, encoder, folder, run, start=start, **files)
 
-    utterances = [
+    every = [
         utterance
         for name in CORPORA
         for folder in getattr(options, name)
         for utterance in getattr(hybrid_corpora, name)(folder)
-        if utterance.text or options.teacher
     ]
-    gmm = load_model("en-us")
-    examples, _ = label_utterances(utterances, gmm, gmm.pronouncer(), count_jobs(None))
-    print(f"aligned {sum(e.senones is not None for e in examples):,} of {len(utterances):,}")
-
-    units, (training, validation) = hybrid_units(gmm.units), split(examples)
-    run = Run(
-        device=options.device,
-        recipe=scaled(SHIPPED),
-        noises=[read_audio(path, SAMPLE_RATE) for path in options.noise],
-        validation=validation,
-        progress=report,
-    )
-    checkpoint = options.output / "teacher.safetensors"
-    if options.teacher:
-        run = dataclasses.replace(run, recipe=scaled(TEACHER))
-        teacher, _ = train_network(training, units, Encoder.find(options.teacher), run, checkpoint)
-        training = relabelled(training, teacher, silence_senone(units), TRUST)
-        run = dataclasses.replace(run, recipe=scaled(STUDENT))
-    files = {"lexicon_path": gmm.lexicon_path, "ngram_path": gmm.ngram_path}
-    train_hybrid(training, units, Encoder.find(ENCODER), options.output, run, **files)
-    checkpoint.unlink(missing_ok=True)
+    transcribed, others = [u for u in every if u.text], [u for u in every if not u.text]
+    first = options.output.with_name(options.output.name + "-first")
+    if not (first / "hybrid.json").exists():
+        train(transcribed, gmm, FIRST, first)
+    random.Random(0).shuffle(others)
+    labelled = list(model_labelled(others[: options.model_labelled], options.device))
+    train(transcribed + labelled, load_model(first), SECOND, options.output, read_hybrid(first))
 
 
 def parse_options() -> argparse.Namespace:
@@ -80,19 +85,31 @@ def parse_options() -> argparse.Namespace:
     )
     for name in (*CORPORA, "noise"):
         parser.add_argument("--" + name.replace("_", "-"), type=Path, action="append", default=[])
-    parser.add_argument("--teacher", help="a larger Whisper, to label all the speech first")
+    parser.add_argument(
+        "--model-labelled", type=int, default=2800, help="how many untranscribed clips to label"
+    )
     parser.add_argument("--length", type=float, default=1, help="a factor on the number of steps")
     parser.add_argument("--device", default="cpu", help="cpu or cuda")
     parser.add_argument("-o", "--output", type=Path, required=True)
     return parser.parse_args()
 
 
+def trimmed(example: Example, silence: int) -> Example:
+    """Long silence at the ends would take a sixth of the training time."""
+    speech = np.flatnonzero(example.senones[:, 0] != silence)
+    if not len(speech):
+        return example
+    start, end = max(speech[0] - LONGEST_SILENCE, 0), speech[-1] + 1 + LONGEST_SILENCE
+    samples = example.samples[start * FRAME_LENGTH : end * FRAME_LENGTH]
+    return dataclasses.replace(example, samples=samples, senones=example.senones[start:end])
+
+
 def split(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
-    """The speech to train on, and the aligned speech of a few other speakers."""
+    """The speech to train on, and that of a few other speakers."""
     training, validation = [], []
-    for example in sorted(examples, key=lambda one: (one.senones is None, one.speaker, one.id)):
+    for example in sorted(examples, key=lambda one: (one.speaker, one.id)):
         held_out = zlib.crc32(example.speaker.encode()) % HELD_OUT == 0
-        (validation if held_out and example.senones is not None else training).append(example)
+        (validation if held_out else training).append(example)
     return training, validation
 
 

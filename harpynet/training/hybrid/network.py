@@ -24,6 +24,7 @@ class Network(nn.Module):
         super().__init__()
         width, self.n_bands, _ = weights["conv1.weight"].shape
         self.n_senones, n_bottleneck = weights["output.weight"].shape
+        self.n_outputs = self.n_senones + -self.n_senones % _ALIGNMENT
         n_inner = len(weights["layers.0.fc1.bias"])
         with torch.device("meta"):
             self.conv1 = nn.Conv1d(self.n_bands, width, 3)
@@ -58,7 +59,7 @@ class Network(nn.Module):
     def forward(self, mels: Tensor, chunk: int = 0, position: int = 0) -> Tensor:
         """Log posteriors. Columns beyond `n_senones` are padding, and impossible."""
         x = self.bottleneck(functional.gelu(self.hidden(self.encode(mels, chunk, position))))
-        padding = -self.n_senones % _ALIGNMENT
+        padding = self.n_outputs - self.n_senones
         weight = functional.pad(self._output_weight(), (0, 0, 0, padding))
         bias = functional.pad(self.output.bias, (0, padding), value=-1e4)
         return functional.linear(x, weight, bias).log_softmax(-1)
@@ -97,8 +98,15 @@ class _Attention(nn.Module):
         bias = torch.cat([self.q_proj.bias, torch.zeros_like(self.q_proj.bias), self.v_proj.bias])
         parts = functional.linear(x, weight, bias).unflatten(-1, (3, self.n_heads, -1)).unbind(2)
         query, key, value = (part.transpose(1, 2) for part in parts)
-        mixed = functional.scaled_dot_product_attention(query, key, value, mask)
-        return self.out_proj(mixed.transpose(1, 2).flatten(2))
+        return self.out_proj(_attend(query, key, value, mask).transpose(1, 2).flatten(2))
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
+    if query.is_cuda:
+        return functional.scaled_dot_product_attention(query, key, value, mask)
+    # On a processor, the gradient of torch's fused attention takes twice as long as this one's.
+    scores = query * query.shape[-1] ** -0.5 @ key.mT
+    return (scores if mask is None else scores.masked_fill(~mask, -torch.inf)).softmax(-1) @ value
 
 
 def with_new_head(encoder: Arrays, log_priors: Float32Array, seed: int) -> Arrays:

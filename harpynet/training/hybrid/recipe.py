@@ -16,12 +16,13 @@ class Recipe:
     dropout: float = 0.0
     augmentation: float = 1.0  # scales the shares of rows that are degraded
     chunked: float = 0.3  # the share of long batches that attend in chunks, as live audio must
+    mmi: float = 0.0  # the share of the steps, at the end, that train on sequences too
     seed: int = 0
 
     def __post_init__(self) -> None:
         if self.steps < 1 or self.batch_frames < 1 or self.seed < 0:
             raise OptionError("the steps and the batch must be 1 or more, and the seed 0 or more")
-        rates = self.encoder_rate, self.head_rate, self.pull, self.dropout, self.chunked
+        rates = self.encoder_rate, self.head_rate, self.pull, self.dropout, self.chunked, self.mmi
         if not (all(0 <= rate <= 1 for rate in rates) and 0 <= self.augmentation <= 2):
             raise OptionError("rates and shares must be from 0 to 1, and augmentation from 0 to 2")
 
@@ -44,4 +45,5 @@ class Recipe:
             head_rate=scale * 2e-3,
             dropout=0.1 if on_gpu else 0.0,
             augmentation=1.0 if on_gpu and not adapting else 0.5,
+            mmi=0.0 if adapting else 0.5,
         )

@@ -23,6 +23,7 @@ from harpynet.files import writing
 from harpynet.training.hybrid.batches import Batches
 from harpynet.training.hybrid.corpus import Corpus
 from harpynet.training.hybrid.examples import Example, silence_senone
+from harpynet.training.hybrid.mmi import Mmi
 from harpynet.training.hybrid.network import Network, with_new_head
 from harpynet.training.hybrid.recipe import Recipe
 from harpynet.training.hybrid.teaching import cross_entropy, relabelled
@@ -62,9 +63,18 @@ def train_hybrid(
     *,
     lexicon_path: Path | None = None,
     ngram_path: Path | None = None,
+    start: Hybrid | None = None,
 ) -> Hybrid:
-    """A run that was interrupted goes on from the checkpoint that it left in the folder."""
-    network, log_priors = train_network(examples, units, encoder, run, folder / CHECKPOINT)
+    """`start` is a hybrid with this encoder and these units, whose weights are trained further.
+
+    A run that was interrupted goes on from the checkpoint that it left in the folder.
+    """
+    corpus = Corpus(_labelled(examples, units), silence_senone(units), checked_device(run.device))
+    published, log_priors = read_encoder(encoder.fetch()), corpus.log_priors(units.n_columns)
+    recipe = run.recipe or _default_recipe(corpus, published, run.steps, adapting=False)
+    weights = start.read_weights() if start else with_new_head(published, log_priors, recipe.seed)
+    network = Network(weights, encoder.n_heads, units, recipe.dropout).to(corpus.device)
+    _fit(network, corpus, recipe, run, folder / CHECKPOINT, _key(examples, recipe, weights))
     hybrid = Hybrid(
         folder=folder,
         encoder=encoder,
@@ -74,23 +84,6 @@ def train_hybrid(
         ngram_path=ngram_path,
     )
     return _written(hybrid, network, encoder.fetch())
-
-
-def train_network(
-    examples: Sequence[Example],
-    units: Units,
-    encoder: Encoder,
-    run: Run,
-    checkpoint: Path | None = None,
-) -> tuple[Network, Float32Array]:
-    """The network alone, as a teacher needs it, and the senones' log priors."""
-    corpus = Corpus(_labelled(examples, units), silence_senone(units), checked_device(run.device))
-    published, log_priors = read_encoder(encoder.fetch()), corpus.log_priors(units.n_columns)
-    recipe = run.recipe or _default_recipe(corpus, published, run.steps, adapting=False)
-    weights = with_new_head(published, log_priors, recipe.seed)
-    network = Network(weights, encoder.n_heads, units, recipe.dropout).to(corpus.device)
-    _fit(network, corpus, recipe, run, checkpoint, _key(examples, recipe, weights))
-    return network, log_priors
 
 
 def adapt_hybrid(
@@ -150,7 +143,7 @@ def _key(examples: Sequence[Example], recipe: Recipe, weights: Arrays) -> str:
 
 
 def _fit(
-    network: Network, corpus: Corpus, recipe: Recipe, run: Run, checkpoint: Path | None, key: str
+    network: Network, corpus: Corpus, recipe: Recipe, run: Run, checkpoint: Path, key: str
 ) -> None:
     batches = Batches(
         corpus,
@@ -160,10 +153,11 @@ def _fit(
         noises=run.noises,
         seed=recipe.seed,
     )
-    trainer = Trainer(network, batches, recipe)
-    if checkpoint and checkpoint.exists():
+    mmi = Mmi(corpus.senones[:, 0], corpus.log_priors(network.n_senones), network.n_outputs)
+    trainer = Trainer(network, batches, recipe, mmi)
+    if checkpoint.exists():
         trainer.resume(checkpoint, key)
-    elif checkpoint:
+    else:
         with writing(checkpoint.parent):
             checkpoint.parent.mkdir(parents=True, exist_ok=True)
     held_out = Corpus(run.validation, corpus.silence, corpus.device) if run.validation else None
@@ -176,7 +170,7 @@ def _fit(
             ]
             if not math.isfinite(loss := float(torch.stack(losses).mean())):
                 raise InputError("training diverged; lower the learning rate, or check the audio")
-            if checkpoint and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+            if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
                 trainer.save(checkpoint, key)
                 saved_at = time.monotonic()
             stages = {done * N_VALIDATIONS // recipe.steps for done in (before, trainer.n_done)}

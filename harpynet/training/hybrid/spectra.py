@@ -29,5 +29,6 @@ class LogMel:
         steps = torch.arange(-1, 2 * n_frames + 2, device=audio.device) * HOP
         starts = (steps * tempos[:, None]).long() + 2 * WINDOW - WINDOW // 2
         rows = torch.arange(len(audio), device=audio.device)[:, None]
-        power = torch.fft.rfft(windows[rows, starts] * self._window).abs().square()
+        spectra = torch.fft.rfft(windows[rows, starts] * self._window)
+        power = spectra.real.square() + spectra.imag.square()
         return (power @ self._filters[warps]).clamp(min=FLOOR).log10() / 4 + 1

@@ -1,4 +1,4 @@
-"""Fits a network to a corpus's labels by cross-entropy, a step at a time.
+"""Fits a network to a corpus's labels, a step at a time: by cross-entropy, and then by MMI too.
 
 A step's random choices depend only on the seed and its number, so a run that is resumed from a
 checkpoint goes on as if it had never stopped.
@@ -15,24 +15,29 @@ from torch import Tensor
 from harpynet.acoustic.hybrid.scorer import CHUNKS, LONGEST_BLOCK
 from harpynet.errors import InputError
 from harpynet.files import reading, written_whole
-from harpynet.training.hybrid.batches import Batches
+from harpynet.training.hybrid.batches import Batch, Batches
+from harpynet.training.hybrid.mmi import Mmi
 from harpynet.training.hybrid.network import HEAD, Network
 from harpynet.training.hybrid.recipe import Recipe
 
 # The frames in a row, from one word to the longest block that is scored whole, and how often.
-ROW_LENGTHS = {32: 3, 64: 11, 128: 14, 256: 27, 512: 30, LONGEST_BLOCK: 15}
+ROW_LENGTHS = {32: 3, 64: 12, 128: 24, 256: 37, 512: 18, LONGEST_BLOCK: 6}
 WARM_UP = 0.05  # of the steps
 AVERAGED = 0.05  # of the steps: the time constant of the moving average that is kept
 LARGEST_GRADIENT = 1.0
+SMOOTHING = 0.2  # the weight of cross-entropy beside MMI, which alone would overfit
 
 
 def reduced_precision(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda")
+    """bfloat16, where the hardware multiplies matrices in it."""
+    in_hardware = device.type == "cuda" or torch.cpu._is_amx_tile_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=in_hardware)
 
 
 class Trainer:
-    def __init__(self, network: Network, batches: Batches, recipe: Recipe) -> None:
-        self.network, self.n_done, self._batches, self._recipe = network, 0, batches, recipe
+    def __init__(self, network: Network, batches: Batches, recipe: Recipe, mmi: Mmi) -> None:
+        self.network, self.n_done = network, 0
+        self._batches, self._recipe, self._mmi = batches, recipe, mmi
         named = {name: p for name, p in network.named_parameters() if p.requires_grad}
         self._names, self._parameters = list(named), list(named.values())
         self._device = self._parameters[0].device
@@ -48,20 +53,19 @@ class Trainer:
         self._optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True)
 
     def step(self) -> Tensor:
-        """Returns the loss in nats a frame, still on the device: reading it would wait for it."""
+        """The cross-entropy in nats a frame, still on the device: reading it would wait for it."""
         recipe, seed = self._recipe, self._recipe.seed * 2**32 + self.n_done
         torch.manual_seed(seed)
         n_frames, chunk, position = self._layout(random.Random(seed))
         batch = self._batches.draw(max(1, round(recipe.batch_frames / n_frames)), n_frames)
         with reduced_precision(self._device):
             log_posteriors = self.network.train()(batch.mels, chunk, position)
-        loss = -(log_posteriors.gather(2, batch.senones) * batch.posteriors).sum(2).mean()
         self._optimiser.zero_grad()
-        loss.backward()
+        log_posteriors.backward(self._gradient(log_posteriors.detach(), batch))
         torch.nn.utils.clip_grad_norm_(self._parameters, LARGEST_GRADIENT)
         self._update()
         self.n_done += 1
-        return loss.detach()
+        return -(log_posteriors.detach().gather(2, batch.senones) * batch.posteriors).sum(2).mean()
 
     @torch.no_grad()
     def swap_in_averages(self) -> None:
@@ -101,6 +105,16 @@ class Trainer:
                     }
         except safetensors.SafetensorError:
             raise InputError(f"{path}: is damaged; delete it to start again") from None
+
+    def _gradient(self, log_posteriors: Tensor, batch: Batch) -> Tensor:
+        """Of the mean loss. Cross-entropy's is just the labels, negated."""
+        labels, likeliest = batch.posteriors, batch.senones[..., 0]
+        if self.n_done < (1 - self._recipe.mmi) * self._recipe.steps:
+            gradient = torch.zeros_like(log_posteriors)
+        else:
+            gradient, labels = self._mmi.gradient(log_posteriors, likeliest), labels * SMOOTHING
+        gradient.scatter_add_(2, batch.senones, -labels.to(gradient.dtype))
+        return gradient.mul_(1 / likeliest.numel())
 
     def _layout(self, choices: random.Random) -> tuple[int, int, int]:
         """The frames in a row, the chunk of attention (0 for none), and the first position."""

@@ -14,7 +14,9 @@ from harpynet.training.hybrid.recipe import Recipe  # noqa: E402
 from harpynet.training.hybrid.runs import Run, adapt_hybrid, train_hybrid  # noqa: E402
 from harpynet.training.hybrid.teaching import relabelled  # noqa: E402
 
-RECIPE = Recipe(steps=80, batch_frames=256, encoder_rate=3e-3, head_rate=1e-2, dropout=0.05)
+RECIPE = Recipe(
+    steps=80, batch_frames=256, encoder_rate=3e-3, head_rate=1e-2, dropout=0.05, mmi=0.25
+)
 BRIEF = dataclasses.replace(RECIPE, steps=6)
 
 
@@ -55,6 +57,12 @@ def test_adapting_keeps_the_units_and_what_was_learned(trained, examples, tmp_pa
         new.read_weights()["layers.0.fc1.bias"], old.read_weights()["layers.0.fc1.bias"]
     )
     assert accuracy(new, examples[0]) > 0.9
+
+
+def test_training_can_start_from_another_hybrid(trained, examples, units, whisper, tmp_path):
+    run = Run(recipe=dataclasses.replace(BRIEF, encoder_rate=1e-4, head_rate=1e-4))
+    further = train_hybrid(examples[1:], units, whisper[1], tmp_path, run, start=trained[0])
+    assert accuracy(further, examples[0]) > 0.9
 
 
 def test_a_teacher_labels_speech_that_has_no_labels(trained, examples, units):
