@@ -86,7 +86,7 @@ def parse_options() -> argparse.Namespace:
     for name in (*CORPORA, "noise"):
         parser.add_argument("--" + name.replace("_", "-"), type=Path, action="append", default=[])
     parser.add_argument(
-        "--model-labelled", type=int, default=2800, help="how many untranscribed clips to label"
+        "--model-labelled", type=int, default=2304, help="how many untranscribed clips to label"
     )
     parser.add_argument("--length", type=float, default=1, help="a factor on the number of steps")
     parser.add_argument("--device", default="cpu", help="cpu or cuda")
