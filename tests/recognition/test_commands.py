@@ -30,11 +30,24 @@ def under(rule, **options):
     return recognizer().with_options(grammar=grammar(rule), **options)
 
 
+def talked_over(samples):
+    """A second voice, 20 dB down, that never pauses for long."""
+    return samples + 0.1 * np.resize(samples_of(DICTATION)[5000:-5000], len(samples))
+
+
 def test_commands_are_found_amid_other_speech(sample):
     order, other = samples_of(ORDER), samples_of(sample)
     audio = np.concatenate([other, order, other, order, samples_of(DICTATION)])
     result = recognizer(grammar=COFFEE_GRAMMAR).transcribe(audio, RATE)
     assert [one.text for one in result.utterances if one.words] == [ORDER_TEXT] * 2
+
+
+def test_a_live_command_ends_though_the_room_is_never_quiet():
+    audio = np.concatenate([hiss(12), samples_of(ORDER), hiss(2), samples_of(ORDER), hiss(2)])
+    taken, _ = streamed(under(f"{ORDER_TEXT} [and sugar]"), talked_over(audio))
+    orders = [(at, one) for at, one in taken if one.words]
+    assert [one.text for _, one in orders] == [ORDER_TEXT] * 2
+    assert all(at - one.words[-1].end < 0.9 for at, one in orders)
 
 
 @pytest.mark.parametrize("quiet", [hiss(2), np.zeros(2 * RATE, np.float32)])
@@ -62,7 +75,7 @@ def test_the_slot_that_was_not_said_is_the_doubtful_one():
     rule = "can i have a large {size} espresso {drink} with (soy milk) {milk}"
     result = under(rule, min_confidence=0).transcribe(ORDER)
     chances = result.to_dict()["slot_confidence"]
-    assert chances["drink"] == round(result.confidence, 3) < 0.3 < chances["milk"]
+    assert chances["drink"] == round(result.confidence, 3) < chances["milk"] / 5
 
 
 def test_free_text_is_dictated_and_garbage_is_left_out():
