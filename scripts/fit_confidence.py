@@ -4,12 +4,16 @@
 
 Word weights are fitted to every second speaker of libri-dev and libri-other-dev, and checked on the
 rest. Command weights are checked in the same way, by clips, and then fitted again to all of them.
+A table then shows what each threshold would do, for choosing the model's `min_confidence`.
 """
 
 import argparse
+import logging
 import tempfile
-from itertools import compress
+from collections import defaultdict
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import speech_sets as sets
@@ -20,17 +24,26 @@ from scipy.stats import rankdata
 from harpynet import Recognizer, load_model
 from harpynet.acoustic.calibration import Calibration
 from harpynet.features.segmenting import open_audio
+from harpynet.recognition.command_confidence import CommandEvidence
 from harpynet.recognition.confidence import gather
 from harpynet.recognition.tasks import Searched
 from harpynet.text.words import split_words
 from harpynet.wer.alignment import align_words
 
+ROOT = Path(__file__).parents[1]
 # How much an example counts, beside one that the grammar covers. A wrong order is worse than a
 # short word taken for another, and a room is full of noises.
 COVERED, FOREIGN, NEAR_MISS, NOISE = 1.0, 0.4, 0.8, 2.5
 # Each weight of a command's evidence may have only a sign that makes sense.
 SIGNS = {"covered": "?-?--?+--+-", "chosen": "?+", "speech": "?++--?-++--"}
 BOUNDS = {"?": (None, None), "+": (0, None), "-": (None, 0)}
+THRESHOLDS = 0, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5
+
+
+class Example(NamedTuple):
+    evidence: CommandEvidence
+    right: bool
+    share: float
 
 
 def searches(recognizer, clip):
@@ -62,40 +75,40 @@ def word_examples(recognizer, clips):
     return np.array(rows), np.array(right), held_out
 
 
-def command_examples(recognizer, clips, share):
+def command_examples(recognizer, clip, share):
+    """One for each segment in which the search finds a sentence."""
     task = recognizer.transcriber.task
-    for index, clip in enumerate(clips):
-        found = [
-            (words, task.evidence(one, best)) for words, one, best in searches(recognizer, clip)
-        ]
-        found.sort(key=lambda pair: -pair[1].sound[1])  # all but the first are stray sounds
-        for rank, (words, evidence) in enumerate(found):
-            slots = {tag.name: tag.value for tag in task.grammar.tags(words)}
-            right = share == COVERED and rank == 0 and sets.is_right(clip, " ".join(words), slots)
-            yield evidence, right, FOREIGN if rank else share, index % 2 == 1
+    for words, searched, best in searches(recognizer, clip):
+        slots = {tag.name: tag.value for tag in task.grammar.tags(words)}
+        right = share == COVERED and sets.is_right(clip, " ".join(words), slots)
+        yield Example(task.evidence(searched, best), right, share)
 
 
-def command_tasks(data, folder, step):
-    """Each is a grammar, clips, and what they are to it."""
+def command_tasks(data, folder, step, near_miss):
+    """Each is a name, a grammar, clips, and what they are to it."""
     orders, short = data / "grammars" / "coffee.jsgf", data / "grammars" / "commands.jsgf"
     commands, coffee = sets.load(data, "commands-dev", step), sets.load(data, "coffee-dev", step)
-    talk = sets.load(data, "libri-other-dev", step)
-    yield short, commands, COVERED
-    yield data / "grammars" / "digit.jsgf", sets.load(data, "digits-test", step), COVERED
-    yield short, sets.kitchen_clips(data)[::step], NOISE
-    for clips in coffee, sets.in_kitchen_noise(data, coffee), sets.under_a_talker(data, coffee):
-        yield orders, clips, COVERED
+    talk = sets.load(data, "libri-other-dev", step) + sets.load(data, "voice-dev", 3 * step)
+    digits = sets.load(data, "digits-test", step)
+    padded = [sets.Clip(clip.utterance, np.pad(clip.samples, sets.RATE)) for clip in commands[::4]]
+    yield "commands-dev", short, commands, COVERED
+    yield "  under a talker", short, sets.under_a_talker(data, padded), COVERED
+    yield "digits-test", data / "grammars" / "digit.jsgf", digits, COVERED
+    yield "coffee-dev", orders, coffee, COVERED
+    yield "  in noise", orders, sets.in_kitchen_noise(data, coffee), COVERED
+    yield "  with a talker", orders, sets.under_a_talker(data, coffee)[::2], COVERED
     for drink in sets.DRINKS:
         own = [clip for clip in coffee if sets.drink_of(clip) == drink]
-        yield sets.coffee_without(data, folder, drink), own, NEAR_MISS
-    yield orders, talk[::3], FOREIGN
-    yield short, [c for c in talk if not any(sets.says(c, word) for word in sets.COMMANDS)], FOREIGN
+        yield "near misses", sets.coffee_without(data, folder, drink), own, near_miss
+    yield "talk, as orders", orders, talk, FOREIGN
+    yield "talk, as orders", ROOT / "lexicons" / "coffee" / "coffee.jsgf", talk[::2], FOREIGN
+    unrelated = [c for c in talk[::2] if not any(sets.says(c, word) for word in sets.COMMANDS)]
+    yield "talk, as one word", short, unrelated, FOREIGN
     for half in sets.COMMANDS[:4], sets.COMMANDS[4:]:
         others = [clip for clip in commands if clip.utterance.text.lower() not in half]
-        yield sets.phrase_list(folder, half), others, FOREIGN
-    yield short, sets.tunes(30 // step), NOISE
-    padded = [sets.Clip(clip.utterance, np.pad(clip.samples, sets.RATE)) for clip in commands[::4]]
-    yield short, sets.under_a_talker(data, padded), COVERED
+        yield "other short words", sets.phrase_list(folder, half), others, FOREIGN
+    yield "kitchen noise", short, sets.kitchen_clips(data)[::step], NOISE
+    yield "tunes", short, sets.tunes(30 // step), NOISE
 
 
 def command_chances(examples):
@@ -143,10 +156,11 @@ def fit(chances, right, start, shares, bounds=None):
     return minimize(loss, start, jac=True, bounds=bounds).x.round(3)
 
 
-def fit_commands(examples, right, shares):
+def fit_commands(clips):
+    evidence, right, shares = zip(*(example for clip in clips for example in clip), strict=True)
     start = np.concatenate([getattr(Calibration(), name) for name in SIGNS])
     bounds = [BOUNDS[sign] for sign in "".join(SIGNS.values())]
-    return fit(command_chances(examples), right, start, shares, bounds)
+    return fit(command_chances(evidence), np.array(right), start, np.array(shares), bounds)
 
 
 def report(name, chances, right):
@@ -157,20 +171,37 @@ def report(name, chances, right):
     print(f"{name}: {len(right)} examples, calibration error {error:.3f}, ROC area {area:.3f}")
 
 
-def commands(data, model, step):
+def rated(examples, weights):
+    """Each example's chance, and whether it is right."""
+    if not examples:
+        return np.zeros(0), np.zeros(0, bool)
+    evidence, right, _ = zip(*examples, strict=True)
+    return command_chances(evidence)(weights)[0], np.array(right)
+
+
+def print_thresholds(tasks, weights):
+    print(f"{'threshold':28}", *(f"{threshold:6}" for threshold in THRESHOLDS))
+    for (name, is_covered), clips in tasks.items():
+        counts = np.zeros(len(THRESHOLDS))
+        for chances, right in (rated(clip, weights) for clip in clips):
+            taken = [right[chances >= threshold].tolist() for threshold in THRESHOLDS]
+            counts += [one == [True] if is_covered else bool(one) for one in taken]
+        heading = f"{name}: {'right' if is_covered else 'taken'}"
+        print(f"{heading:28}", *(f"{count / len(clips):6.1%}" for count in counts))
+
+
+def commands(data, model, step, near_miss):
+    tasks = defaultdict(list)  # each clip's examples
     with tempfile.TemporaryDirectory() as folder:
-        found = [
-            example
-            for grammar, clips, share in command_tasks(data, Path(folder), step)
-            for example in command_examples(Recognizer(model, grammar=grammar), clips, share)
-        ]
-    examples, *labels = zip(*found, strict=True)
-    right, shares, held_out = map(np.array, labels)
-    kept = ~held_out
-    weights = fit_commands([*compress(examples, kept)], right[kept], shares[kept])
-    chances, _ = command_chances(examples)(weights)
-    report("held-out commands", chances[held_out], right[held_out])
-    for name, values in named(fit_commands(examples, right, shares)).items():
+        for name, grammar, clips, share in command_tasks(data, Path(folder), step, near_miss):
+            recognizer = Recognizer(model, grammar=grammar)
+            found = [[*command_examples(recognizer, clip, share)] for clip in clips]
+            tasks[name, share == COVERED] += found
+    clips = [clip for own in tasks.values() for clip in own]
+    held_out = [example for clip in clips[1::2] for example in clip]
+    report("held-out commands", *rated(held_out, fit_commands(clips[::2])))
+    print_thresholds(tasks, weights := fit_commands(clips))
+    for name, values in named(weights).items():
         print(f"{name}={values},")
 
 
@@ -186,14 +217,21 @@ def words(data, model, step):
 
 
 def main():
-    parts = {"commands": commands, "words": words}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", default=parts)
+    parser.add_argument("parts", nargs="*", default=["commands", "words"])
     parser.add_argument("--model", default="en-us")
     parser.add_argument("--step", type=int, default=1, help="use every n-th clip")
+    parser.add_argument(
+        "--near-miss",
+        type=float,
+        default=NEAR_MISS,
+        help="how much one counts; en-us has 0.1, since to catch more it would reject right orders",
+    )
     arguments = parser.parse_args()
+    logging.disable(logging.WARNING)
     model = load_model(arguments.model)
+    parts = {"commands": partial(commands, near_miss=arguments.near_miss), "words": words}
     for name in arguments.parts:
         parts[name](arguments.data, model, arguments.step)
 
