@@ -23,6 +23,7 @@ from numba.core.serialize import dumps
 from harpynet.archive import read_arrays, write_arrays
 from harpynet.cache import cache_folder
 from harpynet.errors import InputError
+from harpynet.inlining import HelperDispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,7 +41,7 @@ def helper(function: Callable[..., Any]) -> Callable[..., Any]:
 
     Numba mixes integers of all widths, which a type checker would not allow its callers to.
     """
-    return numba.njit(**_INLINED)(function)
+    return HelperDispatcher(function, {"nopython": True, **_INLINED})
 
 
 class _CheckedCache(FunctionCache):
@@ -97,7 +98,8 @@ def _cached(dispatcher: Any) -> Any:
 @functools.cache
 def _digest(package: Path, bounds_checked: object) -> str:
     """Numba notices edits to a kernel's own file only, and no change of bounds checking."""
-    sources = [Path(__file__), *sorted(package.glob("*.py"))]
+    shared = [Path(__file__).with_name(f"{name}.py") for name in ("kernel", "inlining", "hints")]
+    sources = shared + sorted(package.glob("*.py"))
     contents = b"".join(path.read_bytes() for path in sources)
     return hashlib.sha256(contents + repr(bounds_checked).encode()).hexdigest()[:16]
 
