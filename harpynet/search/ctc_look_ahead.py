@@ -11,20 +11,29 @@ not coming are then never chosen, which keeps a quarter as many paths for the sa
 import numpy as np
 
 from harpynet.acoustic.units import LookAhead
-from harpynet.arrays import Float32Array, UInt32Array
+from harpynet.arrays import Float32Array, Int32Array, UInt32Array
 from harpynet.kernel import kernel
-from harpynet.search.look_ahead import Block, quantise
+from harpynet.search.look_ahead import Block, least_cost, quantise
 from harpynet.search.tokens import PER_NAT
 
 
 @kernel
 def prepare_ctc(
-    costs: Float32Array, runs: UInt32Array, silence: int, window: LookAhead, block: Block
+    costs: Float32Array,
+    runs: UInt32Array,
+    silence: int,
+    window: LookAhead,
+    block: Block,
+    row: Int32Array,
 ) -> None:
-    """As `prepare`. Column p is phone p's label, and the last column is the gap."""
-    rows, first_new = block.costs, len(block.least) - len(costs)
+    """As `prepare`. Column p is phone p's label, and the last column is the gap.
+    The block's `fit` has all the columns."""
+    rows, first_new = block.fit, len(block.least) - len(costs)
     for frame in range(first_new, len(rows)):
-        block.least[frame] = quantise(costs[frame - first_new], rows[frame])
+        quantise(costs[frame - first_new], 0, row)
+        least = block.least[frame] = least_cost(row)
+        for column in range(len(row)):
+            rows[frame, column] = row[column] - least
 
     gap, limit = rows.shape[1] - 1, window.limit * PER_NAT
     for frame in range(len(rows)):
@@ -33,11 +42,11 @@ def prepare_ctc(
             current += 1
         ahead, waited, repeated = block.ahead[frame], 0, 0
         ahead.fill(limit)
-        for row in rows[frame + 1 : frame + window.farthest + window.span]:
+        for later in rows[frame + 1 : frame + window.farthest + window.span]:
             for phone in range(len(ahead)):
-                ahead[phone] = min(ahead[phone], np.int32(waited + row[phone]))
-            repeated += row[current]
-            waited = min(waited + row[gap], repeated, limit)
+                ahead[phone] = min(ahead[phone], np.int32(waited + later[phone]))
+            repeated += later[current]
+            waited = min(waited + later[gap], repeated, limit)
             if waited == limit:
                 break
         for phone in range(len(ahead)):  # any letter may come just out of sight

@@ -28,7 +28,7 @@ from harpynet.search.frame import advance
 from harpynet.search.hmms import prepare_hmms
 from harpynet.search.hypothesis import Hypothesis, path_to, read_back
 from harpynet.search.lattice import Lattice
-from harpynet.search.look_ahead import Block, held_frames, prepare
+from harpynet.search.look_ahead import NOT_A_NUMBER, Block, held_frames, prepare
 from harpynet.search.tokens import OUT_OF_REACH, PER_NAT, to_steps
 from harpynet.search.traces import compact
 from harpynet.search.tree import empty_cache
@@ -37,7 +37,7 @@ from harpynet.settings import Objective, Pruning
 from harpynet.threads import count_jobs
 
 WORD_BEAM = 0.7  # a word end is about to pay for the next word, so it needs room to spare
-BLOCK = 128  # frames made ready at once
+BLOCK = 2**20  # costs that are looked over at once
 TREE_CACHE = 2**20  # nodes
 MAX_PATHS = 2**23  # a gigabyte of tables
 MAX_TRACES = 2**26
@@ -95,16 +95,25 @@ class Decoder:
             beam=_width(pruning.beam),
             word_beam=_width(WORD_BEAM * pruning.beam),
             max_active=int(pruning.max_active) or MAX_PATHS,
-            look_ahead=bool(pruning.look_ahead),
+            look_ahead=int(pruning.look_ahead),
             lattice_beam=_width(lattice_beam) if lattice_beam else 0,
             detail=int(detail),
         )
 
-    def prepare(self, costs: Float32Array, block: Block) -> None:
-        """Put costs in the block's last rows, in the search's units, and look ahead."""
-        network = self.network
-        fill = prepare_ctc if network.look_ahead.over_blanks else prepare
-        fill(costs, self.hmms.runs, network.silence, network.look_ahead, block)
+    def look_ahead(self, costs: Float32Array, held: Block | None = None) -> Block:
+        """What the kernel needs to know of these frames, after those that were `held` back."""
+        network, n_held = self.network, len(held.least) if held else 0
+        fill, n_fits = prepare, len(network.phones)
+        if network.look_ahead.over_blanks:
+            fill, n_fits = prepare_ctc, costs.shape[1]
+        block = Block.empty(n_held + len(costs), n_fits, len(network.phones))
+        if held and n_held:
+            block.least[:n_held], block.fit[:n_held] = held.least, held.fit
+        row = np.empty(costs.shape[1], np.int32)
+        fill(costs, self.hmms.runs, network.silence, network.look_ahead, block, row)
+        if NOT_A_NUMBER in block.least:
+            raise InputError("the costs hold NaN; use inf for what is impossible")
+        return block
 
     def decode(self, costs: Float32Array, pruning: Pruning | None = None) -> Hypothesis:
         search = self.start(pruning)
@@ -120,9 +129,10 @@ class Search:
         self._is_finished = False
         self._network = decoder.network
         self._logs = [np.zeros(0, FRAME)]
-        self._held = Block.empty(0, len(work.costs), len(work.ahead))  # for looking ahead
+        self._held = Block.empty(0, 0, 0)  # frames that wait for those ahead of them
+        self._held_costs = np.empty((0, len(work.costs)), np.float32)
         self._tally = work.tally
-        self._tally["frame"] = self._tally["best"] = 0
+        self._tally["frame"] = self._tally["best"] = self._tally["n_live"] = 0
         self._tally["n_old"] = self._tally["n_traces"] = 1
 
     @property
@@ -138,27 +148,25 @@ class Search:
         if costs.ndim != 2 or costs.shape[1] != len(columns):
             raise InputError(f"costs must be (frames, {columns[-1] + 1}), not {costs.shape}")
         costs = np.require(costs, np.float32, ["C", "W"])
-        if np.isnan(costs.min(initial=0)):
-            raise InputError("the costs hold NaN; use inf for what is impossible")
-        for start in range(0, len(costs), BLOCK):
-            self._take(costs[start : start + BLOCK])
+        size = max(1, BLOCK // len(columns))
+        for start in range(0, len(costs), size):
+            self._take(costs[start : start + size])
 
     def _take(self, costs: Float32Array) -> None:
-        n_held = len(self._held.least)
-        block = Block.empty(n_held + len(costs), costs.shape[1], len(self._network.phones))
-        block.least[:n_held], block.costs[:n_held] = self._held.least, self._held.costs
-        block.phone_fit[:n_held] = self._held.phone_fit
-        self._decoder.prepare(costs, block)
-        self._held = block
+        self._held, earlier = self._decoder.look_ahead(costs, self._held), self._held_costs
         n_held = held_frames(self._network.look_ahead) if self._rules.look_ahead else 0
-        self._consume(len(block.least) - n_held)
+        n_ready = max(0, len(earlier) + len(costs) - n_held)
+        n_new = max(0, n_ready - len(earlier))
+        self._consume(earlier[:n_ready])
+        self._consume(costs[:n_new])
+        self._held_costs = np.concatenate([earlier[n_ready:], costs[n_new:]])
 
-    def _consume(self, n_frames: int) -> None:
-        log = np.zeros(max(0, n_frames), FRAME)
-        tables, hmms, start = self._network.tables, self._decoder.hmms, self._network.start
-        done, last_shortage = 0, None
-        while done < n_frames:
-            consumed = advance(tables, hmms, self._rules, self._work, start, self._held, log[done:])
+    def _consume(self, costs: Float32Array) -> None:
+        log = np.zeros(len(costs), FRAME)
+        fixed = self._network.tables, self._decoder.hmms, self._rules
+        done, last_shortage, start = 0, None, self._network.start
+        while done < len(costs):
+            consumed = advance(*fixed, self._work, start, costs[done:], self._held, log[done:])
             done, self._held = done + consumed, self._held.rows(consumed)
             if shortage := Shortage(self._tally["shortage"]):
                 self._make_room(shortage, again=last_shortage == (shortage, done))
@@ -178,10 +186,14 @@ class Search:
         endings = self._endings()
         return self._read_back(int(endings[0]), True) if len(endings) else None
 
+    def drop_held_frames(self) -> None:
+        """Forget the frames that were only looked ahead at, so that `finish` gives `ending`."""
+        self._held, self._held_costs = self._held.rows(len(self._held_costs)), self._held_costs[:0]
+
     def finish(self) -> Outcome:
         """End the search. If no complete path is left, the best is the best partial one."""
         self._check_unfinished()
-        self._consume(len(self._held.least))
+        self._consume(self._held_costs)
         endings = self._endings()
         best = self._read_back(int(endings[0]), True) if len(endings) else self.partial()
         lattice = self._lattice(endings, best) if best.complete else None
@@ -230,8 +242,7 @@ class Search:
         return self._work.paths[self.n_frames & 1, 1 : self._tally["n_old"]]
 
     def _live_paths(self) -> np.ndarray:
-        ranks = self._work.ranks[self.n_frames & 1, 1 : self._tally["n_old"]]
-        return self._old_paths()[ranks < self._tally["old_cutoff"]]
+        return self._work.paths[self.n_frames & 1].take(self._work.live[: self._tally["n_live"]])
 
     def _endings(self) -> np.ndarray:
         """The tokens of the complete paths, cheapest first."""
@@ -240,10 +251,13 @@ class Search:
             final = states["final_cost"][[self._network.start]].astype(np.float64)
             return to_steps(weight * final[np.isfinite(final)]) << 32
         paths = self._live_paths()
-        paths = paths[(paths["place"] >= 0) & (paths["place"] & _TRACE_BITS < FIRST_PRONUNCIATION)]
-        paths = paths[np.isfinite(states["final_cost"][paths["place"] >> 32])]
-        ends = states[paths["place"] >> 32]
-        leaving = paths["tokens"] + self._decoder.hmms.transitions[paths["matrix"], :, -1]
+        places = paths["place"]
+        paths = paths.compress((places >= 0) & (places & _TRACE_BITS < FIRST_PRONUNCIATION))
+        paths = paths.compress(np.isfinite(states["final_cost"][paths["place"] >> 32]))
+        ends = states.take(paths["place"] >> 32)
+        leaving = (
+            paths["tokens"] + self._decoder.hmms.matrices["transitions"][paths["matrix"], :, -1]
+        )
         owed = to_steps(weight * ends["final_cost"].astype(np.float64))
         owed -= to_steps(weight * ends["least_cost"].astype(np.float64))
         tokens = np.sort(leaving.min(axis=1) + (owed << 32))
@@ -252,12 +266,19 @@ class Search:
     def _make_room(self, shortage: Shortage, again: bool) -> None:
         """`again` says that the same frame has run short of the same thing before."""
         work = self._work
-        if work.paths.shape[1] > MAX_PATHS or len(work.traces) > MAX_TRACES:
+        n_paths = max(work.paths.shape[1], len(work.forks), len(work.newcomers))
+        if n_paths > MAX_PATHS or len(work.traces) > MAX_TRACES:
             raise InputError("the search outgrew its memory limit; narrow the beam or max-active")
         if shortage == Shortage.PATHS:
             self._work = workspace.with_more_paths(work)
         elif shortage == Shortage.WORD_ENDS:
             self._work = workspace.with_more_ends(work)
+        elif shortage == Shortage.FORKS:
+            self._work = work._replace(forks=workspace.doubled(work.forks))
+        elif shortage == Shortage.CHOICES:
+            self._work = work._replace(choices=workspace.doubled(work.choices))
+        elif shortage == Shortage.NEWCOMERS:
+            self._work = workspace.with_more_newcomers(work)
         elif shortage == Shortage.NODES:
             empty_cache(work, self._old_paths())
             if again or 4 * self._tally["n_nodes"] > len(work.nodes):

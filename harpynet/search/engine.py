@@ -91,7 +91,8 @@ class Attempt:
             self._pause.advance(costs[:, self._pause_columns])
 
     def finish(self) -> Decoded:
-        return Decoded(self.search.finish(), self._baseline.totals, self._pause.totals)
+        outcome, frames = self.search.finish(), slice(self.search.n_frames + 1)
+        return Decoded(outcome, self._baseline.totals[frames], self._pause.totals[frames])
 
 
 def _ever_wider(pruning: Pruning) -> Iterator[Pruning]:

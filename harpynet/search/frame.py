@@ -6,11 +6,18 @@ the next. That is how each HMM gets both its neighbours, across word boundaries 
     place (chosen):   K      AE       T       S       IH     ...
     unit (spoken):         K(·,AE) AE(K,T) T(AE,S) S(T,IH)
                                           ^ the word "cat" ends here, in the automaton
+
+A path that leaves its HMM so has a phone to speak, and must choose the one after. In a word's
+tail there is one choice. At a fork there are several (forks.py). Each choice makes a newcomer
+(newcomers.py).
 """
 
 import numpy as np
 
 from harpynet.acoustic.units import ALONE, INTERNAL, WORD_FINAL
+from harpynet.arrays import Float32Array, Int32Array
+from harpynet.hints import either, prefetch
+from harpynet.inlining import by_reference
 from harpynet.kernel import helper, kernel
 from harpynet.network.network import (
     END,
@@ -20,19 +27,21 @@ from harpynet.network.network import (
     PAUSE_AHEAD,
     Tables,
 )
-from harpynet.search.look_ahead import Block, persistence
+from harpynet.search.forks import add_fork, branch_out, room_for
+from harpynet.search.look_ahead import Block, least_of_each_phone, persistence, quantise
+from harpynet.search.newcomers import context_after, propose
 from harpynet.search.paths import (
     WIDENING,
     bucket_of,
-    context_after,
-    enter,
+    end_frame,
     find_cutoff,
-    keep_survivors,
+    find_exits,
+    hash_survivors,
     new_side,
     old_side,
     step_hmms,
 )
-from harpynet.search.tokens import DEAD, IMPOSSIBLE, cost_of, plus, weighted
+from harpynet.search.tokens import DEAD, OUT_OF_REACH, cost_of, plus, weighted
 from harpynet.search.traces import BOUNDARY, PHONE, STATE, recombined, traced, traced_word
 from harpynet.search.tree import (
     children_of,
@@ -45,7 +54,6 @@ from harpynet.search.tree import (
 from harpynet.search.workspace import NONE, Detail, Hmms, Rules, Shortage, Work
 
 AFTER_PAUSE = -1  # the context of a word end that has no phone left to speak
-CROWD = 2**14  # new paths beyond k, from which k is enforced in the middle of a frame
 
 
 @kernel
@@ -55,6 +63,7 @@ def advance(
     rules: Rules,
     work: Work,
     start: int,
+    costs: Float32Array,
     block: Block,
     log: np.ndarray,
 ) -> int:
@@ -62,44 +71,43 @@ def advance(
 
     Fewer than all means that something ran short.
     """
-    tally = work.tally
+    tables, hmms, rules = by_reference(tables), by_reference(hmms), by_reference(rules)
+    work, tally = by_reference(work), work.tally
     for frame in range(len(log)):
         n_traces, tally.shortage = tally.n_traces, Shortage.NOTHING
 
-        load_frame(hmms, rules, work, block, frame)
-        step_hmms(hmms, work)
+        load_frame(hmms, rules, work, costs[frame], block.least[frame], block.ahead[frame])
+        step_hmms(hmms, rules, work)
         tally.cutoff = _entry_cutoff(rules, work)
-        keep_survivors(work)
+        hash_survivors(work)
+        find_exits(work)
+        _sort_exits(tables, work)
         _leave_pauses(tables, hmms, rules, work, start)
         _leave_phones(tables, hmms, rules, work)
         _begin_words(tables, hmms, rules, work)
+        branch_out(tables, hmms, rules, work)
         if rules.detail == Detail.STATES:
             _trace_states(work)
 
         if tally.shortage != Shortage.NOTHING:
             tally.n_traces = n_traces
             return frame
-        tally.best, tally.old_cutoff = find_cutoff(rules, work)
-        tally.frame, tally.n_old = tally.frame + 1, tally.n_new
+        end_frame(rules, work)
         log[frame].best, log[frame].width = tally.best, tally.old_cutoff - tally.best
-        log[frame].least, log[frame].active = block.least[frame], _count_active(work)
+        log[frame].least, log[frame].active = block.least[frame], tally.n_live
     return len(log)
 
 
 @helper
-def load_frame(hmms: Hmms, rules: Rules, work: Work, block: Block, frame: int) -> None:
-    """Taking off the last frame's best keeps every cost small, however long the recording."""
-    costs, best = block.costs[frame], work.tally.best
-    for column in range(len(costs)):
-        work.costs[column] = costs[column] - best
-        work.guesses[column] = persistence(costs[column]) if rules.look_ahead else 0
-    for phone in range(len(work.ahead)):
-        work.ahead[phone] = block.ahead[frame, phone] if rules.look_ahead else 0
-        cheapest = np.int32(IMPOSSIBLE)
-        for column in hmms.entries[hmms.first_entry[phone] : hmms.first_entry[phone + 1]]:
-            cheapest = min(cheapest, costs[column])
-        guess = persistence(cheapest) if rules.look_ahead else 0
-        work.cheapest_entry[phone] = cheapest + guess - best
+def load_frame(
+    hmms: Hmms, rules: Rules, work: Work, costs: Float32Array, least: int, ahead: Int32Array
+) -> None:
+    quantise(costs, least, work.costs)
+    least_of_each_phone(work.costs, hmms.entry_runs, work.cheapest_entry)
+    for phone in range(len(ahead)):
+        work.ahead[phone] = ahead[phone] * rules.look_ahead
+        work.cheapest_entry[phone] += persistence(rules, work.cheapest_entry[phone])
+    work.tally.n_forks = work.tally.n_newcomers = 0
 
 
 @helper
@@ -112,19 +120,37 @@ def _entry_cutoff(rules: Rules, work: Work) -> int:
 
 
 @helper
+def _sort_exits(tables: Tables, work: Work) -> None:
+    """Set the exits from pauses apart. Of the others, keep those that can afford their chosen
+    phone, and start fetching what they will read."""
+    paths, n_exits, n_pause_exits = work.paths[old_side(work)], np.uint32(0), np.uint32(0)
+    for index in range(work.tally.n_exits):
+        token, source = work.exits[index].token, work.exits[index].path
+        path, kept, apart = paths[source], work.exits[n_exits], work.pause_exits[n_pause_exits]
+        prefetch(work.nodes, path.node)
+        tail = either(is_tail(path.place), path.place, 0)
+        prefetch(tables.spelling, tail_spelling(tail))
+        prefetch(tables.states, tail_state(tail))
+        kept.token, kept.path = apart.token, apart.path = token, source
+        in_pause, affords = _is_in_pause(path.place), room_for(work, token, path.phone) > 0
+        n_exits = np.uint32(n_exits + (affords > in_pause))
+        n_pause_exits = np.uint32(n_pause_exits + in_pause)
+    work.tally.n_exits, work.tally.n_pause_exits = n_exits, n_pause_exits
+
+
+@helper
 def _leave_pauses(tables: Tables, hmms: Hmms, rules: Rules, work: Work, start: int) -> None:
     """After a pause no phone is waiting to be spoken, so a path chooses two in one frame."""
     silence = tables.spelling[IN_PAUSE]
     _clear_word_ends(work)
     if work.tally.frame == 0:
         _add_word_end(tables, rules, work, 0, start, AFTER_PAUSE)
-    for exit in work.exits[: work.tally.n_exits]:
+    for exit in work.pause_exits[: work.tally.n_pause_exits]:
         place = work.paths[old_side(work), exit.path].place
-        if _is_in_pause(place):
-            token = plus(exit.token, -_advance_payment(tables, rules, tail_state(place)))
-            token = plus(token, rules.pause_cost if tail_spelling(place) == IN_PAUSE else 0)
-            token = traced(work, token, BOUNDARY, silence)
-            _add_word_end(tables, rules, work, token, tail_state(place), AFTER_PAUSE)
+        token = plus(exit.token, -_advance_payment(tables, rules, tail_state(place)))
+        token = plus(token, rules.pause_cost if tail_spelling(place) == IN_PAUSE else 0)
+        token = traced(work, token, BOUNDARY, silence)
+        _add_word_end(tables, rules, work, token, tail_state(place), AFTER_PAUSE)
     _pause(tables, hmms, rules, work)
     _back_off(tables, rules, work)
 
@@ -132,27 +158,24 @@ def _leave_pauses(tables: Tables, hmms: Hmms, rules: Rules, work: Work, start: i
     for end in work.ends[1:n_ends]:
         for index in children_of(tables, work, rules.lm_weight, root_of(tables, work, end.state)):
             child = work.nodes[index]
-            context = context_after(tables, silence, child.phone, child.position)
             token = plus(end.token, child.cost)
-            if _can_enter(tables, work, token, context):
+            if cost_of(token) >= work.tally.cutoff + work.tally.best:
+                break
+            if room_for(work, token, child.phone) > 0:
                 if rules.detail > Detail.WORDS:
                     token = traced(work, token, PHONE, child.phone)
-                _go_on(tables, hmms, rules, work, token, child.place, index, context)
-                _thin_crowd(rules, work)
+                context = context_after(tables, silence, child.phone, child.position)
+                _go_on(tables, hmms, rules, work, token, child.place, index, context, child.phone)
 
 
 @helper
 def _leave_phones(tables: Tables, hmms: Hmms, rules: Rules, work: Work) -> None:
-    for exit in work.exits[: work.tally.n_exits]:
-        path, token = work.paths[old_side(work), exit.path], exit.token
-        if _is_in_pause(path.place):
-            continue
-        if not _can_enter(tables, work, token, path.context):
-            continue
+    paths = work.paths[old_side(work)]
+    for index in range(work.tally.n_exits):
+        token, path = work.exits[index].token, paths[work.exits[index].path]
         if path.ends_word or rules.detail > Detail.WORDS:
-            kind = BOUNDARY if path.ends_word else PHONE
-            token = traced(work, token, kind, tables.context_phone[path.context])
-        _go_on(tables, hmms, rules, work, token, path.place, path.node, path.context)
+            token = traced(work, token, BOUNDARY if path.ends_word else PHONE, path.phone)
+        _go_on(tables, hmms, rules, work, token, path.place, path.node, path.context, path.phone)
 
 
 @helper
@@ -165,10 +188,11 @@ def _go_on(
     place: int,
     node: int,
     context: int,
+    phone: int,
 ) -> None:
     """Choose the phone after the one at `place`, or end the word if that was its last."""
     if not is_tail(place):
-        _branch_out(tables, hmms, rules, work, token, node, context, False)
+        add_fork(work, token, node, context, phone, False)
         return
     state, at = tail_state(place), tail_spelling(place)
     if at == PAUSE_AHEAD:
@@ -176,8 +200,8 @@ def _go_on(
     elif tables.spelling[at + 1] != END:
         position = WORD_FINAL if tables.spelling[at + 2] == END else INTERNAL
         step = (place + 1, NONE, tables.spelling[at + 1], position)
-        enter(tables, hmms, rules, work, token, context, step, False)
-    else:
+        propose(tables, hmms, rules, work, token, context, phone, step, False)
+    elif cost_of(token) + min(rules.word_penalty, 0) < work.tally.best + rules.word_beam:
         token = token if tables.states[state].mid_word else plus(token, rules.word_penalty)
         if cost_of(token) < work.tally.best + rules.word_beam:
             token = traced_word(work, token, at, tables.word_at[at], state)
@@ -190,42 +214,8 @@ def _begin_words(tables: Tables, hmms: Hmms, rules: Rules, work: Work) -> None:
     _pause(tables, hmms, rules, work)
     _back_off(tables, rules, work)
     for end in work.ends[work.tally.n_pause_ends : work.tally.n_ends]:
-        root = root_of(tables, work, end.state)
-        _branch_out(tables, hmms, rules, work, end.token, root, end.context, True)
-        _thin_crowd(rules, work)
-
-
-@helper
-def _thin_crowd(rules: Rules, work: Work) -> None:
-    """Any of thousands of word pieces may follow any other. Where a model is unsure, the pairs
-    would fill the memory before the frame's end came to prune them."""
-    if work.tally.n_new > CROWD + 4 * rules.max_active:
-        work.tally.cutoff = min(work.tally.cutoff, find_cutoff(rules, work)[1])
-
-
-@helper
-def _branch_out(
-    tables: Tables,
-    hmms: Hmms,
-    rules: Rules,
-    work: Work,
-    token: int,
-    node: int,
-    context: int,
-    ends_word: bool,
-) -> None:
-    room = work.tally.cutoff - cost_of(token) - work.cheapest_entry[tables.context_phone[context]]
-    for index in children_of(tables, work, rules.lm_weight, node):
-        child = work.nodes[index]
-        if child.cost >= room:
-            break
-        step = (child.place, index, child.phone, child.position)
-        enter(tables, hmms, rules, work, plus(token, child.cost), context, step, ends_word)
-
-
-@helper
-def _can_enter(tables: Tables, work: Work, token: int, context: int) -> bool:
-    return cost_of(token) + work.cheapest_entry[tables.context_phone[context]] < work.tally.cutoff
+        root, phone = root_of(tables, work, end.state), tables.context_phone[end.context]
+        add_fork(work, end.token, root, end.context, phone, True)
 
 
 @helper
@@ -240,7 +230,8 @@ def _pause(tables: Tables, hmms: Hmms, rules: Rules, work: Work) -> None:
             _enter_pause(tables, hmms, rules, work, token, end.state)
         else:
             step = (tail_place(end.state, PAUSE_AHEAD), NONE, tables.spelling[IN_PAUSE], ALONE)
-            enter(tables, hmms, rules, work, token, end.context, step, True)
+            spoken = tables.context_phone[end.context]
+            propose(tables, hmms, rules, work, token, end.context, spoken, step, True)
 
 
 @helper
@@ -250,12 +241,13 @@ def _enter_pause(
     silence = tables.spelling[IN_PAUSE]
     context = context_after(tables, silence, silence, ALONE)
     place = tail_place(state, IN_PAUSE if work.tally.frame else OPENING_PAUSE)
-    enter(tables, hmms, rules, work, token, context, (place, NONE, silence, ALONE), True)
+    propose(tables, hmms, rules, work, token, context, silence, (place, NONE, silence, ALONE), True)
 
 
 @helper
 def _is_in_pause(place: int) -> bool:
-    return is_tail(place) and IN_PAUSE <= tail_spelling(place) < FIRST_PRONUNCIATION
+    at = tail_spelling(place)
+    return is_tail(place) & (at >= IN_PAUSE) & (at < FIRST_PRONUNCIATION)
 
 
 @helper
@@ -281,15 +273,21 @@ def _back_off(tables: Tables, rules: Rules, work: Work) -> None:
 
 @helper
 def _clear_word_ends(work: Work) -> None:
-    work.end_buckets.fill(NONE)
+    for end in work.ends[1 : work.tally.n_ends]:
+        work.end_buckets[_end_bucket(end.state, end.context)] = NONE
     work.tally.n_ends = work.tally.n_pause_ends = 1
+
+
+@helper
+def _end_bucket(state: int, context: int) -> np.uint64:
+    return bucket_of(state, context, 64 - 10)
 
 
 @helper
 def _add_word_end(
     tables: Tables, rules: Rules, work: Work, token: int, state: int, context: int
 ) -> None:
-    bucket = bucket_of(state, context, 64 - 10)
+    bucket = _end_bucket(state, context)
     index = work.end_buckets[bucket]
     while index != NONE:
         end = work.ends[index]
@@ -305,19 +303,14 @@ def _add_word_end(
     end.level = tables.states[state].level
     end.chain, work.end_buckets[bucket] = work.end_buckets[bucket], work.tally.n_ends
     work.tally.n_ends += 1
+    prefetch(work.roots, state)
+    prefetch(tables.states, tables.states[state].backoff_target)
 
 
 @helper
 def _trace_states(work: Work) -> None:
-    for path in work.paths[new_side(work), 1 : work.tally.n_new]:
+    for index in range(1, work.tally.n_new):
+        path = work.paths[new_side(work), index]
         for state in range(len(path.tokens)):
-            if path.tokens[state] < DEAD:
+            if work.ranks[index] < OUT_OF_REACH and path.tokens[state] < DEAD:
                 path.tokens[state] = traced(work, path.tokens[state], STATE, path.columns[state])
-
-
-@helper
-def _count_active(work: Work) -> int:
-    count = 0
-    for index in range(1, work.tally.n_old):
-        count += work.ranks[old_side(work), index] < work.tally.old_cutoff
-    return count

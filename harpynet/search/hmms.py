@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from harpynet.arrays import UInt32Array
 from harpynet.network.network import MAX_COLUMNS, Tables
 from harpynet.search.tokens import to_steps
 from harpynet.search.workspace import Hmms
@@ -22,15 +23,19 @@ def prepare_hmms(tables: Tables) -> Hmms:
     phone_of_unit[tables.context_unit] = tables.context_phone[:, None]
     in_context = phone_of_unit >= 0
     pairs = phone_of_unit[in_context, None] * _STRIDE + tables.unit_columns[in_context]
-    phones, entries = np.divmod(np.unique(pairs[:, 0]), _STRIDE)
-    used = np.unique(pairs)
-    run_phones, run_starts = np.divmod(used[np.diff(used, prepend=-2) > 1], _STRIDE)
-    run_ends = used[np.diff(used, append=used[-1] + 2) > 1] % _STRIDE + 1
+    steps = to_steps(transitions) << 32
     return Hmms(
         columns=np.pad(tables.unit_columns, [(0, 0), (0, size - n_states)], mode="edge"),
-        transitions=to_steps(transitions) << 32,
+        # As records, since the compiler then knows their shape.
+        matrices=steps.reshape(len(steps), -1).view([("transitions", "i8", steps.shape[1:])])[:, 0],
         entry_column=np.ascontiguousarray(tables.unit_columns[tables.context_unit, 0]),
-        first_entry=np.searchsorted(phones, range(len(tables.phone_class) + 1)).astype(np.uint32),
-        entries=entries.astype(np.uint16),
-        runs=np.column_stack([run_phones, run_starts, run_ends]).astype(np.uint32),
+        runs=_runs(pairs),
+        entry_runs=_runs(pairs[:, 0]),
     )
+
+
+def _runs(pairs: np.ndarray) -> UInt32Array:
+    used = np.unique(pairs)
+    phones, starts = np.divmod(used[np.diff(used, prepend=-2) > 1], _STRIDE)
+    ends = used[np.diff(used, append=used[-1] + 2) > 1] % _STRIDE + 1
+    return np.column_stack([phones, starts, ends]).astype(np.uint32)

@@ -51,7 +51,7 @@ def path_to(traces: np.ndarray, last: int) -> np.ndarray:
     while last != NONE:
         chain.append(last)
         last = previous.item(last)
-    return traces[chain[::-1]]
+    return traces.take(chain[::-1])
 
 
 def read_back(
@@ -62,26 +62,29 @@ def read_back(
     n_frames = len(offsets) - 1
 
     # A word runs from the last boundary before its trace to the first one after it.
-    words = path[kinds == WORD]
+    words = path.compress(kinds == WORD)
     boundaries = np.concatenate([[0], frames[kinds == BOUNDARY], [n_frames]])
     passed = np.cumsum(kinds == BOUNDARY)[kinds == WORD]
-    names = [network.words[word] for word in network.tables.word_at[words["label"]]]
+    names = [network.words[word] for word in network.tables.word_at[words["label"]].tolist()]
     costs = (words["cost"] + offsets[words["frame"]]) / PER_NAT
-    steps = zip(words[["label", "state", "frame"]].tolist(), costs.tolist(), strict=True)
+    arcs = (words[field].tolist() for field in ("label", "state", "frame"))
 
     # Of two phones said to begin on one frame, the first only marked the end of a pause.
-    marks = (kinds == BOUNDARY) | (kinds == PHONE)
-    begins = {0: network.silence} | dict(path[marks][["frame", "label"]].tolist())
-    phones = [network.phones[phone] for phone in begins.values()] if PHONE in kinds else []
-    so_far = (path["cost"][marks] + offsets[frames[marks]]) / PER_NAT
-    paid = dict(zip(frames[marks].tolist(), so_far.tolist(), strict=True)) | {0: 0.0}
+    begins: dict[int, int] = {}
+    paid: dict[int, float] = {}
+    if PHONE in kinds:
+        marks = (kinds == BOUNDARY) | (kinds == PHONE)
+        starts, so_far = frames[marks].tolist(), path["cost"][marks] + offsets[frames[marks]]
+        begins = {0: network.silence} | dict(zip(starts, labels[marks].tolist(), strict=True))
+        paid = dict(zip(starts, (so_far / PER_NAT).tolist(), strict=True)) | {0: 0.0}
+    phones = [network.phones[phone] for phone in begins.values()]
     return Hypothesis(
         words=tuple(map(Span, names, boundaries[passed].tolist(), boundaries[passed + 1].tolist())),
         cost=cost,
         complete=complete,
-        route=tuple(Step._make((*arc, so_far)) for arc, so_far in steps),
-        n_pauses=int(np.isin(np.arange(1, len(boundaries) - 2), passed, invert=True).sum()),
+        route=tuple(map(Step, *arcs, costs.tolist())),
+        n_pauses=len(set(range(1, len(boundaries) - 2)).difference(passed.tolist())),
         phones=tuple(map(Span, phones, begins, [*begins, n_frames][1:])),
-        phone_costs=tuple(paid[frame] for frame in begins) if phones else (),
+        phone_costs=tuple(paid[frame] for frame in begins),
         columns=network.columns[labels[kinds == STATE]],
     )

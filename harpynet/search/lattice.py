@@ -80,12 +80,17 @@ class Lattice:
         scale = 1 / (temperature * PER_NAT)
         forward, flow = np.empty(len(self.traces)), np.zeros(len(self.traces))
         _forward_backward(self.traces, self.endings, self.margins, scale, forward, flow)
-        is_word = self.traces["kind"] == WORD
-        word_at, frames = self.network.tables.word_at, self.traces["frame"][is_word]
-        words, flow = word_at[self.traces["label"][is_word]], flow[is_word]
+        traced = np.flatnonzero(self.traces["kind"] == WORD)
+        word_at, frames = self.network.tables.word_at, self.traces["frame"][traced]
+        words, flow = word_at[self.traces["label"][traced]], flow[traced]
+        spans = np.array([span[1:] for span in hypothesis.words], np.int64).reshape(-1, 2)
+        # A word is traced as its last phone begins, which for a one-phone word is its start.
+        slack = (spans[:, 1] - spans[:, 0]) // 2
+        firsts = frames.searchsorted(spans[:, 0] - slack).tolist()  # traces are in order of time
+        ends = frames.searchsorted(spans[:, 1] + slack, "right").tolist()
         shares = [
-            flow[(words == word_at[step.spelling]) & _near(frames, span.start, span.end)].sum()
-            for span, step in zip(hypothesis.words, hypothesis.route, strict=True)
+            flow[first:end] @ (words[first:end] == word_at[step.spelling])
+            for first, end, step in zip(firsts, ends, hypothesis.route, strict=True)
         ]
         return np.minimum(shares, 1.0)
 
@@ -96,12 +101,6 @@ class Lattice:
             route = route.later
         cost = self.best_cost + margin / PER_NAT
         return read_back(self.network, self.traces[chain], self.offsets, cost, complete=True)
-
-
-def _near(frames: np.ndarray, start: int, end: int) -> np.ndarray:
-    """A word is traced as its last phone begins, which for a one-phone word is its start."""
-    slack = (end - start) // 2
-    return (start - slack <= frames) & (frames <= end + slack)
 
 
 @kernel

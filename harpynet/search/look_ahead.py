@@ -14,25 +14,26 @@ from harpynet.acoustic.units import LookAhead
 from harpynet.arrays import Float32Array, Int32Array, Int64Array, UInt32Array
 from harpynet.kernel import helper, kernel
 from harpynet.search.tokens import IMPOSSIBLE, LARGEST_STEP, PER_NAT, least_of
+from harpynet.search.workspace import Rules
 
 PHONE_WEIGHT = 2
+NOT_A_NUMBER = -LARGEST_STEP - 1  # a frame's least cost, if it has a NaN
 
 
 class Block(NamedTuple):
-    """Frames made ready for the search, in its units."""
+    """What the search knows of some frames besides their costs, in its units."""
 
     least: Int64Array  # (frames,) each frame's least cost
-    costs: Int32Array  # (frames, columns) above that least
-    phone_fit: Int32Array  # (frames, phones) the least of each phone's columns
+    fit: Int32Array  # (frames, phones) the least of each phone's columns, above that
     ahead: Int32Array  # (frames, phones) the guess for a path that has chosen the phone
 
     @classmethod
-    def empty(cls, n_frames: int, n_columns: int, n_phones: int) -> "Block":
-        shapes = [(n_frames, size) for size in (n_columns, n_phones, n_phones)]
-        return cls(np.empty(n_frames, np.int64), *(np.empty(shape, np.int32) for shape in shapes))
+    def empty(cls, n_frames: int, n_fits: int, n_phones: int) -> "Block":
+        tables = (np.empty((n_frames, size), np.int32) for size in (n_fits, n_phones))
+        return cls(np.empty(n_frames, np.int64), *tables)
 
     def rows(self, start: int) -> "Block":
-        return Block(*(part[start:] for part in self))  # type: ignore[arg-type]
+        return Block(self.least[start:], self.fit[start:], self.ahead[start:])
 
 
 def held_frames(window: LookAhead) -> int:
@@ -41,37 +42,44 @@ def held_frames(window: LookAhead) -> int:
 
 
 @helper
-def persistence(cost: int) -> int:
+def persistence(rules: Rules, cost: int) -> int:
     """What a state that costs this much now is guessed to cost in the frames to come."""
-    return cost + (cost >> 1)
+    return (cost + (cost >> 1)) * rules.look_ahead
 
 
 @kernel
 def prepare(
-    costs: Float32Array, runs: UInt32Array, silence: int, window: LookAhead, block: Block
+    costs: Float32Array,
+    runs: UInt32Array,
+    silence: int,
+    window: LookAhead,
+    block: Block,
+    row: Int32Array,
 ) -> None:
     """Fill the block's last rows from `costs`, and all its guesses that can be made.
 
-    `runs` has a row (phone, first column, end column) for each run of a phone's columns.
+    `row` is room for one frame's costs.
     """
     first_new, limit = len(block.least) - len(costs), window.limit * PER_NAT
     for frame in range(first_new, len(block.least)):
-        row, fit = block.costs[frame], block.phone_fit[frame]
-        block.least[frame] = quantise(costs[frame - first_new], row)
-        fit.fill(limit)
-        for run in runs:
-            fit[run[0]] = min(fit[run[0]], least_of(row[run[1] : run[2]]))
+        quantise(costs[frame - first_new], 0, row)
+        least = block.least[frame] = least_cost(row)
+        fit = block.fit[frame]
+        least_of_each_phone(row, runs, fit)
+        for phone in range(len(fit)):
+            fit[phone] = min(fit[phone] - least, limit)
         fit[silence] = 0  # a pause has not chosen what follows it
 
     # What each phone would cost if it began on each frame. A guess needs only later frames'
     # rows, so it can overwrite its own.
-    fit, span = block.phone_fit, window.span
+    fit, span = block.fit, window.span
     onsets = block.ahead[: max(0, len(fit) - span + 1)]
     onsets.fill(0)
     for frame in range(len(onsets)):
-        for row in fit[frame : frame + span]:
-            for phone in range(len(row)):
-                onsets[frame, phone] += PHONE_WEIGHT * row[phone]
+        onset = onsets[frame]
+        for later in fit[frame : frame + span]:
+            for phone in range(len(onset)):
+                onset[phone] += PHONE_WEIGHT * later[phone]
 
     for frame in range(len(fit)):
         ahead = block.ahead[frame]
@@ -82,14 +90,25 @@ def prepare(
 
 
 @helper
-def quantise(costs: Float32Array, row: Int32Array) -> int:
-    """A cost too large to hold makes its column impossible."""
+def quantise(costs: Float32Array, least: int, row: Int32Array) -> None:
+    """Costs in the search's units, above `least`. One too large to hold is impossible."""
     limit = np.float32(LARGEST_STEP)
     for column in range(len(row)):
         steps = costs[column] * np.float32(PER_NAT)
         rounded = np.int32(np.rint(steps if steps > -limit else -limit))
-        row[column] = rounded if steps < limit else np.int32(IMPOSSIBLE)
-    least = np.int32(min(least_of(row), LARGEST_STEP))
-    for column in range(len(row)):
-        row[column] -= least
-    return least  # type: ignore[return-value]
+        beyond = np.int32(IMPOSSIBLE) if steps >= limit else np.int32(NOT_A_NUMBER)
+        row[column] = (rounded if steps < limit else beyond) - least
+
+
+@helper
+def least_cost(row: Int32Array) -> int:
+    return min(least_of(row), LARGEST_STEP)
+
+
+@helper
+def least_of_each_phone(row: Int32Array, runs: UInt32Array, least: Int32Array) -> None:
+    """`runs` has a row (phone, first column, end column) for each run of a phone's columns."""
+    for phone in range(len(least)):
+        least[phone] = IMPOSSIBLE
+    for run in runs:
+        least[run[0]] = min(least[run[0]], least_of(row[run[1] : run[2]]))

@@ -1,4 +1,4 @@
-"""The active-path table: stepping its HMMs, pruning them, and entering new ones.
+"""The active-path table: stepping its HMMs, and pruning them.
 
 There are two tables. A frame reads the old one and writes the new one, so a frame that runs
 out of room can be run again. A hash on (place, unit) finds the path that a newcomer must beat.
@@ -7,13 +7,14 @@ out of room can be run again. A hash on (place, unit) finds the path that a newc
 import numpy as np
 
 from harpynet.arrays import Int32Array
+from harpynet.hints import either, prefetch
 from harpynet.kernel import helper
-from harpynet.network.network import Tables
+from harpynet.search.look_ahead import persistence
 from harpynet.search.tokens import DEAD, OUT_OF_REACH, PER_NAT, cost_of, least_of, plus
-from harpynet.search.traces import recombined
-from harpynet.search.workspace import HISTOGRAM_BINS, NONE, Hmms, Rules, Shortage, Work
+from harpynet.search.workspace import HISTOGRAM_BINS, NONE, Hmms, Rules, Work
 
 WIDENING = 8 * PER_NAT  # how far past the last frame's cutoff a path may try its luck
+_LEAD = 8  # how many paths ahead they are fetched
 
 
 @helper
@@ -27,41 +28,52 @@ def new_side(work: Work) -> int:
 
 
 @helper
-def step_hmms(hmms: Hmms, work: Work) -> None:
-    """Move every old path on by one frame (the Viterbi step), and note those that can leave."""
-    old, old_ranks = work.paths[old_side(work)], work.ranks[old_side(work)]
-    new, new_ranks = work.paths[new_side(work)], work.ranks[new_side(work)]
-    cutoff, n_new, n_exits = work.tally.old_cutoff, np.uint32(1), np.uint32(0)
-    exit_cutoff = min(cutoff + WIDENING, OUT_OF_REACH)
-    for index in range(1, work.tally.n_old):
-        if old_ranks[index] >= cutoff:
-            continue
-        new[n_new] = old[index]
-        before, path = old[index].tokens, new[n_new]
-        transitions, n_states = hmms.transitions[path.matrix], len(before)
+def step_hmms(hmms: Hmms, rules: Rules, work: Work) -> None:
+    """Move every live path on by one frame (the Viterbi step), and note what leaving costs.
 
-        rank, leaving = OUT_OF_REACH, DEAD
+    Taking off the last frame's best keeps every cost small, however long the recording.
+    """
+    old, new, tally = work.paths[old_side(work)], work.paths[new_side(work)], work.tally
+    best, n_live = tally.best, tally.n_live
+    for index in range(n_live):
+        source = work.live[index]
+        prefetch(old, work.live[np.uint32(min(index + _LEAD, n_live - 1))])
+        new[index + 1] = old[source]
+        before, columns, path = old[source].tokens, old[source].columns, new[index + 1]
+        transitions, n_states = hmms.matrices[old[source].matrix].transitions, len(before)
+
+        rank, leaving = OUT_OF_REACH, before[0] + transitions[0, n_states]
         for state in range(n_states):
-            token = DEAD
-            for source in range(state + 1):
-                token = min(token, before[source] + transitions[source, state])
-            token = plus(token, work.costs[path.columns[state]])
-            path.tokens[state] = token if cost_of(token) < OUT_OF_REACH else DEAD
-            rank = min(rank, cost_of(token) + work.guesses[path.columns[state]])
+            token = before[0] + transitions[0, state]
+            for earlier in range(1, state + 1):
+                token = min(token, before[earlier] + transitions[earlier, state])
+            cost = work.costs[columns[state]]
+            token = plus(token, cost - best)
+            path.tokens[state] = either(cost_of(token) < OUT_OF_REACH, token, DEAD)
+            rank = min(rank, cost_of(token) + persistence(rules, cost))
             leaving = min(leaving, before[state] + transitions[state, n_states])
 
-        new_ranks[n_new] = rank + work.ahead[path.phone]
-        n_new = np.uint32(n_new + 1)
+        work.ranks[index + 1] = rank + work.ahead[path.phone]
+        work.leaving[index] = leaving
+    tally.n_new = n_live + 1
+
+
+@helper
+def find_exits(work: Work) -> None:
+    """List the old paths that can leave their HMMs."""
+    cutoff, n_exits = min(work.tally.old_cutoff + WIDENING, OUT_OF_REACH), np.uint32(0)
+    for index in range(work.tally.n_live):
+        token, source = work.leaving[index], work.live[index]
         # Always written and sometimes counted, because a branch here would be unpredictable.
-        work.exits[n_exits].token, work.exits[n_exits].path = leaving, index
-        n_exits = np.uint32(n_exits + (cost_of(leaving) < exit_cutoff))
-    work.tally.n_new, work.tally.n_exits = n_new, n_exits
+        work.exits[n_exits].token, work.exits[n_exits].path = token, source
+        n_exits = np.uint32(n_exits + (cost_of(token) < cutoff))
+    work.tally.n_exits = n_exits
 
 
 @helper
 def find_cutoff(rules: Rules, work: Work) -> tuple[int, int]:
     """The new paths' best rank, and the rank from which they are pruned."""
-    ranks = work.ranks[new_side(work), 1 : work.tally.n_new]
+    ranks = work.ranks[1 : work.tally.n_new]
     best = min(least_of(ranks), OUT_OF_REACH)
     cutoff = min(best + rules.beam, OUT_OF_REACH)
     if len(ranks) > rules.max_active:
@@ -82,7 +94,8 @@ def _cutoff_keeping(ranks: Int32Array, histogram: Int32Array, best: int, high: i
             shift += 1
         histogram.fill(0)
         for rank in ranks:
-            histogram[(rank - low) >> shift if low <= rank < high else HISTOGRAM_BINS] += 1
+            is_counted = (low <= rank) & (rank < high)
+            histogram[np.uint32(either(is_counted, (rank - low) >> shift, HISTOGRAM_BINS))] += 1
         full = 0
         while full < HISTOGRAM_BINS and histogram[full] <= room:
             room -= histogram[full]
@@ -96,84 +109,35 @@ def _cutoff_keeping(ranks: Int32Array, histogram: Int32Array, best: int, high: i
 
 
 @helper
-def keep_survivors(work: Work) -> None:
-    """Close up the new table over its pruned paths, and hash the rest."""
-    paths, ranks = work.paths[new_side(work)], work.ranks[new_side(work)]
-    cutoff, count = work.tally.cutoff, np.uint32(1)
-    for index in range(1, work.tally.n_new):
-        paths[count], ranks[count] = paths[index], ranks[index]
-        count = np.uint32(count + (ranks[index] < cutoff))
-    work.tally.n_new = count
-
-    bits = 9
-    while 1 << bits < 4 * count:
+def hash_survivors(work: Work) -> None:
+    """Let newcomers find the stepped paths that are within the beam. The rest are dropped, by
+    adding OUT_OF_REACH to their ranks, and hashed to a spare bucket."""
+    paths, ranks, cutoff = work.paths[new_side(work)], work.ranks, work.tally.cutoff
+    bits = 6
+    while 1 << bits < 4 * work.tally.n_new:
         bits += 1
-    work.tally.hash_shift = 64 - bits
-    work.path_buckets[: 1 << bits].fill(NONE)
-    for index in range(1, count):
-        path = paths[index]
-        bucket = bucket_of(path.place, path.unit, 64 - bits)
-        path.chain, work.path_buckets[bucket] = work.path_buckets[bucket], index
+    work.tally.hash_shift, spare = 64 - bits, 1 << bits
+    for bucket in range(spare):
+        work.path_buckets[bucket] = NONE
+    for index in range(1, work.tally.n_new):
+        path, survives = paths[index], ranks[index] < cutoff
+        ranks[index] += either(survives, 0, OUT_OF_REACH)
+        slot = np.uint32(either(survives, bucket_of(path.place, path.unit, 64 - bits), spare))
+        path.chain, work.path_buckets[slot] = work.path_buckets[slot], index
+
+
+@helper
+def end_frame(rules: Rules, work: Work) -> None:
+    """Prune the new paths, newcomers included, and make them the old ones."""
+    tally, n_live = work.tally, np.uint32(0)
+    best, cutoff = find_cutoff(rules, work)
+    for index in range(1, tally.n_new):
+        work.live[n_live] = index
+        n_live = np.uint32(n_live + (work.ranks[index] < cutoff))
+    tally.best, tally.old_cutoff = best, cutoff
+    tally.frame, tally.n_old, tally.n_live = tally.frame + 1, tally.n_new, n_live
 
 
 @helper
 def bucket_of(major: int, minor: int, shift: int) -> np.uint64:
     return np.uint64((major + minor * 0x2545F4914F6CDD1D) * 0x61C8864680B583EB) >> np.uint64(shift)
-
-
-@helper
-def context_after(tables: Tables, left: int, phone: int, position: int) -> int:
-    return tables.context_of[position, tables.phone_class[left], phone]
-
-
-@helper
-def enter(
-    tables: Tables,
-    hmms: Hmms,
-    rules: Rules,
-    work: Work,
-    token: int,
-    context: int,
-    step: tuple[int, int, int, int],
-    ends_word: bool,
-) -> None:
-    """Start the HMM of the phone in `context`, now that `step` has chosen its right neighbour.
-
-    `step` is that neighbour's (place, node, phone, position in its word). The token pays for
-    this frame before it is tested, so most newcomers never reach the table.
-    """
-    place, node, phone, position = step
-    spoken, repeat = tables.context_phone[context], hmms.entry_column.shape[1] - 1
-    right = repeat if phone == spoken else tables.phone_class[phone]
-    column = hmms.entry_column[context, right]
-    token = plus(token, work.costs[column])
-    rank = cost_of(token) + work.guesses[column] + work.ahead[phone]
-    if rank >= work.tally.cutoff:
-        return
-    paths, ranks = work.paths[new_side(work)], work.ranks[new_side(work)]
-    unit = tables.context_unit[context, right]
-    bucket = bucket_of(place, unit, work.tally.hash_shift)
-    index = work.path_buckets[bucket]
-    while index != NONE:
-        path = paths[index]
-        if (path.place == place) & (path.unit == unit):
-            path.tokens[0] = recombined(work, rules, path.tokens[0], token)
-            ranks[index] = min(ranks[index], rank)
-            return
-        index = path.chain
-
-    index = np.uint32(work.tally.n_new)
-    if index == len(paths):
-        work.tally.shortage = Shortage.PATHS
-        return
-    path = paths[index]
-    path.place, path.node, path.unit, path.ends_word = place, node, unit, ends_word
-    path.context = context_after(tables, spoken, phone, position)
-    path.matrix, path.phone = tables.unit_matrix[unit], phone
-    for state in range(len(path.tokens)):
-        path.tokens[state] = token if state == 0 else DEAD
-        path.columns[state] = hmms.columns[unit, state]
-    ranks[index] = rank
-    work.tally.cutoff = min(work.tally.cutoff, rank + rules.beam)
-    path.chain, work.path_buckets[bucket] = work.path_buckets[bucket], index
-    work.tally.n_new += 1

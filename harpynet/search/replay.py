@@ -15,6 +15,7 @@ import numpy as np
 
 from harpynet.acoustic.units import ALONE, WORD_FINAL, WORD_INITIAL
 from harpynet.arrays import Float32Array, Float64Array, Int64Array, UInt16Array
+from harpynet.inlining import by_reference
 from harpynet.kernel import kernel
 from harpynet.language.automaton import NO_STATE
 from harpynet.network.network import END, Tables
@@ -23,7 +24,8 @@ from harpynet.search.decoder import WORD_BEAM, Decoder
 from harpynet.search.frame import load_frame
 from harpynet.search.hypothesis import Hypothesis, Step
 from harpynet.search.look_ahead import Block
-from harpynet.search.paths import WIDENING, enter, keep_survivors, new_side, step_hmms
+from harpynet.search.newcomers import admit_newcomers, propose
+from harpynet.search.paths import WIDENING, hash_survivors, step_hmms
 from harpynet.search.tokens import OUT_OF_REACH, PER_NAT, cost_of, to_steps
 from harpynet.search.tree import children_of, is_tail, root_of
 from harpynet.search.workspace import NONE, Hmms, Rules, Work
@@ -60,8 +62,7 @@ def replay(
     `forgiven` has the nats to take off the path's cost in each frame."""
     network, hmms = decoder.network, decoder.hmms
     whole = np.concatenate(costs, dtype=np.float32)
-    block = Block.empty(len(whole), whole.shape[1], len(network.phones))
-    decoder.prepare(whole, block)
+    block = decoder.look_ahead(whole)
     rules, work = decoder.rules(Pruning()), workspace.allocate(network.tables, hmms, _TREE_CACHE)
 
     # Each frame's least cost is left out of both the best and the path.
@@ -79,9 +80,8 @@ def replay(
         context = network.tables.context_of[spoken.position, left_class, spoken.phone]
         frames = slice(spoken.start, spoken.end)
         hmm = int(context), around[1]
-        cost = _step_alone(
-            network.tables, hmms, rules, work, block.rows(spoken.start), hmm, ranks[frames]
-        )
+        rows = whole[frames], block.rows(spoken.start)
+        cost = _step_alone(network.tables, hmms, rules, work, *rows, hmm, ranks[frames])
         paid = spoken.paid if is_pause else chosen.paid
         ranks[frames] += acoustic + paid
         left, acoustic = spoken.phone, acoustic + cost
@@ -98,25 +98,29 @@ def _step_alone(
     hmms: Hmms,
     rules: Rules,
     work: Work,
+    costs: Float32Array,
     block: Block,
     hmm: tuple[int, int],
     ranks: Float64Array,
 ) -> int:
     """Enter the HMM of a (context, next phone), fill in its rank on each frame from then, and
     return the cost of leaving it after the last."""
-    tally, (context, phone) = work.tally, hmm
-    tally.best, tally.n_old = 0, 1
+    tables, hmms, rules = by_reference(tables), by_reference(hmms), by_reference(rules)
+    work, tally, (context, phone) = by_reference(work), work.tally, hmm
+    tally.best, tally.n_live, work.live[0] = 0, 0, 1
     tally.cutoff = tally.old_cutoff = OUT_OF_REACH
     for frame in range(len(ranks)):
-        load_frame(hmms, rules, work, block, frame)
-        step_hmms(hmms, work)
+        load_frame(hmms, rules, work, costs[frame], block.least[frame], block.ahead[frame])
+        step_hmms(hmms, rules, work)
         if frame == 0:
-            keep_survivors(work)
-            enter(tables, hmms, rules, work, 0, context, (0, NONE, phone, ALONE), False)
-        ranks[frame] = work.ranks[new_side(work), 1]
-        tally.frame, tally.n_old = tally.frame + 1, tally.n_new
-    step_hmms(hmms, work)
-    return cost_of(work.exits[0].token)
+            hash_survivors(work)
+            spoken, step = tables.context_phone[context], (0, NONE, phone, ALONE)
+            propose(tables, hmms, rules, work, 0, context, spoken, step, False)
+            admit_newcomers(tables, hmms, rules, work)
+        ranks[frame] = work.ranks[1]
+        tally.frame, tally.n_live = tally.frame + 1, tally.n_new - 1
+    step_hmms(hmms, rules, work)
+    return cost_of(work.leaving[0])
 
 
 def _phones(decoder: Decoder, work: Work, path: Hypothesis, n_frames: int) -> Iterator[_Phone]:

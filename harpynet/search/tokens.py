@@ -55,5 +55,6 @@ def least_of(values: Int32Array) -> int:
 
 def to_steps(nats: np.ndarray | float) -> np.ndarray:
     """Costs in the search's units, for use outside kernels."""
-    steps = np.rint(np.clip(np.asarray(nats, np.float64) * PER_NAT, -LARGEST_STEP, LARGEST_STEP))
-    return np.where(np.isposinf(nats), IMPOSSIBLE, steps).astype(np.int64)
+    steps = np.asarray(nats, np.float64) * PER_NAT
+    clipped = np.rint(np.minimum(np.maximum(steps, -LARGEST_STEP), LARGEST_STEP))
+    return np.where(steps == np.inf, IMPOSSIBLE, clipped).astype(np.int64)

@@ -9,6 +9,7 @@ Those make the traces a lattice.
 import numpy as np
 
 from harpynet.arrays import Int32Array
+from harpynet.hints import either
 from harpynet.kernel import helper, kernel
 from harpynet.search.tokens import OUT_OF_REACH, cost_of, trace_of, with_trace
 from harpynet.search.workspace import NONE, Rules, Shortage, Work
@@ -25,7 +26,7 @@ RIVAL = 5  # the loser's trace
 @helper
 def traced(work: Work, token: int, kind: int, label: int) -> int:
     """The token, with a new trace at the end of its history."""
-    index = work.tally.n_traces
+    index = np.uint32(work.tally.n_traces)
     if index == len(work.traces):
         work.tally.shortage = Shortage.TRACES
         return with_trace(token, NONE)
@@ -50,9 +51,8 @@ def recombined(work: Work, rules: Rules, one: int, other: int) -> int:
     """The cheaper of two tokens that have the same future."""
     winner, loser = min(one, other), max(one, other)
     margin = cost_of(loser) - cost_of(winner)
-    if margin < rules.lattice_beam and (
-        work.traces[trace_of(winner)].history != work.traces[trace_of(loser)].history
-    ):
+    are_rivals = work.traces[trace_of(winner)].history != work.traces[trace_of(loser)].history
+    if either(are_rivals, margin, OUT_OF_REACH) < rules.lattice_beam:
         winner = traced(work, winner, RIVAL, trace_of(loser))
         work.traces[trace_of(winner)].cost = margin
     return winner

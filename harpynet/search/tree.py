@@ -13,15 +13,23 @@ Paths are told apart by place and never by node, so the cache can be emptied bet
 import numpy as np
 
 from harpynet.acoustic.units import WORD_FINAL, WORD_INITIAL
+from harpynet.hints import prefetch
 from harpynet.kernel import helper
 from harpynet.network.network import END, Tables
 from harpynet.search.tokens import weighted
 from harpynet.search.workspace import NONE, Shortage, Work
 
+_LEAD = 12  # how many arcs ahead their phones are fetched
+
 
 @helper
 def branch_place(first_arc: int, depth: int) -> int:
     return ~(np.int64(first_arc) << 16 | depth)  # type: ignore[return-value]
+
+
+@helper
+def first_arc_of(place: int) -> int:
+    return ~place >> 16
 
 
 @helper
@@ -69,8 +77,11 @@ def children_of(tables: Tables, work: Work, lm_weight: float, index: int) -> ran
 def _grow(tables: Tables, work: Work, lm_weight: float, parent: np.record) -> None:
     """Split the parent's arcs by their next phone."""
     arcs, spelling, nodes = tables.arcs, tables.spelling, work.nodes
-    arc, depth = ~parent.place >> 16, ~parent.place & 0xFFFF
+    arc, depth = first_arc_of(parent.place), ~parent.place & 0xFFFF
     first = end = work.tally.n_nodes
+    last_arc = np.int64(parent.end_arc) - 1
+    for ahead in range(arc, min(arc + _LEAD, last_arc) + 1):
+        prefetch(spelling, arcs[np.uint32(ahead)].spelling + depth)
     while arc < parent.end_arc:
         if not _has_room(work, end):
             return
@@ -78,9 +89,11 @@ def _grow(tables: Tables, work: Work, lm_weight: float, parent: np.record) -> No
         phone, is_last = spelling[at], spelling[at + 1] == END
         least, end_arc = arcs[arc].cost, arc + 1
         while not is_last and end_arc < parent.end_arc:
-            if spelling[arcs[end_arc].spelling + depth] != phone:
+            prefetch(spelling, arcs[np.uint32(min(end_arc + _LEAD, last_arc))].spelling + depth)
+            following = arcs[np.uint32(end_arc)]
+            if spelling[following.spelling + depth] != phone:
                 break
-            least, end_arc = min(least, arcs[end_arc].cost), end_arc + 1
+            least, end_arc = min(least, following.cost), end_arc + 1
 
         cost, index = weighted(least, lm_weight), end
         while index > first and nodes[index - 1].cost > cost:

@@ -10,6 +10,7 @@ from harpynet.network.network import Tables
 
 NONE = 0  # record 0 of paths, word ends, nodes and traces is never used, so 0 ends a chain
 HISTOGRAM_BINS = 512
+CACHE_LINE = 64  # bytes
 
 
 class Detail(enum.IntEnum):
@@ -28,6 +29,9 @@ class Shortage(enum.IntEnum):
     WORD_ENDS = 2
     NODES = 3
     TRACES = 4
+    FORKS = 5
+    CHOICES = 6
+    NEWCOMERS = 7
 
 
 class Rules(NamedTuple):
@@ -39,7 +43,7 @@ class Rules(NamedTuple):
     beam: int
     word_beam: int
     max_active: int
-    look_ahead: bool
+    look_ahead: int  # 1 or 0
     lattice_beam: int
     detail: int
 
@@ -48,11 +52,10 @@ class Hmms(NamedTuple):
     """The network's units as the kernel steps them: padded to three states or to five."""
 
     columns: UInt16Array  # (units, states)
-    transitions: Int64Array  # (matrices, states, states + 1) ready to add to a token
+    matrices: np.ndarray  # (matrices,) of transitions, (states, states + 1) to add to a token
     entry_column: UInt16Array  # the first state's column of each unit in `context_unit`
-    first_entry: UInt32Array  # (phones + 1,) phone p owns entries[first[p]:first[p + 1]]
-    entries: UInt16Array  # the columns in which each phone's units begin
     runs: UInt32Array  # (runs, 3) a phone, and the first and end of a run of its columns
+    entry_runs: UInt32Array  # the same for the columns in which its units begin
 
 
 def path_record(n_states: int) -> np.dtype:
@@ -73,6 +76,33 @@ def path_record(n_states: int) -> np.dtype:
 
 
 EXIT = np.dtype([("token", "i8"), ("path", "u4")], align=True)
+FORK = np.dtype(  # a path about to choose among a node's children
+    [
+        ("token", "i8"),
+        ("node", "u4"),
+        ("context", "u4"),
+        ("spoken", "u2"),  # the context's phone
+        ("ends_word", "?"),
+    ],
+    align=True,
+)
+CHOICE = np.dtype([("fork", "u4"), ("child", "u4")], align=True)
+NEWCOMER = np.dtype(  # the fields mean what a path's do
+    [
+        ("token", "i8"),
+        ("place", "i8"),
+        ("rank", "i4"),
+        ("node", "u4"),
+        ("unit", "u4"),
+        ("context", "u4"),  # of the spoken phone, until it is admitted
+        ("spoken", "u2"),
+        ("right", "u2"),  # the chosen phone's column of `context_unit`
+        ("phone", "u2"),
+        ("position", "u1"),
+        ("ends_word", "?"),
+    ],
+    align=True,
+)
 WORD_END = np.dtype(
     [("token", "i8"), ("state", "u4"), ("context", "i4"), ("chain", "u4"), ("level", "u4")],
     align=True,
@@ -117,7 +147,11 @@ TALLY = np.dtype(
             "frame",
             "n_old",  # counts include the unused record 0
             "n_new",
+            "n_live",
             "n_exits",
+            "n_pause_exits",
+            "n_forks",
+            "n_newcomers",
             "n_ends",
             "n_pause_ends",  # those that follow a pause come first
             "n_nodes",
@@ -135,15 +169,21 @@ TALLY = np.dtype(
 
 class Work(NamedTuple):
     tally: np.record  # TALLY
-    costs: Int32Array  # (columns,) this frame's, less the last frame's best rank
-    guesses: Int32Array  # (columns,) what a state in each column adds to a path's rank
-    ahead: Int32Array  # (phones,) what each chosen phone adds to it
+    costs: Int32Array  # (columns,) this frame's, above their least
+    ahead: Int32Array  # (phones,) what each chosen phone adds to a path's rank
     cheapest_entry: Int32Array  # (phones,) the least cost and guess with which each can begin
     paths: np.ndarray  # (2, capacity) the old and the new active paths, swapped each frame
-    ranks: Int32Array  # (2, capacity) what each path is pruned by; see look_ahead.py
+    ranks: Int32Array  # (capacity,) what each new path is pruned by; see look_ahead.py
+    live: UInt32Array  # (capacity,) the old paths that were not pruned
     path_buckets: UInt32Array
     histogram: Int32Array
+    leaving: Int64Array  # (capacity,) the token with which each live path would leave its HMM
     exits: np.ndarray  # (capacity,) EXIT
+    pause_exits: np.ndarray  # the same
+    forks: np.ndarray  # FORK
+    choices: np.ndarray  # CHOICE
+    newcomers: np.ndarray  # NEWCOMER
+    admitted: UInt32Array  # (newcomers,) those within the beam
     ends: np.ndarray  # WORD_END
     end_buckets: UInt32Array
     nodes: np.ndarray  # NODE
@@ -158,14 +198,16 @@ def allocate(tables: Tables, hmms: Hmms, n_nodes: int) -> Work:
     return Work(
         tally=tally,
         costs=np.zeros(n_columns, np.int32),
-        guesses=np.zeros(n_columns, np.int32),
         ahead=np.zeros(n_phones, np.int32),
         cheapest_entry=np.zeros(n_phones, np.int32),
         histogram=np.zeros(HISTOGRAM_BINS + 1, np.int32),
-        nodes=np.zeros(n_nodes, NODE),
+        forks=np.zeros(2**9, FORK),
+        choices=np.zeros(2**10, CHOICE),
+        nodes=_aligned(n_nodes, NODE),
         roots=np.zeros(len(tables.states), np.uint32),
         traces=np.zeros(2**16, TRACE),
         **_path_tables(2**10, path_record(hmms.columns.shape[1])),
+        **_newcomer_tables(2**10),
         **_end_tables(2**8),
     )
 
@@ -173,8 +215,12 @@ def allocate(tables: Tables, hmms: Hmms, n_nodes: int) -> Work:
 def with_more_paths(work: Work) -> Work:
     capacity = work.paths.shape[1]
     grown = work._replace(**_path_tables(2 * capacity, work.paths.dtype))
-    grown.paths[:, :capacity], grown.ranks[:, :capacity] = work.paths, work.ranks
+    grown.paths[:, :capacity], grown.live[:capacity] = work.paths, work.live
     return grown
+
+
+def with_more_newcomers(work: Work) -> Work:
+    return work._replace(**_newcomer_tables(2 * len(work.newcomers)))
 
 
 def with_more_ends(work: Work) -> Work:
@@ -182,18 +228,32 @@ def with_more_ends(work: Work) -> Work:
 
 
 def doubled(records: np.ndarray) -> np.ndarray:
-    grown = np.zeros(2 * len(records), records.dtype)
+    grown = _aligned(2 * len(records), records.dtype)
     grown[: len(records)] = records
     return grown
 
 
+def _aligned(count: int, record: np.dtype) -> np.ndarray:
+    """Zeros that begin on a cache line, so that no path or node straddles two."""
+    size = count * record.itemsize
+    buffer = np.zeros(size + CACHE_LINE, np.uint8)
+    return buffer[-buffer.ctypes.data % CACHE_LINE :][:size].view(record)
+
+
 def _path_tables(capacity: int, record: np.dtype) -> dict:
     return {
-        "paths": np.zeros((2, capacity), record),
-        "ranks": np.zeros((2, capacity), np.int32),
-        "path_buckets": np.zeros(4 * capacity, np.uint32),
+        "paths": _aligned(2 * capacity, record).reshape(2, capacity),
+        "ranks": np.zeros(capacity, np.int32),
+        "live": np.zeros(capacity, np.uint32),
+        "path_buckets": np.zeros(4 * capacity + 1, np.uint32),
+        "leaving": np.zeros(capacity, np.int64),
         "exits": np.zeros(capacity, EXIT),
+        "pause_exits": np.zeros(capacity, EXIT),
     }
+
+
+def _newcomer_tables(capacity: int) -> dict:
+    return {"newcomers": np.zeros(capacity, NEWCOMER), "admitted": np.zeros(capacity, np.uint32)}
 
 
 def _end_tables(capacity: int) -> dict:
