@@ -50,8 +50,22 @@ def aligned(array: Float32Array) -> Float32Array:
 def log_densities(group: Float32Array, x: Float32Array) -> Vector:
     densities = load(group, 0)
     for d in range(len(x)):
-        distance = load(group, (2 * d + 1) * SIMD_WIDTH) * x[d] - load(
-            group, (2 * d + 2) * SIMD_WIDTH
-        )
-        densities -= distance * distance
+        densities -= _squared_distances(group, d, x[d])
     return densities
+
+
+@helper
+def paired_log_densities(group: Float32Array, x: Float32Array, y: Float32Array) -> Any:
+    """Of two frames, which share the loads and need not wait for each other."""
+    of_x = of_y = load(group, 0)
+    for d in range(len(x)):
+        of_x -= _squared_distances(group, d, x[d])
+        of_y -= _squared_distances(group, d, y[d])
+    return of_x, of_y
+
+
+@helper
+def _squared_distances(group: Float32Array, d: int, value: np.float32) -> Vector:
+    scale, shift = load(group, (2 * d + 1) * SIMD_WIDTH), load(group, (2 * d + 2) * SIMD_WIDTH)
+    distances = scale * value - shift
+    return distances * distances

@@ -10,6 +10,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -24,6 +25,8 @@ _FLOATS, _INTEGERS = (
 )
 _MANTISSA_BITS = 23
 _ROOT_HALF_BITS = 0x3F3504F3  # of the float32 √½
+# For each byte, the numbers of its set bits, and then of the others.
+_SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype("u4")
 _FUSED = ["contract"]
 _intrinsic: Any = intrinsic  # its type stub counts the typing context among the arguments
 
@@ -121,10 +124,28 @@ def above(builder: Any, vector: Any, threshold: Any) -> Any:
     return builder.bitcast(verdicts, ir.IntType(SIMD_WIDTH))
 
 
-@_instruction(types.int64, types.int64)
-def lowest_bit(builder: Any, bits: Any) -> Any:
-    """The number of the lowest bit that is set."""
-    return builder.cttz(bits, cgutils.true_bit)
+@_intrinsic
+def append_lanes(_: Any, array: Any, count: Any, lanes: Any, base: Any) -> Any:
+    """After the first `count` of a uint32 array, write `base` plus the number of each bit that is
+    set in `lanes`. Return the new count. Up to 8 more places are overwritten, to avoid a branch."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (_, count, lanes, base), eight = values, ir.VectorType(ir.IntType(32), 8)
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        table = context.insert_const_bytes(builder.module, _SET_BITS.tobytes())
+        table = builder.bitcast(table, eight.as_pointer())
+        bases = builder.insert_element(eight(None), base, base.type(0))
+        bases = builder.shuffle_vector(bases, bases, eight(None))
+        for first in range(0, SIMD_WIDTH, 8):
+            byte = builder.and_(builder.lshr(lanes, lanes.type(first)), lanes.type(255))
+            numbers = builder.add(builder.load(builder.gep(table, [byte]), align=1), bases)
+            end = builder.bitcast(builder.gep(data, [count]), eight.as_pointer())
+            builder.store(numbers, end, align=4)
+            count = builder.add(count, builder.zext(builder.ctpop(byte), count.type))
+            bases = builder.add(bases, eight(8))
+        return count
+
+    return types.int64(array, types.int64, types.uint32, types.uint32), emit
 
 
 def _polynomial(builder: Any, x: Any, *coefficients: float) -> Any:

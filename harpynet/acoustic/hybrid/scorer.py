@@ -47,6 +47,7 @@ class HybridScorer:
         if len(columns) and not 0 <= columns.min() <= columns.max() < len(log_priors):
             raise OptionError(f"the model has {len(log_priors)} senones, and a column is not one")
         self._runs, self._scale = _runs(columns), np.float32(scale)
+        self._takes_all = np.array_equal(columns, np.arange(len(log_priors)))  # then, in place
         self._offsets = (prior_scale * log_priors[columns]).astype(np.float32)
 
     def costs(self, samples: Float32Array) -> Float32Array:
@@ -66,7 +67,9 @@ class HybridScorer:
 
     def costs_of(self, bottleneck: Float32Array, out: Float32Array | None = None) -> Float32Array:
         log_posteriors = self.sessions.log_posteriors(bottleneck)
-        costs = np.empty((len(bottleneck), self.n_columns), np.float32) if out is None else out
+        costs = log_posteriors if out is None else out
+        if out is None and not self._takes_all:
+            costs = np.empty((len(bottleneck), self.n_columns), np.float32)
         for places, senones in self._runs:
             np.subtract(self._offsets[places], log_posteriors[:, senones], out=costs[:, places])
         if self._scale != 1:
