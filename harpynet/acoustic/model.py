@@ -48,6 +48,7 @@ class Streaming(NamedTuple):
     incremental: bool = True  # otherwise it must score the utterance so far, again and again
     settles_at: float = 0.0  # until then, a new start gives much better costs
     final_after: float = math.inf  # a shorter utterance is scored again, whole, when it ends
+    step: float = 0.0  # dictation gathers this much before it scores, since less would be slow
 
 
 class AcousticModel(Protocol):

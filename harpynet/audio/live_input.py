@@ -12,7 +12,7 @@ from harpynet.audio.signatures import OPENING_BYTES, format_named_by
 from harpynet.errors import InputError
 from harpynet.files import reading
 
-_CHUNK_BYTES = 3200
+_CHUNK_BYTES = 9600  # at most, when audio has piled up
 _PATIENCE_SECONDS = 5
 _MUTED_SECONDS = 3
 

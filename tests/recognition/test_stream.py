@@ -1,9 +1,21 @@
 import numpy as np
 import pytest
 import soxr
-from recordings import COFFEE_GRAMMAR, ORDER, ORDER_TEXT, RATE, hiss, recognizer, samples_of
+from recordings import (
+    COFFEE_GRAMMAR,
+    DICTATION,
+    DICTATION_TEXT,
+    ORDER,
+    ORDER_TEXT,
+    RATE,
+    hiss,
+    recognizer,
+    samples_of,
+)
 
 from harpynet import OptionError
+from harpynet.recognition import live
+from harpynet.recognition.frame_transcriber import FrameTranscriber
 
 
 def stream_through(one, samples, size, rate=RATE):
@@ -33,6 +45,23 @@ def test_partial_results_keep_within_a_second_of_the_audio(sample):
     for partial in partials[20:]:
         due = [word for word in final.words if word.end <= partial.duration - 1]
         assert partial.words[-1].end > due[-1].start
+
+
+def test_speech_that_never_pauses_is_ended_between_words_and_not_decoded_again(monkeypatch):
+    monkeypatch.setattr(live, "CHOOSY", 7.0)
+    monkeypatch.setattr(live, "HASTY", 9.0)
+    one, speech = recognizer(), samples_of(DICTATION)
+    words = one.transcribe(speech, RATE).words
+    speech = np.tile(speech[round(words[0].start * RATE) : round(words[-1].end * RATE)], 5)
+    stream, whole_passes = one.stream(), []
+    decode = FrameTranscriber.decode
+    monkeypatch.setattr(
+        FrameTranscriber, "decode", lambda *call: whole_passes.append(call) or decode(*call)
+    )
+    (ended,) = stream.feed(speech).utterances
+    assert 6.5 < ended.duration < 9.5
+    assert not whole_passes
+    assert stream.finish().text == " ".join([DICTATION_TEXT] * 5)
 
 
 def test_a_command_ends_soon_after_it_is_spoken_and_can_be_taken_away():

@@ -27,6 +27,7 @@ from harpynet.features.vectors import feature_vectors, stream_sizes
 from harpynet.settings import Settings
 
 NOISE_COST = 2.5  # nats a frame that a pause pays for sounding like noise and not like silence
+LIVE_STEP = 0.3  # seconds; the mixture weights are fetched from memory once for each step
 MEAN_SETTLES = 6.0  # seconds into an utterance, after which a running mean is good enough
 
 
@@ -43,7 +44,7 @@ class GmmModel(AcousticModel):
     speaker: Speaker | None = None  # whom it has been adapted to
 
     calibration, unsupported = CALIBRATION, MappingProxyType[str, str]({})
-    streaming = Streaming(settles_at=MEAN_SETTLES, final_after=MEAN_SETTLES)
+    streaming = Streaming(settles_at=MEAN_SETTLES, final_after=MEAN_SETTLES, step=LIVE_STEP)
 
     def __post_init__(self) -> None:
         if stream_sizes(self.front_end, self.transform) != self.mixtures.stream_sizes:
