@@ -173,7 +173,9 @@ def costs_from_log10(values: NDArray[np.floating]) -> Float32Array:
 def _find(keys: Int64Array, wanted: Int64Array) -> Int32Array:
     if len(keys) == 0:
         return np.full(len(wanted), ABSENT, np.int32)
-    places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    order, places = np.argsort(wanted), np.empty(len(wanted), np.int64)
+    # In order, one search leaves in the processor's cache what the next will read.
+    places[order] = np.minimum(np.searchsorted(keys, wanted[order]), len(keys) - 1)
     return np.where(keys[places] == wanted, places, ABSENT).astype(np.int32)
 
 
