@@ -11,14 +11,16 @@ with a model of characters:
 
     pip install kenlm flashlight-text pygtrie && pip install --no-deps pyctcdecode
 
-All get the same log-probabilities and the same ARPA file, which is the en-us trigram. Each is
+All get the same log-probabilities and the en-us trigram, the peers as an ARPA file. Each is
 timed from the matrix to the words, in CPU time on one thread, after a warm-up on the first clip.
 A peer's weights are the best of a small grid on these very clips; harpynet's are its defaults.
 """
 
 import argparse
+import contextlib
 import dataclasses
 import functools
+import importlib
 import itertools
 import math
 import os
@@ -41,7 +43,8 @@ from harpynet.recognition.tasks import Dictation
 from harpynet.wer.score import score_transcripts
 
 LM_WEIGHTS, WORD_BONUSES = (0.15, 0.3, 0.5), (-1.0, 1.0)  # in nats
-TUNING_WIDTH = 10
+TUNING_WIDTH, WIDTHS = 10, (5, 10, 25, 100)
+CHARACTER_MODEL = "facebook/wav2vec2-base-960h"
 
 
 @functools.cache
@@ -77,9 +80,9 @@ class Trial:
         return {f"{name}, beam {width}": self.run(make(width, *weights)) for width in widths}
 
 
-def harpynet_search(model, arpa):
+def harpynet_search(model):
     """The best words and no more, which is what the peers find."""
-    engine = Recognizer(model, lm=arpa).transcriber.engine
+    engine = Recognizer(model).transcriber.engine
 
     def decode(log_probs):
         best = engine.decoder.decode(model.alphabet.costs(log_probs), engine.settings.pruning)
@@ -198,25 +201,45 @@ def precision(model_name, data, step):
     yield f"the best label differs in {(best[0] != best[1]).sum()} of {len(best[0]):,} frames"
 
 
-def speed(model_name, data, step):
+@contextlib.contextmanager
+def speed_trial(model_name, data, step):
+    """The trial, and what a peer is made from: labels, words and an ARPA file."""
     model = remembering(model_name)
-    trial = Trial(model, sets.load(data, "libri-dev", step))
     labels = [label.lower() for label in model.alphabet.labels]
     with tempfile.TemporaryDirectory() as folder:
         ngram, arpa = read_ngram(bundled_ngram_path()), Path(folder) / "en-us.arpa"
         write_arpa(ngram, arpa)
         known = [word for word in ngram.words if set(word) <= set(labels)]
+        yield Trial(model, sets.load(data, "libri-dev", step)), (labels, known, arpa)
+
+
+def whole_decoder(model):
+    decoder = CtcDecoder(model.alphabet.labels, frame_seconds=model.frame_seconds)
+    return lambda log_probs: decoder.decode(log_probs).text
+
+
+def speed(model_name, data, step):
+    model = remembering(model_name)
+    with speed_trial(model_name, data, step) as (trial, parts):
         rows = {
-            "harpynet": trial.run(harpynet_search(model, arpa)),
-            **trial.tuned(
-                "flashlight-text", flashlight_maker(labels, known, arpa), (5, 10, 25, 100)
-            ),
-            **trial.tuned("pyctcdecode", pyctcdecode_maker(labels, known, arpa), (5, 10, 25, 100)),
+            "harpynet": trial.run(harpynet_search(model)),
+            **trial.tuned("flashlight-text", flashlight_maker(*parts), WIDTHS),
+            **trial.tuned("pyctcdecode", pyctcdecode_maker(*parts), WIDTHS),
+            "CtcDecoder.decode": trial.run(whole_decoder(model)),
         }
-        whole = CtcDecoder(labels, lm=arpa, frame_seconds=model.frame_seconds)
-        rows["CtcDecoder.decode"] = trial.run(lambda log_probs: whole.decode(log_probs).text)
     for name, (wer, seconds) in rows.items():
         yield f"{name}: WER {wer:.2%}, {seconds:.2f} s, {seconds / rows['harpynet'][1]:.1f} times"
+
+
+def public_speed(model_name, data, step):
+    """Beside pyctcdecode alone, for benchmark.py."""
+    importlib.import_module("pyctcdecode")  # before the slow work, in case it is missing
+    with speed_trial(model_name, data, step) as (trial, parts):
+        theirs = trial.tuned("pyctcdecode", pyctcdecode_maker(*parts), WIDTHS)
+        our_wer, ours = trial.run(whole_decoder(remembering(model_name)))
+    yield f"CtcDecoder.decode: WER {our_wer:.2%}, {ours:.3f} s"
+    for name, (wer, seconds) in theirs.items():
+        yield f"{name}: WER {wer:.2%}, {seconds:.3f} s, {seconds / ours:.2f} times as long"
 
 
 def main():
@@ -224,7 +247,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=parts)
-    parser.add_argument("--model", default="facebook/wav2vec2-base-960h")
+    parser.add_argument("--model", default=CHARACTER_MODEL)
     parser.add_argument("--step", type=int, default=1, help="use every n-th clip")
     arguments = parser.parse_args()
     for name in arguments.parts:

@@ -14,7 +14,6 @@ import peer
 import speech_sets as sets
 
 import harpynet
-from harpynet.features.segmenting import open_audio, segments
 from harpynet.language.ngram.reader import read_ngram
 from harpynet.language.ngram.to_automaton import ngram_automaton
 from harpynet.network.storage import write_network
@@ -76,9 +75,13 @@ def whisper(data, step, scratch):
     import whisper_peer
 
     decoders = {HYBRID: ours(model=HYBRID), "faster-whisper": whisper_peer.transcriber(scratch)}
-    for name in "libri-dev", "voice-dev":
-        yield name
-        yield from _dictation_race(sets.load(data, name, 4 * step), decoders, "faster-whisper")
+    yield from _dictation_race(sets.load(data, "libri-dev", 2 * step), decoders, "faster-whisper")
+
+
+def ctc(data, step, scratch):
+    import benchmark_ctc
+
+    yield from benchmark_ctc.public_speed(benchmark_ctc.CHARACTER_MODEL, data, 2 * step)
 
 
 def _dictation_race(clips, decoders, rival):
@@ -107,38 +110,8 @@ def commands(data, step, scratch):
     for name in texts:
         right = np.mean(list(map(is_right, clips, texts[name])))
         ratio = times["PocketSphinx"] / times[name]
-        yield f"{name}: {right:.1%} right, {times[name]:.4f} of real time, speed {ratio:.2f}"
-
-
-def stages(data, step, scratch):
-    clips, watch = sets.load(data, "libri-dev", step), Stopwatch()
-    transcriber, active = harpynet.Recognizer().transcriber, []
-    model, engine = transcriber.model, transcriber.engine
-    for index, clip in enumerate([clips[-1], *clips]):
-        if index == 1:
-            watch.clear()  # the first loaded the kernels
-        with watch("front end"), open_audio(clip.samples, model.front_end, sets.RATE) as recording:
-            parts = list(segments(recording, model.front_end, transcriber.closing_pause()))
-            scored = [transcriber.scorer.score(part) for part in parts]
-        for part, costs in zip(parts, scored, strict=True):
-            with watch("scoring"):
-                blocks = list(costs())
-            with watch("search"):
-                decoded = engine.decode(blocks.__iter__)
-            with watch("confidence and result"):
-                transcriber.conclude(part, decoded)
-            active.append(decoded.outcome.log["active"])
-    for name, seconds in watch.items():
-        yield f"{name}: {1e4 * seconds / seconds_of(clips):.0f} µs a frame"
-    yield f"active paths: {np.concatenate(active).mean():.0f} a frame"
-
-    square = np.ones((1024, 1024), np.float32)
-    for attempt in range(10):
-        with watch(attempt):
-            square @ square
-    flops = 2 * 1024**3 / min(watch[attempt] for attempt in range(10))
-    dense = 2 * (2 * model.mixtures.means.size + model.mixtures.weights.size)
-    yield f"matrix products: {flops / 1e9:.0f} GFLOPS, so {1e6 * dense / flops:.0f} µs a frame"
+        fraction = f"{times[name]:.4f} of real time"
+        yield f"{name}: {right:.1%} right, {fraction}, {ratio:.2f} times as fast"
 
 
 def vocabulary(data, step, scratch):
@@ -156,30 +129,6 @@ def vocabulary(data, step, scratch):
         yield (
             f"{size:,} words: {len(network.tables.arcs):,} arcs, {len(network.columns):,} senones, "
             f"WER {sets.wer(clips, texts[size]):.1%}, {times[size]:.4f} of real time"
-        )
-
-
-def live(data, step, scratch):
-    for name, options in [
-        ("libri-dev", {}),
-        ("coffee-dev", {"grammar": data / "grammars" / "coffee.jsgf"}),
-    ]:
-        recognizer, clips = harpynet.Recognizer(**options), sets.load(data, name, 3 * step)
-        recognizer.transcribe(clips[-1].samples, sets.RATE)
-        watch, slowest_chunk, slowest_finish = Stopwatch(), 0, 0
-        for clip in clips:
-            stream, own = recognizer.stream(sets.RATE), Stopwatch()
-            with watch("all"):
-                for start in range(0, len(clip.samples), sets.CHUNK):
-                    with own(start):
-                        stream.feed(clip.samples[start : start + sets.CHUNK])
-                with own("finish"):
-                    stream.finish()
-            slowest_finish = max(slowest_finish, own.pop("finish"))
-            slowest_chunk = max(slowest_chunk, *own.values())
-        yield (
-            f"{name}: {watch['all'] / seconds_of(clips):.3f} of real time; "
-            f"slowest chunk {slowest_chunk:.2f} s, slowest finish {slowest_finish:.2f} s"
         )
 
 

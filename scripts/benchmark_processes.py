@@ -1,8 +1,10 @@
 """The parts of benchmark.py that time whole commands, and take their peak memory. Linux only."""
 
 import compileall
+import functools
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -18,20 +20,23 @@ import harpynet
 PYTHON = [sys.executable]
 HARPYNET = [*PYTHON, "-m", "harpynet"]
 REPEATS = 7
+MODELS = "en-us", "en-us-hybrid"
+CLONE, RELEASE = Path(__file__).resolve().parents[1], "ff789be"  # the first release
 
 # A child's peak memory starts at its parent's, so a small parent stands between.
 LAUNCHER = """
 import json, resource, subprocess, sys, time
 began = time.perf_counter()
 output = subprocess.run(sys.argv[1:], stdout=subprocess.PIPE, text=True, check=True).stdout
-kilobytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(json.dumps([time.perf_counter() - began, kilobytes * 1024 / 1e6, output]))
+seconds, used = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+print(json.dumps([seconds, used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6, output]))
 """
 BARE_NUMBA = "import numba\n@numba.njit(cache=True)\ndef add(a, b):\n    return a + b\nadd(1, 2)\n"
 
 
 class Run(NamedTuple):
     seconds: float
+    cpu: float  # seconds
     megabytes: float
     output: str
 
@@ -39,9 +44,11 @@ class Run(NamedTuple):
         return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
 
 
-def run(*command, **environment):
+def run(*command, stdin=None, **environment):
     launch = [*PYTHON, "-S", "-c", LAUNCHER, *map(str, command)]
-    return Run(*json.loads(subprocess.check_output(launch, env=os.environ | environment)))
+    # Python would otherwise import harpynet from the working folder, whichever was asked for.
+    environment = os.environ | {"PYTHONSAFEPATH": "1"} | environment
+    return Run(*json.loads(subprocess.check_output(launch, stdin=stdin, env=environment)))
 
 
 def medians(commands, repeats):
@@ -49,14 +56,41 @@ def medians(commands, repeats):
     return {name: sorted(each[name] for each in rounds)[repeats // 2] for name in commands}
 
 
-def cores(data, step, scratch):
-    evaluate = [*HARPYNET, "evaluate", data / "speech" / "libri-dev", "--json", "--save-hyp"]
-    runs = medians({jobs: [*evaluate, scratch / str(jobs), "-j", jobs] for jobs in (1, 2)}, 3)
-    decoding = {jobs: json.loads(runs[jobs].output)["decode_seconds"] for jobs in runs}
-    for jobs in runs:
-        yield f"-j {jobs}: {runs[jobs]}, of which loading and decoding {decoding[jobs]:.2f} s"
-    same = (scratch / "1").read_bytes() == (scratch / "2").read_bytes()
-    yield f"-j 2 is {runs[1].seconds / runs[2].seconds:.2f} times as fast; same output: {same}"
+@functools.cache
+def released(scratch):
+    """The environment in which Python runs the first release, with a cache of its own."""
+    tree, packed = scratch / "release", scratch / "release.zip"
+    subprocess.run(["git", "archive", "-o", packed, RELEASE], cwd=CLONE, check=True)
+    shutil.unpack_archive(packed, tree)
+    compileall.compile_dir(tree / "harpynet", quiet=1)
+    return {"PYTHONPATH": str(tree), "HARPYNET_CACHE": str(scratch / "release-cache")}
+
+
+@functools.cache
+def speech_file(data, step, scratch):
+    """Utterances of libri-dev, end to end."""
+    path = scratch / f"speech-{step}.wav"
+    clips = sets.load(data, "libri-dev", step)
+    soundfile.write(path, np.concatenate([clip.samples for clip in clips]), sets.RATE)
+    return path
+
+
+@functools.cache
+def silence(scratch):
+    """Too short to take any time, but for the start-up."""
+    path = scratch / "silence.wav"
+    soundfile.write(path, np.random.default_rng(0).normal(0, 1e-3, sets.CHUNK), sets.RATE)
+    return path
+
+
+def first(data, step, scratch):
+    compileall.compile_dir(Path(harpynet.__file__).parent, quiet=1)  # as pip does
+    command, old = [*HARPYNET, "transcribe", CLONE / "samples" / "dictation.wav"], released(scratch)
+    now = run(*command, HARPYNET_CACHE=str(scratch / "first"))
+    then = run(*command, **old | {"HARPYNET_CACHE": str(scratch / "release-first")})
+    for name, one in ("now", now), ("the release", then):
+        yield f"{name}: {one.cpu:.1f} s, {one.megabytes:.0f} MB"
+    yield f"{now.cpu / then.cpu:.2f} of the time"
 
 
 def start(data, step, scratch):
@@ -82,8 +116,6 @@ def start(data, step, scratch):
     }
     for name, median in medians(commands, REPEATS).items():
         yield f"{name}: {median}"
-    first = run(*HARPYNET, "transcribe", speech, HARPYNET_CACHE=str(scratch / "empty"))
-    yield f"harpynet transcribe, with an empty cache: {first}"
 
 
 def length(data, step, scratch):
@@ -92,6 +124,6 @@ def length(data, step, scratch):
         path = Path(scratch, f"{times}.wav")
         soundfile.write(path, np.tile(speech, times), sets.RATE)
         minutes = times * len(speech) / sets.RATE / 60
-        for model in "en-us", "en-us-hybrid":
+        for model in MODELS:
             whole = run(*HARPYNET, "transcribe", path, "-j", 1, "--model", model)
             yield f"{minutes:.1f} minutes, {model}: {whole}"

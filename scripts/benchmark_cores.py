@@ -1,0 +1,86 @@
+"""The parts of benchmark.py that use two cores. They are in wall time."""
+
+import contextlib
+import json
+import subprocess
+import time
+
+import psutil
+from benchmark_processes import HARPYNET, MODELS, medians, run, silence, speech_file
+
+from harpynet.corpus.sets import read_set
+
+TASKS = 2000  # that do nearly nothing, to time the scheduler
+
+
+def cores(data, step, scratch):
+    inputs = {"files": _files(data, step), "one recording": [speech_file(data, step, scratch)]}
+    for model in MODELS:
+        run(*_transcribe(model, _files(data, 1000)))  # fills the cache
+        start_up = medians({1: _transcribe(model, [silence(scratch)])}, 3)[1].seconds
+        for name, paths in inputs.items():
+            runs = medians({jobs: _transcribe(model, paths, "-j", jobs) for jobs in (1, 2)}, 5)
+            one, two = runs[1].seconds, runs[2].seconds
+            yield (
+                f"{model}, {name}: -j 1 {runs[1]}; -j 2 {runs[2]}; {one / two:.2f} times as fast, "
+                f"or {(one - start_up) / (two - start_up):.2f} without the start-up; "
+                f"same output: {runs[1].output == runs[2].output}"
+            )
+
+
+def dask(data, step, scratch):
+    paths = _files(data, step)
+    with _cluster() as (cluster, scheduler):
+        remote, busy = ("--scheduler", cluster.scheduler_address), {}
+        for model in MODELS:
+            run(*_transcribe(model, paths[:4], *remote))  # the workers load the kernels
+            ways = {"threads": ("-j", 2), "workers": remote}
+            runs = medians({way: _transcribe(model, paths, *ways[way]) for way in ways}, 3)
+            threads, workers = runs["threads"], runs["workers"]
+            busy[model] = 2 * workers.seconds / len(paths)
+            yield (
+                f"{model}: two workers {workers.seconds:.1f} s, -j 2 {threads.seconds:.1f} s: "
+                f"{workers.seconds / threads.seconds:.2f} of the time; "
+                f"same output: {workers.output == threads.output}"
+            )
+
+        listing = scratch / "silences"
+        listing.mkdir()
+        (listing / "wav.scp").write_text("".join(f"{n} {silence(scratch)}\n" for n in range(TASKS)))
+        before = sum(scheduler.cpu_times()[:2])
+        client = run(*_transcribe(MODELS[0], [listing], *remote))
+        each = (sum(scheduler.cpu_times()[:2]) - before) / TASKS
+        yield f"for each task: the scheduler {1e3 * each:.2f} ms, the command at most " + (
+            f"{1e3 * client.cpu / TASKS:.2f} ms"
+        )
+        for model, seconds in busy.items():
+            yield f"{model}: a file takes {seconds:.3f} s, so at most {seconds / each:.0f} workers"
+
+        command = list(map(str, _transcribe(MODELS[-1], paths, *remote)))
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as running:
+            output = running.stdout.readline()
+            psutil.Process(cluster.workers[0].pid).kill()
+            began, output = time.perf_counter(), output + running.stdout.read()
+        done = [json.loads(line)["status"] != "error" for line in output.splitlines()]
+        yield (
+            f"a worker killed {time.perf_counter() - began:.1f} s before the end: "
+            f"{sum(done)} of {len(paths)} done; same output: {output == threads.output}"
+        )
+
+
+@contextlib.contextmanager
+def _cluster():
+    """Two workers of one thread each. The scheduler is in this process, which is otherwise idle."""
+    import distributed
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": "CRITICAL"}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        yield cluster, psutil.Process()
+
+
+def _files(data, step):
+    return [utterance.path for utterance in read_set(data / "speech" / "libri-dev")[::step]]
+
+
+def _transcribe(model, paths, *options):
+    return [*HARPYNET, "transcribe", *paths, "--model", model, "-f", "json", *options]
