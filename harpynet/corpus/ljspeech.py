@@ -5,6 +5,7 @@ There is no header, and nothing is quoted. A row is `id|text|normalised text`, `
 """
 
 import os
+import re
 from pathlib import Path
 
 from harpynet.audio.suffixes import AUDIO_SUFFIXES
@@ -36,8 +37,7 @@ def parse_ljspeech(path: Path, text: str) -> list[Utterance]:
     rows: list[tuple[int, list[str]]] = []
     for number, line in numbered_lines(text):
         cells = [cell.strip() for cell in line.split("|")]
-        if cells[0].startswith('"'):  # a spreadsheet has quoted them all
-            cells = [cell.removeprefix('"').removesuffix('"').replace('""', '"') for cell in cells]
+        cells = [_unquoted(cell, all_are_quoted=cells[0].startswith('"')) for cell in cells]
         if not any(cells) or (not rows and not any(cells[1:])):  # an empty row, or a title
             continue
         if len(cells) < 2 or any(cells[3:]) or not cells[0]:
@@ -58,6 +58,13 @@ def parse_ljspeech(path: Path, text: str) -> list[Utterance]:
         utterances.append(Utterance(key if is_path else name, file, words, speaker))
     by_id(path, (Entry(n, one.id, "") for (n, _), one in zip(rows, utterances, strict=True)))
     return utterances
+
+
+def _unquoted(cell: str, all_are_quoted: bool) -> str:
+    """A spreadsheet quotes every cell, or those that hold quotation marks, which it doubles."""
+    if re.fullmatch('"(?:[^"]|"")*"', cell) and (all_are_quoted or '""' in cell):
+        return cell[1:-1].replace('""', '"')
+    return cell
 
 
 def _find_audio(name: str, folder: Path) -> str:

@@ -55,6 +55,11 @@ def test_lists_modelled_on_ljspeech(tmp_path, metadata, speakers):
     assert heard_in(tmp_path) == ["a.wav", "b.wav"]
 
 
+def test_a_spreadsheets_quotes_are_not_part_of_an_ljspeech_text(tmp_path):
+    write_files(tmp_path, {"metadata.csv": 'a|"the ""only"" one"\nb|"Go," he said, "on"\n'})
+    assert rows(tmp_path, "text") == [('the "only" one',), ('"Go," he said, "on"',)]
+
+
 def test_a_transcript_that_looks_like_a_heading_is_a_transcript(tmp_path):
     write_files(tmp_path, {"metadata.csv": "a|open\nb|File\nc|save\n"})
     assert rows(tmp_path, "id", "text") == [("a", "open"), ("b", "File"), ("c", "save")]
