@@ -107,7 +107,7 @@ def _work(group: Group) -> str:
                 "each" if u.each_channel else u.channel,
                 u.start,
                 u.end,
-                u.text,
+                u.document or u.text,
             )
             for u in group
         ]

@@ -64,8 +64,9 @@ def _align(recognizer: Recognizer, progress: Progress, one: Utterance) -> Result
         raise InputError(f"{one.path}: has no transcript to align; add one to the data set")
     if one.each_channel:
         raise OptionError("a text is aligned with one channel; give --channel its number")
+    text = one.document or one.text
     return recognizer.align(
-        one.path, one.text, channel=one.channel, start=one.start, end=one.end, progress=progress
+        one.path, text, channel=one.channel, start=one.start, end=one.end, progress=progress
     )
 
 

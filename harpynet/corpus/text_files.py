@@ -5,7 +5,6 @@ import functools
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 
 from harpynet.corpus.entries import check_span
@@ -14,6 +13,7 @@ from harpynet.corpus.textgrids import read_textgrid
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
 from harpynet.files import read_text
+from harpynet.text.asides import rolled_over, without_evident_asides
 from harpynet.text.subtitles import read_cues, subtitle_format
 
 PLAIN_SUFFIXES = (".txt", ".lab")  # in order of preference
@@ -22,11 +22,6 @@ TEXT_SUFFIXES = PLAIN_SUFFIXES + TIMED_SUFFIXES
 
 # TIMIT starts a transcript with two sample numbers, and HTK starts every label with two times.
 _TIMED_LABEL = re.compile(r"\s*(\d+\.?\d*)[ \t]+(\d+\.?\d*)[ \t]+(\D.*)")
-# What subtitles show and nobody says: [music], (applause), and a speaker's name in capitals.
-_UNSPOKEN = re.compile(
-    r"\[[^][]*\]|\([^()]*\)|^[->– ]*[A-Z][A-Z.'-]+(?:(?: [A-Z\d.'-]+){1,2}(?=:.*[a-z]))?:(?!\S)",
-    re.MULTILINE,
-)
 _TEXT_FOLDERS = ("txt", "textgrid", "textgrids", "transcripts")
 _MICROPHONE = re.compile(r"_mic\d$")  # VCTK 0.92 has two recordings of each text
 _MOST_LEVELS = 3  # between a recording and the folder that lies beside its texts' folder
@@ -99,7 +94,8 @@ def _labelled(utterance: Utterance, file: Path | None) -> list[Utterance]:
         return [utterance]
     try:
         if file.suffix.lower() != ".textgrid":
-            return [replace(utterance, text=words_in(file))]
+            text, document = _read(file)
+            return [replace(utterance, text=text, document=document)]
         speech = read_textgrid(file)
         if not speech.are_utterances:
             return [replace(utterance, text=speech.text)]
@@ -123,28 +119,29 @@ def _labelled(utterance: Utterance, file: Path | None) -> list[Utterance]:
 
 
 def words_in(file: Path) -> str:
-    if file.suffix.lower() == ".textgrid":
-        return read_textgrid(file).text
+    return read_textgrid(file).text if file.suffix.lower() == ".textgrid" else _read(file)[0]
+
+
+def _read(file: Path) -> tuple[str, str | None]:
+    """Its words; and the file as it is, unless they stand among the times of a label file."""
     text = read_text(file)
     if file.suffix.lower() in TIMED_SUFFIXES or subtitle_format(text):
-        return subtitle_words(file, text)
+        return subtitle_words(file, text), text
     lines = [line for line in text.split("\n") if line.strip()]
     timed = [match for line in lines if (match := _TIMED_LABEL.fullmatch(line))]
     # "1 2 buckle my shoe" is speech: times have decimals, or are counts of samples.
     if len(timed) == len(lines) and all("." in m[2] or len(m[2]) > 4 for m in timed[-1:]):
-        lines = [match[3] for match in timed]
-    return " ".join(" ".join(lines).split())
+        return " ".join(word for match in timed for word in match[3].split()), None
+    return " ".join(text.split()), text
 
 
 def subtitle_words(path: Path, text: str) -> str:
     cues = sorted(read_cues(text, path), key=lambda cue: cue.start)
     if not cues and text.strip() and not subtitle_format(text):
         raise InputError(f"{path}: has no cues; save it as SRT or WebVTT")
-    shown = [cue.text.split("\n") for cue in cues if cue.text]
-    # Rolling captions, such as YouTube's, begin each cue with the last line of the one before.
-    repeats = [False, *(before[-1] == lines[0] for before, lines in pairwise(shown))]
-    if 2 * sum(repeats) >= len(shown) and len(set(map(tuple, shown))) > 1:
-        shown = [lines[repeat:] for lines, repeat in zip(shown, repeats, strict=True)]
-    return " ".join(
-        word for lines in shown for word in _UNSPOKEN.sub(" ", "\n".join(lines)).split()
-    )
+    cues = [cue for cue in cues if cue.text]
+    shown, repeats = [cue.text for cue in cues], rolled_over(cues)
+    if 2 * sum(repeats) >= len(shown) and len(set(shown)) > 1:
+        pairs = zip(shown, repeats, strict=True)
+        shown = [lines.partition("\n")[2] if repeat else lines for lines, repeat in pairs]
+    return " ".join(word for lines in shown for word in without_evident_asides(lines).split())

@@ -23,10 +23,11 @@ class Utterance:
     recording: str | None = None  # the id of the recording that it is a part of, if it is one
     channel_name: str | None = None  # what NIST's files call its channel, such as "A"
     marked: Marked | None = None  # the text in NIST's markup, if it came from a file in that
+    each_channel: bool = False  # its channels are decoded apart, as a dialogue
+    # A transcript that has a file to itself, with its lines, labels and cues. This is aligned.
+    document: str | None = field(default=None, repr=False, compare=False)
 
     @property
     def reference(self) -> Text:
         """What a hypothesis is scored against."""
         return (self.text or "") if self.marked is None else self.marked
-
-    each_channel: bool = False  # its channels are decoded apart, as a dialogue

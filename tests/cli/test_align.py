@@ -40,3 +40,19 @@ def test_the_worst_fits_of_a_set_are_listed(harpynet_cli, tmp_path):
     assert ([row[0] for row in rows], listed.exit_code) == (["swapped", "slip"], 0)
     assert rows[1][2] == "doubted: twelve"
     assert "leave out -f" in harpynet_cli("align", tmp_path, "--worst", 2, "-f", "json").stderr
+
+
+def test_the_texts_of_a_folder_keep_their_labels_and_cues(harpynet_cli, tmp_path):
+    for name, text in (
+        ("a.txt", "ANNA: We are going\nBOB: to the market this afternoon."),
+        (
+            "b.vtt",
+            SUBTITLES,
+        ),
+    ):
+        shutil.copy(DICTATION, tmp_path / f"{name[0]}.wav")
+        (tmp_path / name).write_text(text)
+    harpynet_cli("align", tmp_path, "-f", "vtt", "-o", tmp_path / "out")
+    script, subtitles = ((tmp_path / "out" / f"{name}.vtt").read_text() for name in "ab")
+    assert script.splitlines()[3::3] == ["We are going", "to the market this afternoon."]
+    assert " align:start\n<v Anna>We are going\n" in subtitles

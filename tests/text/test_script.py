@@ -4,6 +4,7 @@ import pytest
 
 from harpynet.alignment.vocabulary import Vocabulary
 from harpynet.lexicon.pronouncer import Pronouncer
+from harpynet.text.asides import without_evident_asides
 from harpynet.text.readings import roman_readings
 from harpynet.text.script import read_script
 from harpynet.text.words import split_words
@@ -64,6 +65,22 @@ def test_labels_and_marks_are_asides(text):
 )
 def test_what_only_looks_like_one_is_not(text):
     assert body(text) == " ".join(split_words(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        (">> ANNA: Go [laughs] home (applause)", "Go home"),
+        ("- MR. HALE: Go\n- BOB (softly): home", "Go home"),
+        ("ANNA: GO HOME", "GO HOME"),
+        ("HE SAID: GO", "HE SAID: GO"),
+        ("Note: go *now*", "Note: go *now*"),
+        ("A: one", "A: one"),
+        ("NASA\nis here", "NASA is here"),
+    ],
+)
+def test_without_audio_only_the_evident_ones_are_dropped(text, kept):
+    assert without_evident_asides(text).split() == kept.split()
 
 
 def test_of_subtitles_only_the_words_of_the_cues_count():
