@@ -21,7 +21,7 @@ from harpynet.alignment.frames import Frames
 from harpynet.features.segmenting import open_audio, segments
 
 STEPS = {"libri-other-dev": 3, "voice-dev": 6}  # about four minutes of each
-WRONG_WEIGHT = 2.0  # a wrong word that goes unnoticed costs more than a right one that is checked
+WRONG_WEIGHT = 3.0  # a wrong word that goes unnoticed costs more than a right one that is checked
 SHRINKAGE = 0.3
 
 

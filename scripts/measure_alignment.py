@@ -17,11 +17,13 @@ from pathlib import Path
 import numpy as np
 import soundfile
 from altered_texts import Altered, added, joined, left_out, replaced, words_of
-from speech_sets import RATE, load
+from speech_sets import RATE, Clip, load
 
 from harpynet import InputError, Recognizer, Result, Word
 
 CLOSE = 0.1 + 1e-6  # seconds
+
+Part = tuple[Path, str, float]  # a recording, its text and its minutes
 
 
 def gaps(
@@ -77,9 +79,8 @@ def doubts(recognizer: Recognizer, audio: Path, words: list[str], seed: int) -> 
     )
 
 
-def _parts(data: Path, folder: Path) -> Iterator[tuple[Path, str, float]]:
-    """The first tenth of libri-dev and all of it, each with its text and its minutes."""
-    clips = load(data, "libri-dev")
+def _parts(clips: list[Clip], folder: Path) -> Iterator[Part]:
+    """The first tenth of them, and all."""
     ends = np.cumsum([len(clip.samples) for clip in clips])
     for count in np.abs(ends - ends[-1] / 10).argmin() + 1, len(clips):
         audio, part = folder / f"{count}.wav", clips[:count]
@@ -87,9 +88,8 @@ def _parts(data: Path, folder: Path) -> Iterator[tuple[Path, str, float]]:
         yield audio, " ".join(clip.utterance.text for clip in part), ends[count - 1] / RATE / 60
 
 
-def speed(recognizer: Recognizer, data: Path, folder: Path, others: list[str]) -> None:
+def speed(recognizer: Recognizer, tenth: Part, whole: Part, others: list[str]) -> None:
     """In processor seconds."""
-    tenth, whole = _parts(data, folder)
     recognizer.align(*tenth[:2])  # loads the kernels and the spelling model
     recognizer.transcribe(tenth[0], end=5)
     for audio, text, minutes in tenth, whole:
@@ -100,9 +100,8 @@ def speed(recognizer: Recognizer, data: Path, folder: Path, others: list[str]) -
     print(f"{tenth[2]:.1f} min: refused in {refusing:.2f} s; dictation takes {dictation:.2f} s")
 
 
-def memory(recognizer: Recognizer, data: Path, folder: Path) -> None:
+def memory(recognizer: Recognizer, tenth: Part, whole: Part) -> None:
     """What Python and NumPy allocate, beyond the loaded model."""
-    tenth, whole = _parts(data, folder)
     recognizer.align(*tenth[:2])
     for audio, text, minutes in tenth, whole:
         tracemalloc.start()
@@ -136,7 +135,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder of test sets")
     parser.add_argument("measures", nargs="+", choices=["gaps", "doubts", "speed", "memory"])
     parser.add_argument("--model", default="en-us")
-    parser.add_argument("--set", default="libri-dev", help="for gaps and doubts")
+    parser.add_argument("--set", default="libri-dev")
     parser.add_argument("--step", type=int, default=1, help="take every Nth utterance of it")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
@@ -151,10 +150,11 @@ def main() -> None:
             gaps(recognizer, audio, words, others, options.seed)
         if "doubts" in options.measures:
             doubts(recognizer, audio, words, options.seed)
+        tenth, whole = _parts(load(options.data, options.set, options.step), Path(folder))
         if "speed" in options.measures:
-            speed(recognizer, options.data, Path(folder), others)
+            speed(recognizer, tenth, whole, others)
         if "memory" in options.measures:
-            memory(recognizer, options.data, Path(folder))
+            memory(recognizer, tenth, whole)
 
 
 if __name__ == "__main__":

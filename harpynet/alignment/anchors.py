@@ -15,6 +15,7 @@ from harpynet.lexicon.reader import Lexicon
 from harpynet.search.engine import Engine
 from harpynet.search.hypothesis import Span
 
+SEARCH_SECONDS = 180.0
 SHORTEST_RUN = 3  # words
 MOST_PLACES = 64  # that are tried for a run that the text repeats
 # Any two texts share a few phrases. Anchors count if this many words of them lie close together.
@@ -49,15 +50,25 @@ def find_anchors(
     model, text = frames.model, Substrings(keys)
     network = frames.network(text.automaton(FILLER), pronunciations)
     engine = Engine.of(network, model.frame_seconds, model.defaults("dictation"))
-    search = engine.decoder.start(engine.settings.pruning)
-    for block in frames.scorer(network, "dictation", jobs)(frames.parts):
-        search.advance(block.costs)
-        progress(len(block.costs) * model.frame_seconds)
-    heard = [span for span, _ in engine.readout.words(search.finish().best)]
+    scorer, heard = frames.scorer(network, "dictation", jobs), list[Span]()
+    for parts in _stretches(frames):
+        search, offset = engine.decoder.start(engine.settings.pruning), frames.edges[parts[0]]
+        for block in scorer(parts):
+            search.advance(block.costs)
+            progress(len(block.costs) * model.frame_seconds)
+        words = engine.readout.words(search.finish().best)
+        heard += [Span(label, offset + start, offset + end) for (label, start, end), _ in words]
     chain = best_chain(text, heard, min(SHORTEST_RUN, len(keys)))
     enough = min(ENOUGH_WORDS, 0.75 * len(keys))
     groups = _groups(chain, CLOSE_SECONDS / model.frame_seconds)
     return [a for group in groups if sum(len(a.words) for a in group) >= enough for a in group]
+
+
+def _stretches(frames: Frames) -> Iterator[list[int]]:
+    """The segments of each search. One search of them all would keep a record of every frame."""
+    length = SEARCH_SECONDS / frames.model.frame_seconds
+    for _, parts in itertools.groupby(frames.parts, lambda part: frames.edges[part] // length):
+        yield list(parts)
 
 
 def best_chain(text: Substrings, heard: Sequence[Span], shortest: int) -> list[Anchor]:

@@ -3,7 +3,7 @@
 import bisect
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ SHORTEST_SPEECH = 0.5  # seconds that the text must lack, for there to be a gap
 SLOWEST_WORD, QUICKEST_WORD = 0.8, 0.08  # seconds
 RUSTLE_SHARE = 0.25  # of a gap's cost: a sound that is no dearer as silence is not speech
 MOST_MISTAKES = 2  # words in a row; more are a gap
+LARGEST_ISLAND = 3  # words
 TREE_CACHE = 2**14  # nodes
 
 Stretch = tuple[int, int]  # of frames
@@ -83,9 +84,11 @@ class Timer:
         if not (free := self._search(window_automaton(window, self.text, gap_cost), window)):
             return None
         positions, fillers = self._settled(free, window.span)
-        if positions == [word.position for word in free.words]:
+        islands = _islands(fillers)
+        if positions == [word.position for word in free.words] and not islands:
             return Timed(free, free)
-        automaton = fixed_automaton([self.text.keys[at] for at in positions], fillers, gap_cost)
+        costs = dict.fromkeys(fillers, gap_cost) | dict.fromkeys(islands, DEAREST_LEAP * gap_cost)
+        automaton = fixed_automaton([self.text.keys[at] for at in positions], costs)
         return Timed(self._search(automaton, window._replace(positions=positions)) or free, free)
 
     def _settled(self, path: Path, span: range) -> tuple[list[int], set[int]]:
@@ -170,6 +173,13 @@ class Timer:
             if first <= last:
                 speech[len(words)] = speech.get(len(words), [int(first) - 1])[0], int(last)
         return Path(words, speech, best.cost, offset + edges, np.append(0, excesses.cumsum()))
+
+
+def _islands(fillers: Collection[int]) -> set[int]:
+    """The places around a few words with speech on each side. Any long speech holds something that
+    sounds like them, so they must gain much more to stay apart from their neighbours."""
+    pairs = itertools.pairwise(sorted(fillers))
+    return {at for a, b in pairs if b - a <= LARGEST_ISLAND for at in range(a, b + 1)}
 
 
 def _without_strays(breaks: Sequence[_Break]) -> list[_Break]:

@@ -10,7 +10,7 @@ Windows meet inside anchors, where one segment ends and the next begins. Between
 
 import bisect
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from harpynet.alignment.anchors import Anchor
@@ -101,12 +101,10 @@ def window_automaton(window: Window, text: Vocabulary, gap_cost: float) -> WordA
     return WordAutomaton.from_arcs(arcs, finals)
 
 
-def fixed_automaton(
-    keys: Sequence[str], fillers: Collection[int], gap_cost: float
-) -> WordAutomaton:
-    """All of these words, and the filler, if it is wanted, before those numbered in `fillers`."""
+def fixed_automaton(keys: Sequence[str], fillers: Mapping[int, float]) -> WordAutomaton:
+    """All of these words. `fillers` has the cost of the filler before some of them, by number."""
     arcs = [(state, key, state + 1, 0.0) for state, key in enumerate(keys)]
-    loops = [(state, FILLER, state, gap_cost) for state in fillers]
+    loops = [(state, FILLER, state, cost) for state, cost in fillers.items()]
     return WordAutomaton.from_arcs(arcs + loops, {len(keys): 0.0})
 
 

@@ -9,7 +9,7 @@ from typing import cast
 
 import numpy as np
 
-from harpynet.acoustic.calibration import Calibration
+from harpynet.acoustic.calibration import AlignmentCalibration, Calibration
 from harpynet.acoustic.ctc.alphabet import Alphabet
 from harpynet.acoustic.ctc.pieces import WordPieces
 from harpynet.acoustic.ctc.speller import PieceSpeller, Speller
@@ -49,6 +49,10 @@ CALIBRATION = Calibration(
     word=(-2.703, 0.6, 0.082, -2.443, -0.451, 1.317),
     chosen=(-0.426, 1.172),
     poor_fit=0.5,
+    alignment=AlignmentCalibration(
+        word=(6.39, -0.92, -0.47, -6.87, -0.96),
+        phone=(3.27, -0.57, -2.28),
+    ),
 )
 UNSUPPORTED = {
     **NEEDS_GAUSSIANS,

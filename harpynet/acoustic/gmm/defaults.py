@@ -27,5 +27,11 @@ CALIBRATION = Calibration(
     speech=(0.187, 2.779, 0.005, 0.0, 0.0, -1.51, -1.712, 0.567, 0.0, 0.0, -1.872),
     keyword_filler=3.0,
     keyword=(-14.93, -0.415, -0.314, 2.053, 3.989),
-    alignment=AlignmentCalibration(by_best_column=False, filler=1.5, gap=60),
+    alignment=AlignmentCalibration(
+        by_best_column=False,
+        filler=1.2,
+        gap=80,
+        word=(4.43, -2.3, -1.03, 0.34, -1.72),
+        phone=(3.37, -1.59, 0.2),
+    ),
 )

@@ -2,7 +2,7 @@
 
 import math
 
-from harpynet.acoustic.calibration import Calibration
+from harpynet.acoustic.calibration import AlignmentCalibration, Calibration
 from harpynet.acoustic.units import LookAhead
 from harpynet.settings import Settings
 
@@ -26,4 +26,8 @@ CALIBRATION = Calibration(
     keyword=(-2.74, -1.98, 0, 0, 4.24),
     least_confidence=0.1,
     poor_fit=4.0,
+    alignment=AlignmentCalibration(
+        word=(12.71, -1.7, -1.26, -0.78, -2.8),
+        phone=(12.45, -3.7, -0.78),
+    ),
 )
