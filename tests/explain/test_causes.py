@@ -41,7 +41,7 @@ def examine(task, words, pruning, *segments):
     )
     model = SimpleNamespace(frame_seconds=0.01, calibration=Calibration())
     scorer, engine = PrecomputedScorer(network.columns), Engine.of(network, 0.01, settings)
-    transcriber = FrameTranscriber(model, scorer, engine, Dictation())
+    transcriber = FrameTranscriber(model, scorer, engine, Dictation(model.calibration))
     parts = [
         ScoredSegment(100 * index, np.zeros(len(costs)), costs)
         for index, costs in enumerate(segments or [task.costs])
