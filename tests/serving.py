@@ -85,7 +85,7 @@ class Served(NamedTuple):
 @contextmanager
 def serving(options=None, access=None, **limits):
     """By default, of the coffee grammar."""
-    options = {"model": recognizer().model, **(options or {"grammar": COFFEE_GRAMMAR})}
+    options = {"model": recognizer().model, "jobs": 2, **(options or {"grammar": COFFEE_GRAMMAR})}
     service, ready = Service(options, 2, Limits(**limits), ("en",)), threading.Event()
     listener, wyoming = (Address.of(LOOPBACK, 0).listen() for _ in range(2))
     server = Server(service, access or Access(), 8000, wyoming, ready.set)

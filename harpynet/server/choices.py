@@ -118,7 +118,7 @@ class Chooser:
             raise Refusal(400, "keywords are spotted in any speech; send no grammar or lists")
         chosen = Chosen(loaded.live if live else loaded.recognizer, [])
         if options:
-            chosen = await self._recall_or_make(loaded, chosen.recognizer, options, live)
+            chosen = await self._recall_or_make(loaded, chosen.recognizer, options)
         return Chosen(chosen.recognizer.with_options(**hints), chosen.notices) if hints else chosen
 
     def close(self) -> None:
@@ -137,9 +137,9 @@ class Chooser:
         return {}
 
     async def _recall_or_make(
-        self, loaded: Loaded, base: Recognizer, options: dict[str, Any], live: bool
+        self, loaded: Loaded, base: Recognizer, options: dict[str, Any]
     ) -> Chosen:
-        key = repr((options, live))
+        key = repr((options, base is loaded.live))
         if chosen := self._recall(loaded, key):
             return chosen
         compiles = options.keys() & {"grammar", "lists", "keywords", "hotwords"}

@@ -29,8 +29,9 @@ class Loaded:
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.options = dict(options)
         keywords = self.options.pop("keywords", None)
-        self.recognizer = Recognizer(**self.options)
-        self.live = self.recognizer.with_options(adapt=False)
+        self.recognizer = self.live = Recognizer(**self.options)
+        if self.options.get("adapt"):  # live audio cannot wait for a second pass
+            self.live = self.recognizer.with_options(adapt=False)
         self.spotter: Recognizer | None = None
         self.wake_words: Sequence[str] = ()
         _warm_up(self.live)

@@ -27,7 +27,7 @@ class Service:
     ) -> None:
         self.limits, self.languages = limits, languages
         self.model_name = _name_of(options.get("model", "en-us"))
-        self.reloader, self.workers = Reloader({**options, "jobs": jobs}), Workers(jobs)
+        self.reloader, self.workers = Reloader(options), Workers(jobs)
         self.requests = Places(limits.max_requests, "requests", "--max-requests")
         self.streams = Places(limits.max_streams, "live streams", "--max-streams")
         self._chooser = Chooser(limits.max_compile_time, languages)

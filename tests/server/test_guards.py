@@ -1,7 +1,6 @@
 """Who is served, and how much."""
 
 import json
-import multiprocessing
 import threading
 
 import numpy as np
@@ -24,12 +23,9 @@ from serving import (
 from websockets.exceptions import InvalidStatus
 
 from harpynet.server.access import Access
-from harpynet.server.compiling import CompilerProcess
 
 WITH_TOKEN = {"Authorization": "Bearer secret"}
 WORD = encoded(tones(0.3, "yes", 0.3))
-# Which of the last 24 words were "yes" takes 2**24 states to remember, once it is determinised.
-SLOW_GRAMMAR = "#JSGF V1.0; grammar g; public <a> = (yes | no)* yes" + " (yes | no)" * 23 + ";"
 
 
 class Gated(ToneWriter):
@@ -182,25 +178,3 @@ def test_idle_clients_and_endless_commands_are_cut_off():
         answers = served.wyoming(audio_events(pcm(tones("yes", 2)), size=10**5), "transcript")
         assert any("--max-duration" in answer.data.get("text", "") for answer in answers)
         assert answers[-1].data["text"] == ""
-
-
-def test_a_slow_grammar_is_stopped_at_the_limit_or_when_its_client_goes(served, monkeypatch):
-    def answer_within(self, pipe):
-        monkeypatch.setattr(self, "_time_limit", time_limits.pop())
-        processes.append(self._running[0].pid)
-        return answer_of(self, pipe)
-
-    def is_running(pid):
-        return pid in [child.pid for child in multiprocessing.active_children()]
-
-    time_limits, processes, answer_of = [0.1, 10 * PATIENCE], [], CompilerProcess._answer
-    monkeypatch.setattr(CompilerProcess, "_answer", answer_within)
-    monkeypatch.setattr("harpynet.server.compiling._GRACE_SECONDS", 0)
-    with served.websocket() as connection:
-        connection.send(json.dumps({"config": {"grammar": SLOW_GRAMMAR}}))
-        connection.send(WORD)
-        wait_until(lambda: processes)
-        assert is_running(processes[0])
-    served.wait_for(streams=0)
-    assert "0.1 s (--max-compile-time)" in message_of(served.post(WORD, grammar=SLOW_GRAMMAR), 413)
-    assert len(set(processes)) == 2 and not any(map(is_running, processes))

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import multiprocessing
 import shutil
 import socket
 import subprocess
@@ -20,10 +21,21 @@ from recordings import (
     recognizer,
     samples_of,
 )
-from serving import LOOPBACK, encoded, http, message_of, pcm, serving, vosk_answers
+from serving import (
+    LOOPBACK,
+    PATIENCE,
+    encoded,
+    http,
+    message_of,
+    pcm,
+    serving,
+    vosk_answers,
+    wait_until,
+)
 
 import harpynet
 from harpynet.cache import cache_folder
+from harpynet.server.compiling import CompilerProcess
 from harpynet.server.notices import divert_notices
 
 openai = pytest.importorskip("openai", reason="needs the test extra")
@@ -34,6 +46,8 @@ strategies = hypothesis.strategies
 
 TWO_ORDERS = encoded(np.concatenate([samples_of(ORDER), hiss(2), samples_of(ORDER)]))
 CODE = "[Code]\n$digit{first} two (seven | eleven) one (0..9){last}"
+# Which of the last 24 words were "yes" takes 2**24 states to remember, once it is determinised.
+SLOW_GRAMMAR = "#JSGF V1.0; grammar g; public <a> = (yes | no)* yes" + " (yes | no)" * 23 + ";"
 
 
 def client_of(served):
@@ -268,3 +282,29 @@ def test_whatever_is_sent_gets_an_answer_that_openapi_describes(served, path):
             jsonschema.Draft202012Validator({**schema, **parts}).validate(answer.json())
 
     check()
+
+
+def test_a_slow_grammar_is_stopped_at_the_limit_or_when_its_client_goes(served, monkeypatch):
+    """It comes last, since the next grammar would have to wait for a new process."""
+
+    def answer_within(self, pipe):
+        monkeypatch.setattr(self, "_time_limit", time_limits.pop())
+        processes.append(self._running[0].pid)
+        return answer_of(self, pipe)
+
+    def is_running(pid):
+        return pid in [child.pid for child in multiprocessing.active_children()]
+
+    time_limits, processes, answer_of = [0.1, 10 * PATIENCE], [], CompilerProcess._answer
+    monkeypatch.setattr(CompilerProcess, "_answer", answer_within)
+    monkeypatch.setattr("harpynet.server.compiling._GRACE_SECONDS", 0)
+    with served.websocket() as connection:
+        connection.send(json.dumps({"config": {"grammar": SLOW_GRAMMAR}}))
+        connection.send(TWO_ORDERS)
+        wait_until(lambda: processes)
+        assert is_running(processes[0])
+    served.wait_for(streams=0)
+    assert "0.1 s (--max-compile-time)" in message_of(
+        served.post(TWO_ORDERS, grammar=SLOW_GRAMMAR), 413
+    )
+    assert len(set(processes)) == 2 and not any(map(is_running, processes))
