@@ -14,6 +14,7 @@ from harpynet.cli.options import keyword_options, recognition_options, with_keyw
 from harpynet.errors import MissingExtraError, OptionError
 from harpynet.server.addresses import Address, url_of
 from harpynet.server.limits import HIGHEST_RATE, LOWEST_RATE, Limits
+from harpynet.server.memory import collect_garbage_promptly, share_one_heap
 from harpynet.threads import count_jobs
 
 PORT = click.IntRange(0, 65535)
@@ -113,11 +114,13 @@ def command(
             urls.append(url_of("tcp", wyoming_socket := sockets.enter_context(wyoming.listen())))
             if not wyoming.is_loopback:
                 logger.warning("Wyoming has no authentication: whoever reaches it can use it")
+        share_one_heap()
         service = Service(with_keywords(options), count_jobs(options["jobs"]), limits, languages)
         lines = map("{:<10} {}".format, ["HTTP", "WebSocket", "Wyoming"], urls)
         server = Server(
             service, access, vosk_rate, wyoming_socket, lambda: click.echo("\n".join(lines))
         )
+        collect_garbage_promptly()
         server.run([http_socket])
 
 
