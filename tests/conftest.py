@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from browsers import browser_tab, page  # noqa: F401 - fixtures
 from click.testing import CliRunner
 from toy_language import write_set
 

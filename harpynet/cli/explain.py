@@ -2,9 +2,10 @@
 
 import contextlib
 import json
+import shlex
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,13 +15,16 @@ from harpynet.cli.batches import progress_bar
 from harpynet.cli.options import OutputPath, recognition_options
 from harpynet.cli.provenance import provenance
 from harpynet.cli.scoring import Scoring, normaliser_options, printable
+from harpynet.errors import OptionError
 from harpynet.files import written_whole
 from harpynet.wer.measures import has_markup, read_test_set
+from harpynet.wer.score import counted
 
 if TYPE_CHECKING:
     from harpynet.explain.explanation import Explanation
 
 WIDTH = 100
+_SOURCES = {"lm": "n-gram", "code": "--language"}
 
 
 @click.command("explain")
@@ -28,6 +32,12 @@ WIDTH = 100
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option(
     "--html", type=OutputPath(), metavar="FILE", help="Also write a page, with audio and plots."
+)
+@click.option(
+    "--pictures",
+    type=click.IntRange(0),
+    metavar="N",
+    help="The worst utterances that get audio and plots on the page. Default: 12.",
 )
 @click.option(
     "--worst",
@@ -39,7 +49,13 @@ WIDTH = 100
 @normaliser_options
 @recognition_options
 def command(
-    data_set: str, as_json: bool, html: Path | None, worst: int, scoring: Scoring, **options: Any
+    data_set: str,
+    as_json: bool,
+    html: Path | None,
+    pictures: int | None,
+    worst: int,
+    scoring: Scoring,
+    **options: Any,
 ) -> None:
     """Decode a data SET, and find the cause of each error: search, model, vocabulary, grammar
     or rejected.
@@ -51,7 +67,10 @@ def command(
     from harpynet.explain.explanation import explain_set, with_transcripts  # these load numba
     from harpynet.recognition.recognizer import Recognizer
 
-    utterances = with_transcripts(read_test_set(data_set))
+    if pictures is not None and not html:
+        raise OptionError("--pictures is for the page; give --html too")
+    listed = read_test_set(data_set)
+    utterances = with_transcripts(listed)
     recognizer = Recognizer(**options)
     with written_whole(html) if html else contextlib.nullcontext() as page:
         with progress_bar(len(utterances)) as advance:
@@ -66,7 +85,11 @@ def command(
         if page:
             from harpynet.explain.report.errors_page import errors_page
 
-            page.write(errors_page(explanation, data_set))
+            about = _about(provenance(recognizer, options), scoring)
+            if left_out := len(listed) - len(explanation.findings):
+                why = "no transcript" + ", or cannot be read" * scoring.common_ids
+                about["Left out"] = [f"{counted(left_out, 'utterance')} ({why})"]
+            page.write(errors_page(explanation, data_set, about, pictures))
     scoring.advise([(one.utterance.reference, one.result.text) for one in explanation.findings])
     if as_json:
         record = explanation.to_dict() | provenance(recognizer, options)
@@ -76,6 +99,38 @@ def command(
             click.echo(printable(line))
     if explanation.n_unread:
         sys.exit(1)
+
+
+def _about(record: Mapping[str, Any], scoring: Scoring) -> dict[str, list[str]]:
+    """What gave the figures, from the `provenance`, with options as they are typed."""
+    language = record["language"]
+    shown = {*record["settings"], *language, "language", "jobs"}
+    others = {name: value for name, value in record["options"].items() if name not in shown}
+    if others.get("device") == "cpu":
+        del others["device"]
+    counting = {"normaliser": scoring.normaliser.name, "map": scoring.map_path}
+    return {
+        "Model": [f"{record['model']}, in harpynet {record['harpynet_version']}"],
+        "Language": [f"{value} ({_SOURCES.get(key, key)})" for key, value in language.items()],
+        "Settings": _typed(record["settings"]),
+        "Options": _typed(others | counting | {"common_ids": scoring.common_ids}),
+    }
+
+
+def _typed(options: Mapping[str, Any]) -> list[str]:
+    typed = []
+    for name, given in options.items():
+        flag = "--list" if name == "lists" else f"--{name.replace('_', '-')}"
+        if isinstance(given, dict):
+            given = [f"{key}={value}" for key, value in given.items()]
+        for value in given if isinstance(given, list) else [given]:
+            if value is True:
+                typed.append(flag)
+            elif isinstance(value, float):
+                typed.append(f"{flag} {value:g}")
+            elif value is not None and value is not False:
+                typed.append(f"{flag} {shlex.quote(str(value))}")
+    return typed
 
 
 def _lines(explanation: "Explanation", worst: int) -> Iterator[str]:
@@ -99,6 +154,8 @@ def _lines(explanation: "Explanation", worst: int) -> Iterator[str]:
         yield "Cause       Utterances  Word errors"
         for cause, count in explanation.causes.items():
             yield f"{cause:<12}{count:>10,}{errors[cause]:>13,}"
+        if (unread := explanation.unreadable).utterances:
+            yield f"{'unreadable':<12}{unread.utterances:>10,}{unread.errors:>13,}"
     for advice in explanation.advice:
         yield ""
         yield from textwrap.wrap(advice, WIDTH, break_on_hyphens=False)

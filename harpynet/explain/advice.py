@@ -1,11 +1,13 @@
 """Says in plain words what to do about the errors of each cause."""
 
-import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from harpynet.explain.findings import CAUSES, Finding, Reason, flags
+from harpynet.corpus.ids import some_of
+from harpynet.explain.causes import AS_NOISE
+from harpynet.explain.findings import CAUSES, Finding, Reason, Stretch, flags
+from harpynet.explain.forgiveness import ONLY_WRITING
 from harpynet.settings import Pruning
 
 _LISTED = 8  # words
@@ -22,68 +24,104 @@ class Setup(NamedTuple):
     can_adapt: bool = False  # and has not yet
 
 
-def advise(findings: Sequence[Finding], missing: Iterable[str], setup: Setup) -> list[str]:
+class Mention(NamedTuple):
+    """Words that speak of certain utterances, to which a page links them."""
+
+    text: str
+    topic: str  # the cause of a stretch in each, or else a few words on what they share
+    ids: Sequence[str]
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class _Case(NamedTuple):
+    id: str
+    stretch: Stretch
+
+
+Paragraph = list[str | Mention]  # to be joined by spaces
+
+
+def advise(findings: Sequence[Finding], missing: Iterable[str], setup: Setup) -> list[Paragraph]:
     """A paragraph for each cause that has errors, the costliest first."""
-    stretches = list(itertools.chain(*(found.stretches for found in findings)))
-    total, paragraphs = sum(found.alignment.errors for found in findings), {}
+    cases = [_Case(f.utterance.id, stretch) for f in findings for stretch in f.stretches]
+    total, paragraphs = sum(found.alignment.errors for found in findings), []
     for cause in CAUSES:
-        if not (own := [stretch for stretch in stretches if stretch.reason.cause == cause]):
+        if not (own := [case for case in cases if case.stretch.reason.cause == cause]):
             continue
-        errors, reasons = sum(stretch.errors for stretch in own), [s.reason for s in own]
-        remedy = {
+        errors, reasons = sum(c.stretch.errors for c in own), [c.stretch.reason for c in own]
+        remedy: Iterable[str | Mention] = {
             "search": _search(findings, reasons, setup, is_rare=errors < _FEW * total),
-            "model": _model(reasons, setup),
+            "model": _model(own, setup),
             "vocabulary": _vocabulary(list(missing), setup),
             "grammar": _grammar(),
             "rejected": _rejected(reasons),
         }[cause]
         heading = f"{cause.capitalize()}, {errors:,} of {total:,} word errors:"
-        paragraphs[" ".join([heading, *remedy])] = errors
-    advice = sorted(paragraphs, key=lambda paragraph: -paragraphs[paragraph])
-    reasons = [
-        *(found.reason for found in findings if found.reason),
-        *(s.reason for s in stretches),
-    ]
-    if advice and setup.has_network and all(one.cause != "search" for one in reasons):
-        advice.append("Pruning lost no reference. `harpynet tune` may find a cheaper beam.")
+        paragraphs.append((errors, [_mention(heading, cause, own), *remedy]))
+    advice = [paragraph for _, paragraph in sorted(paragraphs, key=lambda pair: -pair[0])]
+    causes = {*(f.verdict for f in findings), *(case.stretch.reason.cause for case in cases)}
+    if advice and setup.has_network and "search" not in causes:
+        advice.append(["Pruning lost no reference. `harpynet tune` may find a cheaper beam."])
     return advice
+
+
+def is_mismatch(reason: Reason) -> bool:
+    """The reference has no path through the audio, so one of the two is probably wrong."""
+    has_costs = reason.difference is not None or reason.score_difference is not None
+    return reason.cause == "model" and not has_costs and reason.note != ONLY_WRITING
+
+
+def _mention(text: str, topic: str, cases: Iterable[_Case]) -> Mention:
+    return Mention(text, topic, list(dict.fromkeys(case.id for case in cases)))
 
 
 def _search(
     findings: Sequence[Finding], reasons: Sequence[Reason], setup: Setup, is_rare: bool
-) -> Iterator[str]:
+) -> Iterator[str | Mention]:
     yield "pruning lost words that the models prefer."
     if is_rare:
         yield "That is rare, so a wider beam would gain little."
         return
     by_k = sum(reason.limit == "max-active" for reason in reasons)
     yield f"Raise `{'--max-active' if 2 * by_k > len(reasons) else '--beam'}` first."
-    if advised := [f.reason.advised for f in findings if f.reason and f.reason.advised]:
-        beam, k = max(p.beam for p in advised), max(p.max_active for p in advised)
-        widest = flags(Pruning(beam=beam, max_active=k))
-        yield f"The most that was needed to rescue a whole utterance was `{widest}`."
+    if advised := {
+        f.utterance.id: f.reason.advised for f in findings if f.reason and f.reason.advised
+    }:
+        widest = max(advised, key=lambda key: advised[key].beam)
+        fullest = max(advised, key=lambda key: (advised[key].max_active, key == widest))
+        most = Pruning(beam=advised[widest].beam, max_active=advised[fullest].max_active)
+        yield "The most that was needed to rescue"
+        yield Mention("a whole utterance", "the widest search", [*{widest, fullest}])
+        yield f"was `{flags(most)}`."
     if setup.has_network:
         yield "`harpynet tune` shows what each beam costs in time."
 
 
-def _model(reasons: Sequence[Reason], setup: Setup) -> Iterator[str]:
+def _model(cases: Sequence[_Case], setup: Setup) -> Iterator[str | Mention]:
+    def share(some: Sequence[_Case], topic: str) -> Mention:
+        return _mention(f"In {len(some):,} of {len(cases):,} stretches", topic, some)
+
     yield "the models prefer the mistake, so no beam would find the reference."
     if not setup.has_network:
         yield "Try a larger model, and check that the references write numbers as it does."
-        return
-    gaps = [reason.difference for reason in reasons if reason.difference]
-    by_language = sum(gap.language > gap.acoustic for gap in gaps)
-    if by_language:
-        yield f"In {by_language:,} of {len(reasons):,} stretches that is mostly"
+    gaps = [(case, gap) for case in cases if (gap := case.stretch.reason.difference)]
+    if by_language := [case for case, gap in gaps if gap.language > gap.acoustic]:
+        yield share(by_language, "mostly the language")
+        yield "that is mostly"
         if setup.under_grammar:
             yield "the weights: favour the likely phrases in the grammar, or run `harpynet tune`."
         else:
             yield f"the language model: add text like yours ({_BUILD}), or run `harpynet tune`."
-    if by_sound := len(gaps) - by_language:
-        yield f"In {by_sound:,} of {len(reasons):,} stretches it is mostly the sound:"
+    if by_sound := [case for case, gap in gaps if gap.language <= gap.acoustic]:
+        yield share(by_sound, "mostly the sound")
+        yield "it is mostly the sound:"
         yield from _sound(setup)
-    if unfit := len(reasons) - len(gaps):
-        yield f"In {unfit:,} the audio and the reference do not match at all: listen to those."
+    if unfit := [case for case in cases if is_mismatch(case.stretch.reason)]:
+        yield f"In {len(unfit):,} the audio and the reference do not match at all:"
+        those = _mention("", "no match with the audio", unfit)
+        yield those._replace(text=f"listen to those ({some_of(those.ids)}).")
 
 
 def _sound(setup: Setup) -> Iterator[str]:
@@ -111,6 +149,10 @@ def _grammar() -> Iterator[str]:
 
 
 def _rejected(reasons: Sequence[Reason]) -> Iterator[str]:
-    lowest = math.floor(100 * min(reason.confidence or 0 for reason in reasons)) / 100
-    yield f"the right words were found, but not trusted. `--min-confidence {lowest:g}` keeps"
-    yield "them, and lets in more of other speech; `harpynet tune` weighs the two."
+    yield "the right words were found, but not trusted."
+    if doubted := [reason.confidence or 0 for reason in reasons if reason.note != AS_NOISE]:
+        yield f"`--min-confidence {math.floor(100 * min(doubted)) / 100:g}` keeps them, and lets in"
+        yield "more of other speech; `harpynet tune` weighs the two."
+    if noises := len(reasons) - len(doubted):
+        yield f"In {noises:,} of {len(reasons):,} stretches they were taken for a noise, and no"
+        yield "threshold keeps those."

@@ -8,7 +8,7 @@ is split among the segments, and each share is compared with what that segment's
 import dataclasses
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ import numpy as np
 from harpynet.corpus.utterance import Utterance
 from harpynet.explain.comparison import Comparison, Region, sufficient_pruning, summed
 from harpynet.explain.decoding import Part, SegmentedAudio, decode_parts
-from harpynet.explain.findings import Finding, Reason, Stretch, Trace, find_stretches
+from harpynet.explain.findings import Drop, Finding, Reason, Stretch, Trace, find_stretches
 from harpynet.explain.forgiveness import aligned
 from harpynet.explain.intersection import Intersection, Vocabulary, intersect, scored_words
 from harpynet.explain.reference_split import MOST_WORDS, split_reference
@@ -30,6 +30,7 @@ from harpynet.wer.normaliser import DEFAULT, Normaliser
 
 NO_SPEECH = "no speech was found in the audio"
 NO_ROOM = "the audio is too short for these words; check the transcript"
+AS_NOISE = "they were taken for a noise, whatever --min-confidence is"
 
 
 class _Verdict(NamedTuple):
@@ -39,6 +40,7 @@ class _Verdict(NamedTuple):
     by_reference: Sequence[Reason] = ()  # for each word of its share
     by_hypothesis: Sequence[Reason] = ()  # for each word that was heard and kept
     path: Hypothesis | None = None  # its share's best
+    losses: Sequence[Reason] = ()  # where pruning changed its words
 
 
 class Examiner:
@@ -120,16 +122,20 @@ class Examiner:
         comparison = Comparison(self._decoder, costs, part.outcome, path)
         reason = self._weigh(part, comparison, comparison.whole, offset)
         if part.kept_words:
-            by_reference, by_hypothesis = [], []
+            by_reference, by_hypothesis, losses = [], [], []
             for region in comparison.regions:
                 local = self._weigh(part, comparison, region, offset)
                 by_reference += [local] * len(scored_words(path, region.reference))
                 by_hypothesis += [local] * len(scored_words(best, region.hypothesis))
-            return _Verdict(reason, by_reference, by_hypothesis, path)
+                if region.is_search_error and _changes_words(comparison, region):
+                    losses.append(local)
+            return _Verdict(reason, by_reference, by_hypothesis, path, losses)
         if best.complete and (rejected := scored_words(best)):
             reason = dataclasses.replace(reason, note=f"{' '.join(rejected)!r} was rejected")
             if rejected == wanted:
-                reason = Reason("rejected", confidence=part.result.confidence)
+                has_threshold = "min_confidence" in self._transcriber.task.thresholds
+                note = "" if has_threshold and not part.result.words else AS_NOISE
+                reason = Reason("rejected", confidence=part.result.confidence, note=note)
         return throughout(reason, path)
 
     def _unsayable(self, within: Intersection, words: Sequence[str], share: range) -> Reason:
@@ -156,12 +162,21 @@ class Examiner:
         if not region.is_search_error:
             return Reason("model", region.difference)
         lost = [r for r in comparison.regions if r.is_search_error]
-        loss = comparison.loss(
-            region if region in lost else min(lost, key=_gain), self._settings.beam
+        if region in lost:
+            lost = [region]
+        lost = [r for r in lost if _changes_words(comparison, r)] or lost
+        losses = [comparison.loss(r, self._settings.beam) for r in lost]
+        return Reason(
+            "search",
+            region.difference,
+            lost_at=self._seconds(part, losses[0].frame, offset),
+            limit=losses[0].limit,
+            needed_beam=max(loss.needed or 0 for loss in losses) or None,
+            note="" if region.difference else "no path that was kept could end the sentence",
         )
-        seconds = offset + (part.segment.start + loss.frame) * self._transcriber.model.frame_seconds
-        note = "" if region.difference else "no path that was kept could end the sentence"
-        return Reason("search", region.difference, seconds, loss.limit, loss.needed, note=note)
+
+    def _seconds(self, part: Part, frame: int, offset: float) -> float:
+        return offset + (part.segment.start + frame) * self._transcriber.model.frame_seconds
 
     def _overall(
         self, parts: Sequence[Part], verdicts: Sequence[_Verdict], stretches: Sequence[Stretch]
@@ -176,7 +191,16 @@ class Examiner:
         if total and total.total >= 0:
             return reasons[0] if len(reasons) == 1 else Reason("model", total)
         worst = min((reason for reason in reasons if reason.cause == "search"), key=_gain)
-        return dataclasses.replace(worst, difference=total, advised=self._advise(parts, verdicts))
+        losses = [loss for verdict in verdicts for loss in verdict.losses]
+        losses += [stretch.reason for stretch in stretches if stretch.reason.cause == "search"]
+        first = min(losses or [worst], key=lambda loss: loss.lost_at or 0)
+        return dataclasses.replace(
+            first,
+            difference=total,
+            needed_beam=max(loss.needed_beam or 0 for loss in [first, *losses]) or None,
+            advised=self._advise(parts, verdicts),
+            note=worst.note,
+        )
 
     def _advise(self, parts: Sequence[Part], verdicts: Sequence[_Verdict]) -> Pruning | None:
         lost = [
@@ -204,16 +228,40 @@ class Examiner:
             if not ((start <= times) & (times < end)).any():
                 continue
             heard, said = (self._timed(part, p, offset) for p in (part.outcome.best, verdict.path))
-            replay = None
+            is_rejected, active = not part.kept_words, part.outcome.log["active"].copy()
+            trace = Trace(heard, is_rejected, said, times, active, self._settings.beam)
             if path := verdict.path:
-                replay = Comparison(self._decoder, list(part.costs()), part.outcome, path).replayed
-            traces.append(Trace(heard, said, times, part.outcome.log["active"].copy(), replay))
+                comparison = Comparison(self._decoder, list(part.costs()), part.outcome, path)
+                uneven = [r for r in comparison.regions if r.difference and r.difference.total]
+                trace = trace._replace(
+                    beam=comparison.final_beam(trace.beam),
+                    replay=comparison.replayed,
+                    restarts=tuple(region.frames.stop for region in uneven),
+                    drops=tuple(self._drops(part, comparison, offset)),
+                )
+            traces.append(trace)
         return dataclasses.replace(found, traces=tuple(traces))
+
+    def _drops(self, part: Part, comparison: Comparison, offset: float) -> Iterator[Drop]:
+        for region in comparison.regions:
+            loss = comparison.loss(region, self._settings.beam)
+            drop = Drop(self._seconds(part, loss.frame, offset), loss.limit, None, loss.is_outside)
+            if _changes_words(comparison, region):
+                drop = drop._replace(cause="search" if region.is_search_error else "model")
+            if drop.is_outside or drop.cause == "search":
+                yield drop
 
     def _timed(self, part: Part, path: Hypothesis | None, offset: float) -> tuple[Word, ...]:
         words = self._transcriber.timed_words(part.segment, path) if path else ()
         return shifted(Result(words=words), offset).words
 
 
-def _gain(lost: Region | Reason) -> float:
+def _changes_words(comparison: Comparison, region: Region) -> bool:
+    """And not only their times or pronunciations. A path that was cut short lacks its end."""
+    said = scored_words(comparison.reference, region.reference)
+    heard = scored_words(comparison.outcome.best, region.hypothesis)
+    return said != heard or region.difference is None
+
+
+def _gain(lost: Reason) -> float:
     return lost.difference.total if lost.difference else -math.inf

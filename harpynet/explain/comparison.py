@@ -52,7 +52,8 @@ class Loss(NamedTuple):
 
     frame: int
     limit: Limit
-    needed: float  # the Δ that would keep it from there to the end of its stretch
+    needed: float | None  # the Δ that would keep it to the end of its stretch, if that is wider
+    is_outside: bool  # or else it only came close to the edge of the beam
 
 
 class Region(NamedTuple):
@@ -118,13 +119,19 @@ class Comparison:
         quite was, a newcomer's stricter test dropped it, most likely where it came closest."""
         frames = slice(region.frames.start, max(region.frames.stop, region.frames.start + 1))
         behind, needed, width = (values[frames] for values in self.replayed)
-        beam = max(beam, self.replayed.width.max())  # the search may have been widened
+        beam = self.final_beam(beam)
         excess = np.maximum(behind - width, needed - beam)
         at = int(np.argmax(excess >= 0) if excess.max() >= 0 else excess.argmax())
         limit: Limit = "word-end beam" if needed[at] > behind[at] else "beam"
         if needed[at] < beam and width[at] < beam - 0.01:
             limit = "max-active"
-        return Loss(frames.start + at, limit, float(needed[at:].max()))
+        most = float(needed[at:].max())
+        return Loss(frames.start + at, limit, most if most >= beam else None, excess[at] >= 0)
+
+    def final_beam(self, beam: float) -> float:
+        """A search that finds no complete path with this Δ is run again with a wider one."""
+        widest = float(self.replayed.width.max())
+        return widest if widest > beam + 0.01 else beam
 
     def _meeting_points(self, path: Hypothesis) -> Iterator[tuple[int, ...]]:
         """All that a path's future depends on at each word. The word's last phone is still to be

@@ -13,7 +13,7 @@ from harpynet.corpus.ids import some_of
 from harpynet.corpus.markup import every_word
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError, OptionError
-from harpynet.explain.advice import Setup, advise
+from harpynet.explain.advice import Paragraph, Setup, advise
 from harpynet.explain.causes import Examiner
 from harpynet.explain.decoding import (
     Progress,
@@ -34,7 +34,7 @@ from harpynet.text.words import split_words
 from harpynet.threads import ordered_map
 from harpynet.wer.measures import only_decoded
 from harpynet.wer.normaliser import DEFAULT, Normaliser
-from harpynet.wer.score import Score
+from harpynet.wer.score import Counts, Score
 
 FORMAT_VERSION = 1
 
@@ -75,6 +75,11 @@ class Explanation:
         return errors
 
     @property
+    def unreadable(self) -> Counts:
+        """Their words count as deletions, and have no cause."""
+        return Counts.of([f.alignment for f in self.findings if f.verdict == "unreadable"])
+
+    @property
     def missing_words(self) -> dict[str, int]:
         """Commonest first."""
         missing = {word for found in self.findings if found.reason for word in found.reason.missing}
@@ -82,9 +87,13 @@ class Explanation:
         said = itertools.chain.from_iterable(map(split_words, texts))
         return dict(collections.Counter(word for word in said if word in missing).most_common())
 
+    @cached_property
+    def paragraphs(self) -> list[Paragraph]:
+        return advise(self.findings, self.missing_words, self.setup)
+
     @property
     def advice(self) -> list[str]:
-        return advise(self.findings, self.missing_words, self.setup)
+        return [" ".join(map(str, paragraph)) for paragraph in self.paragraphs]
 
     def to_dict(self) -> dict[str, Any]:
         """As `--json` prints it."""
@@ -138,7 +147,7 @@ def explain_set(
         except InputError as error:
             result = Result(status="error", message=str(error))
             found = Finding(utterance, result, aligned(utterance, result, normaliser))
-        return as_scored(found, normaliser)
+        return as_scored(found, normaliser).with_one_remedy()
 
     findings = []
     for found in ordered_map(find, transcribed, recognizer.options.jobs, ahead=64):

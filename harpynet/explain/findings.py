@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -18,6 +18,7 @@ from harpynet.wer.alignment import Alignment
 
 Cause = Literal["search", "model", "vocabulary", "grammar", "rejected"]
 CAUSES: tuple[Cause, ...] = get_args(Cause)
+Verdict = Cause | Literal["unreadable", "right"]
 WINDOW = 30.0  # seconds of a long recording that a picture shows
 
 
@@ -32,13 +33,14 @@ class Reason:
     difference: Difference | None = None  # search, model
     lost_at: float | None = None  # search
     limit: Limit | None = None
-    needed_beam: float | None = None  # by replay
+    needed_beam: float | None = None  # by replay, if the search's own was too narrow
     advised: Pruning | None = None  # checked by decoding again
     missing: tuple[str, ...] = ()  # vocabulary
     leaves_at: int | None = None  # grammar: how many words of the reference come before that
     confidence: float | None = None  # rejected
     score_difference: float | None = None  # in place of `difference`, with Whisper
     note: str = ""
+    advises: bool = True  # a stretch does not, if the whole utterance does
 
     def __str__(self) -> str:
         return "; ".join(filter(None, [self._evidence(), self.note]))
@@ -50,15 +52,17 @@ class Reason:
             return f"the right words were rejected, with confidence {self.confidence:.2f}"
         if self.lost_at is None:
             return self._gap()
-        limit = self.limit if self.limit == "max-active" else f"the {self.limit}"
-        lost = f"{limit} dropped it at {self.lost_at:.2f} s"
-        lost = f"{gap}, but {lost}" if (gap := self._gap()) else f"the reference fits, but {lost}"
+        lost = f"{named(self.limit)} first dropped it at {self.lost_at:.2f} s"
+        lost = f"{self._gap() or 'the reference fits'}, but {lost}"
+        return f"{lost}; {self._remedy()}" if self.advises else lost
+
+    def _remedy(self) -> str:
         if self.advised:
-            return f"{lost}; {flags(self.advised)} finds it or better"
-        if self.needed_beam is None:
-            return lost
-        more = " and more paths" if self.limit == "max-active" else ""
-        return f"{lost}; it needed Δ {math.ceil(self.needed_beam)}{more}"
+            return f"{flags(self.advised)} finds it, or a path that costs less"
+        needs = [f"Δ {math.floor(self.needed_beam) + 1}"] if self.needed_beam else []
+        if self.limit == "max-active":
+            needs.append("a higher --max-active")
+        return f"it needed {' and '.join(needs) or 'a wider beam'}"
 
     def _gap(self) -> str:
         if (score := self.score_difference) is not None:
@@ -115,14 +119,31 @@ class Stretch(NamedTuple):
         return words | times | self.reason.to_dict()
 
 
+class Drop(NamedTuple):
+    """Where the reference first leaves the beam, between two meetings of the paths."""
+
+    time: float
+    limit: Limit
+    cause: Literal["search", "model"] | None  # None if the same words were found
+    is_outside: bool  # or else it only came close to the edge
+
+
 class Trace(NamedTuple):
     """One segment's search, frame by frame, for drawing."""
 
-    heard: tuple[Word, ...]  # also if they were rejected
+    heard: tuple[Word, ...]
+    is_rejected: bool  # so what was heard is not in the result
     reference: tuple[Word, ...]  # empty if it has no path
     times: np.ndarray
     active: np.ndarray
-    replay: Replay | None
+    beam: float  # wider than the setting, if the search was run again
+    replay: Replay | None = None
+    restarts: tuple[int, ...] = ()  # the frames on which the replay is made level again
+    drops: tuple[Drop, ...] = ()
+
+    def within(self, start: float, end: float) -> np.ndarray:
+        """Whether each frame is."""
+        return (start <= self.times) & (self.times <= end)
 
 
 @dataclass(frozen=True)
@@ -135,8 +156,16 @@ class Finding:
     traces: tuple[Trace, ...] = field(default=(), repr=False)  # of the segments in its window
 
     @property
+    def verdict(self) -> Verdict:
+        if self.reason:
+            return self.reason.cause
+        return "unreadable" if self.result.message else "right"
+
+    @property
     def focus(self) -> float:
         """The time most worth a look: that of a search error, or else of the most errors."""
+        if self.reason and self.reason.lost_at is not None:
+            return self.reason.lost_at
         if not self.stretches:
             return self.result.start
         worst = max(self.stretches, key=lambda s: (s.reason.cause == "search", s.errors))
@@ -148,11 +177,20 @@ class Finding:
         start = max(start, min(self.focus - WINDOW / 3, end - WINDOW))
         return start, min(end, start + WINDOW)
 
+    def with_one_remedy(self) -> "Finding":
+        """A stretch's estimate keeps the reference itself. A narrower beam than that may already
+        find something cheaper, so beside the checked remedy of the whole it would confuse."""
+        if self.verdict != "search":
+            return self
+        quiet = (s._replace(reason=replace(s.reason, advises=False)) for s in self.stretches)
+        return replace(self, stretches=tuple(quiet))
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "id": self.utterance.id,
             "status": self.result.status,
             **({"message": self.result.message} if self.result.message else {}),
+            "warnings": list(self.result.warnings),
             "reference": " ".join(self.alignment.reference),
             "hypothesis": " ".join(self.alignment.hypothesis),
             "errors": self.alignment.errors,
@@ -194,6 +232,10 @@ def find_stretches(
         times = sorted([starts[n_heard[columns.start]], ends[n_heard[columns.stop]]])
         stretches.append(Stretch(columns, len(errors), reason, said, heard, *times))
     return tuple(stretches)
+
+
+def named(limit: Limit | None) -> str:
+    return "--max-active" if limit == "max-active" else f"the {limit}"
 
 
 def flags(pruning: Pruning) -> str:

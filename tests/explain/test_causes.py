@@ -17,6 +17,9 @@ from harpynet.explain.comparison import Comparison
 from harpynet.explain.decoding import SegmentedAudio
 from harpynet.explain.intersection import Vocabulary, intersect
 from harpynet.explain.reference_split import split_reference
+from harpynet.explain.report.caption import marks_of
+from harpynet.explain.report.distance_panel import distance_panel
+from harpynet.explain.report.panels import Scale
 from harpynet.features.segments import ScoredSegment
 from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.recognition.tasks import Dictation
@@ -33,7 +36,7 @@ def without_retries(monkeypatch):
     monkeypatch.setattr("harpynet.search.engine.RETRIES", 0)
 
 
-def examine(task, words, pruning, *segments):
+def examine(task, words, pruning, *segments, tracing=False):
     """The task's costs stand in for the audio."""
     network = task.decoder().network
     settings = Settings(
@@ -46,7 +49,7 @@ def examine(task, words, pruning, *segments):
         ScoredSegment(100 * index, np.zeros(len(costs)), costs)
         for index, costs in enumerate(segments or [task.costs])
     ]
-    examiner = Examiner(transcriber, Vocabulary(network))
+    examiner = Examiner(transcriber, Vocabulary(network), tracing)
     return examiner.examine(Utterance("u", "", " ".join(words)), SegmentedAudio(parts, 10.0))
 
 
@@ -115,6 +118,37 @@ def test_a_narrow_search_has_it_where_a_plain_decoder_does_and_the_advice_works(
                 seen.append((found.reason.cause, found.reason.limit))
     assert all(seen.count(("search", limit)) > 10 for limit in ("beam", "max-active"))
     assert seen.count(("model", None)) > 10
+
+
+@pytest.mark.parametrize("pruning", [Pruning(beam=10), Pruning(max_active=4)], ids=["Δ", "k"])
+def test_the_words_the_marks_and_the_line_tell_one_story(pruning):
+    several = 0
+    for seed in range(1, 40, 2):
+        task = random_task(seed, n_frames=90)
+        words = task.decoder().decode(task.costs).text.split()
+        found = examine(task, words, pruning, tracing=True)
+        if found.verdict != "search":
+            continue
+        if pruning.beam == math.inf:
+            estimates = (str(s.reason) for s in found.stretches if s.reason.cause == "search")
+            assert all("; it needed a higher --max-active" in text for text in estimates)
+        found = found.with_one_remedy()
+        (trace,), marks = found.traces, marks_of(found)
+        losses = [mark.time for mark in marks if mark.cause == "search"]
+        reasons = [found.reason, *(s.reason for s in found.stretches if s.reason.cause == "search")]
+        assert found.reason.lost_at == losses[0]
+        assert {reason.lost_at for reason in reasons} <= {*losses}
+        assert all(r.needed_beam is None or r.needed_beam >= pruning.beam for r in reasons)
+        told = " ".join(map(str, reasons))
+        assert told.count("finds it") + told.count("it needed") == 1
+        several += len(losses) > 1
+
+        # The line is inside the beam up to the first mark, and all of it is on the scale.
+        behind, _, width = trace.replay
+        assert (behind < width)[trace.times < marks[0].time].all()
+        scale = distance_panel([trace], Scale(0, 10, 0, 100), 100, 0).y
+        assert scale.low <= behind.min() and behind.max() < scale.high
+    assert several >= 3
 
 
 def test_the_replay_tells_which_beam_keeps_a_path():

@@ -1,28 +1,119 @@
 "use strict";
 
 const LEAD = 0.3; // seconds played before a stretch
+// A word without the punctuation around it. In scripts that have no spaces, a character.
+const UNSPACED = String.raw`\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}`;
+const INNER = String.raw`[^\s${UNSPACED}]`;
+const EDGE = String.raw`[^\s\p{P}${UNSPACED}]`;
+const WORD = new RegExp(`[${UNSPACED}]|${EDGE}(?:${INNER}*${EDGE})?`, "gu");
 
-const [kind, find, count] = ["kind", "find", "count"].map((id) => document.getElementById(id));
+const [list, kind, find, count] = ["list", "kind", "find", "count"].map((id) =>
+  document.getElementById(id),
+);
+const bar = document.querySelector("nav");
+
+// Finding
+
+const folded = (text) => text.normalize().toLowerCase().replaceAll("’", "'");
+const wordsOf = (text) => folded(text).match(WORD) ?? [];
+
 const utterances = [...document.querySelectorAll("article")].map((article) => ({
   article,
-  kinds: ["", ...article.dataset.kinds.split(" ")],
-  text: [...article.querySelectorAll("h2 bdi, .words")]
-    .map((part) => part.textContent.toLowerCase())
-    .join(" "),
+  groups: ["", ...article.dataset.groups.split(" ")],
+  words: new Set(wordsOf(article.querySelector(".words").textContent)),
+  names: [...article.querySelectorAll("h2 bdi")], // its id and its speaker
 }));
+const vocabulary = new Set(utterances.flatMap(({ words }) => [...words]));
+
+// A term that is a word of the set finds that word. Any other may be a part of an id, and an id
+// with digits or signs is found as it is being typed.
+function termOf(text) {
+  const [whole, words] = [folded(text), wordsOf(text)];
+  const isWord = words.length > 0 && words.every((word) => vocabulary.has(word));
+  const escaped = whole.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+  const part = /^\p{L}+$/u.test(whole) ? `(?<!\\p{L})${escaped}(?!\\p{L})` : escaped;
+  return { words: isWord ? words : null, id: new RegExp(isWord ? `^${escaped}$` : part, "iu") };
+}
+
+const hasWords = (utterance, { words }) => words?.every((word) => utterance.words.has(word));
+const namesWith = ({ names }, { id }) => names.filter((name) => id.test(name.textContent));
+
+function highlight(element, pattern, isWanted = () => true) {
+  const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
+  const nodes = [];
+  while (walker.nextNode()) nodes.push(walker.currentNode);
+  for (const node of nodes) {
+    const matches = [...node.data.matchAll(pattern)].filter(([text]) => isWanted(text));
+    for (const { 0: text, index } of matches.reverse()) {
+      const [found, mark] = [node.splitText(index), document.createElement("mark")];
+      found.splitText(text.length);
+      found.replaceWith(mark);
+      mark.append(found);
+    }
+  }
+}
+
+function clearHighlights() {
+  for (const mark of list.querySelectorAll("mark")) {
+    const parent = mark.parentNode;
+    mark.replaceWith(...mark.childNodes);
+    parent.normalize();
+  }
+}
 
 function filter() {
-  const words = find.value.toLowerCase().split(/\s+/);
+  const terms = (find.value.match(/\S+/g) ?? []).map(termOf);
+  const wanted = new Set(terms.flatMap(({ words }) => words ?? []));
   let shown = 0;
-  for (const { article, kinds, text } of utterances) {
-    article.hidden = !(kinds.includes(kind.value) && words.every((word) => text.includes(word)));
-    shown += !article.hidden;
+  clearHighlights();
+  for (const utterance of utterances) {
+    const { article, groups } = utterance;
+    const fits = (term) => hasWords(utterance, term) || namesWith(utterance, term).length > 0;
+    article.hidden = !(groups.includes(kind.value) && terms.every(fits));
+    if (article.hidden) continue;
+    shown += 1;
+    if (wanted.size) {
+      highlight(article.querySelector(".words"), WORD, (word) => wanted.has(folded(word)));
+    }
+    for (const term of terms) {
+      for (const name of namesWith(utterance, term)) highlight(name, new RegExp(term.id, "giu"));
+    }
   }
+  for (const error of list.querySelectorAll("[data-group]")) {
+    error.classList.toggle("picked", error.dataset.group === kind.value);
+  }
+  for (const audio of list.querySelectorAll("article[hidden] audio")) audio.pause();
   count.value = shown.toLocaleString("en");
 }
 
-for (const control of [kind, find]) control.addEventListener("input", filter);
+for (const control of [kind, find]) {
+  control.addEventListener("input", () => {
+    filter();
+    if (list.getBoundingClientRect().top < 0) list.scrollIntoView();
+  });
+}
+for (const link of document.querySelectorAll("[data-show]")) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    [kind.value, find.value] = [link.dataset.show, ""];
+    filter();
+    list.scrollIntoView();
+    kind.focus({ preventScroll: true });
+  });
+}
 addEventListener("pageshow", filter); // a reload can bring back what was typed
+
+// A browser takes what is under the bar to be in view.
+document.querySelector("main").addEventListener("focusin", ({ target }) => {
+  requestAnimationFrame(() => {
+    const gap = target.getBoundingClientRect().top - bar.getBoundingClientRect().bottom - 8;
+    if (gap < 0 && !document.querySelector("main:active")) scrollBy(0, gap);
+  });
+});
+
+// Playing
+
+const players = [...document.querySelectorAll("audio")];
 
 for (const figure of document.querySelectorAll("figure")) {
   const parts = ["audio", "div", "svg", ".playhead", ".pinned"];
@@ -41,15 +132,26 @@ for (const figure of document.querySelectorAll("figure")) {
   };
   const playFrom = (seconds) => {
     audio.currentTime = Math.max(0, seconds);
-    audio.play();
+    audio.play().catch((error) => {
+      if (error.name !== "AbortError") throw error; // it was paused before it began
+    });
   };
 
-  // This runs once the picture is laid out, which is not until it nears the screen.
-  new ResizeObserver(() => reveal(scale * (audio.currentTime || focus - start))).observe(view);
+  // This runs once the picture is laid out, which is not until it nears the screen. A browser
+  // allows only so many loaded players.
+  new ResizeObserver(() => {
+    if (!view.clientWidth) return;
+    figure.classList.toggle("scrolls", view.scrollWidth > view.clientWidth);
+    audio.preload = "metadata";
+    reveal(scale * (audio.currentTime || focus - start));
+  }).observe(view);
   view.addEventListener("scroll", () => {
     pinned.setAttribute("transform", `translate(${view.scrollLeft})`);
   });
-  audio.addEventListener("play", follow);
+  audio.addEventListener("play", () => {
+    if (!audio.paused) for (const other of players) if (other !== audio) other.pause();
+    follow();
+  });
   audio.addEventListener("seeked", () => audio.paused && follow());
   picture.addEventListener("click", (event) => {
     playFrom((event.clientX - picture.getBoundingClientRect().left - left) / scale);

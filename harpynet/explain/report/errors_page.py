@@ -2,37 +2,53 @@
 
 import base64
 import hashlib
-import itertools
 import logging
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from importlib import resources
 
 from harpynet.audio.recording import open_recording
 from harpynet.errors import InputError
+from harpynet.explain.advice import is_mismatch
 from harpynet.explain.explanation import Explanation
 from harpynet.explain.findings import CAUSES, Finding
-from harpynet.explain.report.markup import Markup, joined, tag
+from harpynet.explain.report.article import article
+from harpynet.explain.report.groups import Groups
+from harpynet.explain.report.markup import Markup, tag, with_code
 from harpynet.explain.report.search_picture import search_figure
-from harpynet.wer.alignment import Pair
-from harpynet.wer.score import counted
+from harpynet.explain.report.summary import summary
 
 PICTURED = 12  # the worst utterances
 PICTURED_BY_CAUSE = 3  # and the worst of each cause
 RATE = 16000
-MEANINGS = {
-    "search": "The models prefer the reference, but pruning lost it",
-    "model": "The models prefer the mistake",
-    "vocabulary": "The reference has a word that the network lacks",
-    "grammar": "The reference is not a sentence of the grammar",
-    "rejected": "The right words were found, under the confidence threshold",
-}
+_NO_AUDIO = "No audio or picture: the recording is empty, or could not be read a second time."
 
 logger = logging.getLogger(__name__)
 
 
-def errors_page(explanation: Explanation, name: str) -> bytes:
+def errors_page(
+    explanation: Explanation,
+    name: str,
+    about: Mapping[str, Sequence[str]] | None = None,
+    pictures: int | None = None,
+) -> bytes:
+    """`about` says what gave the figures, under headings. `pictures` stands for PICTURED."""
     findings, title = explanation.worst_first, f"Errors in {name}"
-    pictured = _pictured(findings)
+    pictured = _pictured(findings, PICTURED if pictures is None else pictures)
+    beam = explanation.settings.get("beam", math.inf)
+    figures = {found.utterance.id: _figure(found, beam) for found in pictured}
+    groups = Groups(explanation, [key for key, figure in figures.items() if figure])
+    n_wrong = sum(bool(found.reason) for found in findings)
+    past_cap = with_code(
+        f"No audio or picture: {len(groups.ids['audio']):,} of the {n_wrong:,} that have a cause "
+        f"got them, and `--pictures {n_wrong}` gives them to all."
+    )
+
+    def media(found: Finding) -> str | None:
+        if found.utterance.id not in figures:
+            return tag("p", past_cap, class_="aside") if found.reason else None
+        return figures[found.utterance.id] or tag("p", _NO_AUDIO, class_="aside")
+
     style, script = (
         Markup(resources.files(__package__).joinpath(f"errors_page.{kind}").read_text("utf-8"))
         for kind in ("css", "js")
@@ -49,15 +65,11 @@ def errors_page(explanation: Explanation, name: str) -> bytes:
         tag("title", title),
         tag("style", style),
     )
-    articles = (
-        _article(found, _figure(found, explanation.settings["beam"]) if index in pictured else None)
-        for index, found in enumerate(findings)
-    )
+    articles = (article(found, groups, media(found)) for found in findings)
     body = tag(
         "body",
-        tag("header", tag("h1", title), *_summary(explanation)),
-        _filters(findings),
-        tag("main", *articles),
+        tag("header", tag("h1", title), *summary(explanation, about or {}, groups)),
+        tag("section", _filters(groups, len(findings)), tag("main", *articles), id="list"),
         tag("script", script),
     )
     return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n".encode()
@@ -67,12 +79,14 @@ def _digest(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
-def _pictured(findings: Sequence[Finding]) -> set[int]:
-    wrong = [(index, found.reason.cause) for index, found in enumerate(findings) if found.reason]
-    chosen = {index for index, _ in wrong[:PICTURED]}
+def _pictured(worst_first: Sequence[Finding], most: int) -> list[Finding]:
+    """With the worst are those that the advice says to listen to."""
+    wrong = [found for found in worst_first if found.reason]
+    unfit = [found for found in wrong if any(is_mismatch(s.reason) for s in found.stretches)]
+    chosen = wrong[:most] + unfit[:most]
     for cause in CAUSES:
-        chosen.update([index for index, own in wrong if own == cause][:PICTURED_BY_CAUSE])
-    return chosen
+        chosen += [f for f in wrong if f.verdict == cause][: min(most, PICTURED_BY_CAUSE)]
+    return [*{found.utterance.id: found for found in chosen}.values()]
 
 
 def _figure(found: Finding, beam: float) -> Markup | None:
@@ -88,95 +102,12 @@ def _figure(found: Finding, beam: float) -> Markup | None:
     return search_figure(found, samples, RATE, beam) if len(samples) else None
 
 
-def _summary(explanation: Explanation) -> Iterator[Markup]:
-    counts, interval = explanation.score.counts, explanation.score.interval
-    yield tag(
-        "p",
-        tag("strong", f"WER {counts.wer:.2%}"),
-        interval and " (95% interval {:.2%} to {:.2%})".format(*interval),
-        f". {counts.errors:,} errors in {counts.words:,} words; "
-        f"{counts.wrong_utterances:,} of {counts.utterances:,} utterances are wrong.",
-    )
-    settings = (f"--{key.replace('_', '-')} {n:g}" for key, n in explanation.settings.items())
-    yield tag("p", tag("code", " ".join(settings)))
-    headings = (tag("th", text) for text in ("Cause", "Utterances", "Word errors", "", ""))
-    rows, utterances = [tag("tr", *headings)], explanation.causes
-    for cause, errors in explanation.word_errors.items():
-        share = f"{errors / max(counts.errors, 1):.1%}"
-        bar = tag("svg", tag("rect", width=share, height="100%", class_=cause), aria_label=share)
-        cells = [_badge(cause), f"{utterances[cause]:,}", f"{errors:,}", bar, MEANINGS[cause]]
-        rows.append(tag("tr", *(tag("td", cell) for cell in cells)))
-    yield tag("table", *rows, id="causes")
-    yield tag("ul", *(tag("li", *_with_code(line)) for line in explanation.advice), id="advice")
-
-
-def _with_code(text: str) -> Iterator[str]:
-    for index, part in enumerate(text.split("`")):
-        yield tag("code", part) if index % 2 else part
-
-
-def _filters(findings: Sequence[Finding]) -> Markup:
-    kinds = set(itertools.chain(*map(_kinds, findings)))
-    options = [tag("option", kind) for kind in (*CAUSES, "unreadable", "right") if kind in kinds]
+def _filters(groups: Groups, n_utterances: int) -> Markup:
+    menu = tag("select", tag("option", "all", value=""), *groups.options(), id="kind")
+    count = tag("output", f"{n_utterances:,}", id="count")
     return tag(
         "nav",
-        tag("label", "Show ", tag("select", tag("option", "all", value=""), *options, id="kind")),
+        tag("label", "Show ", menu),
         tag("input", id="find", type="search", placeholder="A word or an id", aria_label="Find"),
-        tag("output", f"{len(findings):,}", id="count"),
-        tag("span", "utterances, worst first. What was said stands above what was heard."),
+        tag("span", count, f" of {n_utterances:,} utterances, worst first"),
     )
-
-
-def _kinds(found: Finding) -> list[str]:
-    """The cause of the whole, and then those of its stretches."""
-    if not found.reason:
-        return ["unreadable" if found.result.message else "right"]
-    return list(dict.fromkeys([found.reason.cause, *(s.reason.cause for s in found.stretches)]))
-
-
-def _article(found: Finding, figure: Markup | None) -> Markup:
-    kinds, alignment = _kinds(found), found.alignment
-    pairs = alignment.pairs()
-    errors, words = counted(alignment.errors, "error"), counted(alignment.words, "word")
-    verdict = found.result.message or str(found.reason or "")
-    window = found.window if figure else None
-    rows = [
-        tag(
-            "tr",
-            tag("td", _badge(stretch.reason.cause)),
-            tag("td", _time(stretch.start, window)),
-            tag("td", tag("bdi", stretch.said or "∅"), " → ", tag("bdi", stretch.heard or "∅")),
-            tag("td", str(stretch.reason)),
-        )
-        for stretch in found.stretches
-    ]
-    return tag(
-        "article",
-        tag("h2", tag("bdi", found.utterance.id), " ", tag("small", f"{errors} in {words}")),
-        tag("p", _badge(kinds[0]), " ", verdict),
-        tag("p", *_columns(found, pairs), class_="words"),
-        tag("table", *rows) if len(rows) > 1 else None,
-        figure,
-        data_kinds=" ".join(kinds),
-    )
-
-
-def _time(seconds: float, playable: tuple[float, float] | None) -> str:
-    text = f"{seconds:.2f} s"
-    if playable and playable[0] <= seconds < playable[1]:
-        return tag("button", text, value=seconds, title="Play from here")
-    return text
-
-
-def _columns(found: Finding, pairs: Sequence[Pair]) -> Iterator[str]:
-    causes = {column: s.reason.cause for s in found.stretches for column in s.columns}
-    for column, (kind, said, heard) in enumerate(pairs):
-        if kind == "correct":
-            yield f"{said} "
-        else:
-            both = tag("del", said or "∅"), " ", tag("ins", heard or "∅")
-            yield joined(tag("span", *both, class_=causes.get(column, "unreadable")), " ")
-
-
-def _badge(kind: str) -> Markup:
-    return tag("b", kind, class_=kind)

@@ -4,6 +4,8 @@ import html
 import re
 
 _VOID = frozenset({"input", "meta"})
+_OPTION = re.compile(r"((?<!\S)--[a-z][a-z-]+(?: (?:\d+(?:\.\d+)?|inf)\b)?)")
+_CODE = re.compile(f"(`[^`]+`|{_OPTION.pattern[1:-1]})")
 _UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -23,6 +25,18 @@ def tag(name: str, /, *children: str | None, **attributes: str | float | None) -
 
 def joined(*children: str | None) -> Markup:
     return Markup("".join(c if isinstance(c, Markup) else _escaped(c) for c in children if c))
+
+
+def code(text: str) -> Markup:
+    """Each option gets a span, so that it need not break at its hyphens."""
+    parts = enumerate(_OPTION.split(text))
+    return tag("code", *(tag("span", part) if n % 2 else part for n, part in parts))
+
+
+def with_code(text: str) -> Markup:
+    """What is in backticks, and any option with its number, is set as code."""
+    parts = enumerate(_CODE.split(text))
+    return joined(*(code(part.strip("`")) if n % 2 else part for n, part in parts))
 
 
 def _escaped(text: str) -> str:

@@ -1,5 +1,6 @@
 """A panel of a plot: a box of pixels with its scales, ticks and marks, as SVG elements."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -18,17 +19,32 @@ class Scale(NamedTuple):
     high: float
     first_pixel: float
     last_pixel: float
+    knee: float | None = None  # beyond about this size, the scale is logarithmic
 
     def __call__(self, values: ArrayLike) -> Any:
         """Values beyond the scale go to its ends."""
-        return np.interp(values, [self.low, self.high], [self.first_pixel, self.last_pixel])  # type: ignore[arg-type]
+        ends = self._squeezed([self.low, self.high])
+        return np.interp(self._squeezed(values), ends, [self.first_pixel, self.last_pixel])
 
     def ticks(self, spacing: float) -> list[float]:
         """Round values, at least `spacing` pixels apart."""
+        if self.knee:
+            return self._spreading_ticks(spacing)
         least = (self.high - self.low) * spacing / abs(self.last_pixel - self.first_pixel)
         unit = 10 ** math.floor(math.log10(least))
         step = next(unit * factor for factor in (1, 2, 5, 10, 20) if unit * factor >= least)
         return [n * step for n in range(math.ceil(self.low / step), int(self.high / step) + 1)]
+
+    def _spreading_ticks(self, spacing: float) -> list[float]:
+        ticks = [0.0]
+        for power, factor, sign in itertools.product(range(9), (1, 2, 5), (1, -1)):
+            value = sign * factor * 10**power
+            if self.low <= value <= self.high and abs(self(ticks) - self(value)).min() >= spacing:
+                ticks.append(value)
+        return sorted(ticks)
+
+    def _squeezed(self, values: ArrayLike) -> np.ndarray:
+        return np.arcsinh(np.divide(values, self.knee)) if self.knee else np.asarray(values)
 
 
 class Panel(NamedTuple):

@@ -1,24 +1,22 @@
 """A picture of one search, on the time axis of its audio."""
 
 import json
-import math
 from collections.abc import Iterator, Sequence
-
-import numpy as np
 
 from harpynet.arrays import Float32Array
 from harpynet.explain.findings import Finding, Stretch, Trace
+from harpynet.explain.report.caption import caption, marks_of
+from harpynet.explain.report.distance_panel import distance_legend, distance_lines, distance_panel
 from harpynet.explain.report.markup import Markup, tag
 from harpynet.explain.report.media import audio_url, spectrogram_url
-from harpynet.explain.report.panels import BLUE, GREY, RED, Panel, Scale, drawing, label
+from harpynet.explain.report.panels import Panel, Scale, drawing, label
 from harpynet.results import Word
 
 LEFT, RIGHT, LEAST_WIDTH = 52, 16, 980  # pixels
 PER_SECOND = 110  # pixels, at least, for words to be legible
 LETTER = 5.3  # pixels
 SPECTROGRAM, SAID, HEARD, WORD_HEIGHT = 96, 102, 124, 19
-ACTIVE, BEHIND = (226, 166), (366, 252)  # each panel's bottom and top
-_BEAM_COLOUR = "#cfe5f3"
+ACTIVE, BEHIND = (226, 166), (396, 268)  # each panel's bottom and top
 
 
 def search_figure(found: Finding, samples: Float32Array, rate: int, beam: float) -> Markup:
@@ -27,8 +25,10 @@ def search_figure(found: Finding, samples: Float32Array, rate: int, beam: float)
     width = round(max(LEAST_WIDTH, PER_SECOND * seconds))
     x = Scale(start, start + seconds, LEFT, LEFT + width)
     traces = found.traces
-    heard = [word for trace in traces for word in trace.heard] if traces else found.result.words
-    said = _said(found)
+    heard = [word for trace in traces if not trace.is_rejected for word in trace.heard]
+    rejected = [word for trace in traces if trace.is_rejected for word in trace.heard]
+    heard, said = heard if traces else [*found.result.words], _said(found)
+    marks = [mark for mark in marks_of(found) if x.low <= mark.time <= x.high]
     box = {"x": LEFT, "width": width, "height": SPECTROGRAM, "preserveAspectRatio": "none"}
     legends = [label("Said", LEFT - 6, SAID + 13, "end")] if said else []
     legends.append(label("Heard", LEFT - 6, HEARD + 13, "end"))
@@ -36,6 +36,7 @@ def search_figure(found: Finding, samples: Float32Array, rate: int, beam: float)
         tag("image", href=spectrogram_url(samples, rate), **box),  # type: ignore[arg-type]
         *_words(said, heard, found.stretches, x, SAID),
         *_words(heard, said, found.stretches, x, HEARD),
+        *(_box(word, x, HEARD, "rejected", is_rejected=True) for word in rejected),
     ]
     bottom = HEARD + WORD_HEIGHT
     if traces:
@@ -44,9 +45,9 @@ def search_figure(found: Finding, samples: Float32Array, rate: int, beam: float)
         legends.append(panel.frame("Active paths", tick_spacing=15))
         bottom = ACTIVE[0]
     if any(trace.replay for trace in traces):
-        panel = _distance_panel(traces, x, beam)
-        parts += _distance(found, panel)
-        legends += _distance_legend(panel, beam)
+        panel = distance_panel(traces, x, *BEHIND)
+        parts += distance_lines(traces, marks, panel)
+        legends += distance_legend(traces, panel)
         bottom = BEHIND[0]
     parts += Panel(x, Scale(0, 1, bottom, 0)).axis(" s")
     parts.append(tag("line", class_="playhead", x1=LEFT, x2=LEFT, y2=bottom))
@@ -60,8 +61,9 @@ def search_figure(found: Finding, samples: Float32Array, rate: int, beam: float)
         *parts,
         data_axis=json.dumps(axis),
     )
-    player = tag("audio", controls="", preload="metadata", src=audio_url(samples, rate))
-    return tag("figure", tag("div", picture), player)
+    player = tag("audio", controls="", preload="none", src=audio_url(samples, rate))
+    view = tag("div", picture, tabindex=0, role="group", aria_label="The picture, which scrolls")
+    return tag("figure", view, player, caption(found, marks, beam))
 
 
 def _said(found: Finding) -> list[Word]:
@@ -78,9 +80,6 @@ def _words(
 ) -> Iterator[Markup]:
     """If the other row has something else at its time, a word takes the nearest error's colour."""
     for word in words:
-        left, right = x([word.start, word.end])
-        if right <= left:
-            continue
         middle = (word.start + word.end) / 2
         distance, cause = min(
             (max(s.start - middle, middle - s.end), s.reason.cause) for s in stretches
@@ -93,57 +92,31 @@ def _words(
                 for other in others
             )
         )
-        room = max(right - left - 2, 1)
-        squeezed = room if LETTER * len(word.word) > room else None
-        colour = {"fill": "#f2f2f2"} if agrees else {"class_": cause}
-        yield tag(
-            "g",
-            tag("title", f"{word.word}, {word.start:.2f} to {word.end:.2f} s"),
-            tag("rect", x=left, y=top, width=room + 1, height=WORD_HEIGHT, rx=2, **colour),
-            label(
-                word.word,
-                (left + right - 1) / 2,
-                top + 13,
-                fill="black",
-                textLength=squeezed,
-                lengthAdjust="spacingAndGlyphs",
-            ),
-        )
+        yield _box(word, x, top, None if agrees else cause)
+
+
+def _box(word: Word, x: Scale, top: int, cause: str | None, is_rejected: bool = False) -> Markup:
+    left, right = x([word.start, word.end])
+    if right <= left:
+        return Markup()
+    room, colour = max(right - left - 2, 1), {"class_": cause} if cause else {"fill": "#f2f2f2"}
+    return tag(
+        "g",
+        tag("title", f"{word.word}, {word.start:.2f} to {word.end:.2f} s"),
+        tag("rect", x=left, y=top, width=room + 1, height=WORD_HEIGHT, rx=2, **colour),
+        label(
+            word.word,
+            (left + right - 1) / 2,
+            top + 13,
+            fill="black",
+            text_decoration="line-through" if is_rejected else None,
+            textLength=room if LETTER * len(word.word) > room else None,
+            lengthAdjust="spacingAndGlyphs",
+        ),
+    )
 
 
 def _active_paths(traces: Sequence[Trace], panel: Panel) -> Iterator[Markup]:
     for trace in traces:
-        if (shown := _inside(trace, panel.x)).any():
+        if (shown := trace.within(panel.x.low, panel.x.high)).any():
             yield panel.area(trace.times[shown], trace.active[shown], "#999", class_="active")
-
-
-def _distance_panel(traces: Sequence[Trace], x: Scale, beam: float) -> Panel:
-    furthest = max(1, *(trace.replay.behind.max() for trace in traces if trace.replay))
-    # An error of the model can put the reference so far behind that the beam would be a sliver.
-    top = 1.05 * (furthest if math.isinf(beam) else np.clip(furthest, 1.2 * beam, 2.5 * beam))
-    return Panel(x, Scale(0, top, *BEHIND))
-
-
-def _distance(found: Finding, panel: Panel) -> Iterator[Markup]:
-    x = panel.x
-    for trace in found.traces:
-        if (replay := trace.replay) and (shown := _inside(trace, x)).any():
-            times = trace.times[shown]
-            yield panel.area(times, replay.width[shown], _BEAM_COLOUR, opacity=0.7)
-            yield panel.line(times, replay.behind[shown], RED, class_="behind", stroke_width=1.3)
-    for time in sorted({stretch.reason.lost_at or 0 for stretch in found.stretches}):
-        if x.low < time <= x.high:
-            yield panel.line([time, time], [0, panel.y.high], GREY, class_="lost")
-            yield label("lost here", x(time) - 4, BEHIND[1] + 10, "end", fill="black")
-
-
-def _distance_legend(panel: Panel, beam: float) -> Iterator[Markup]:
-    key = tag("tspan", "Nats by which the reference trails the best path", fill=RED)
-    yield panel.frame(key, ". Paths above ", tag("tspan", "the beam", fill=BLUE), " are dropped")
-    if not math.isinf(beam):
-        yield panel.line([panel.x.low, panel.x.high], [beam, beam], BLUE, stroke_dasharray="5 3")
-        yield label(f"Δ = {beam:g}", LEFT + 4, panel.y(beam) - 4, "start", fill=BLUE)
-
-
-def _inside(trace: Trace, x: Scale) -> np.ndarray:
-    return (x.low <= trace.times) & (trace.times <= x.high)

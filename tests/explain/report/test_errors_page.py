@@ -1,7 +1,6 @@
-"""The page, in headless Chromium."""
+"""The page, in Chromium and in Firefox."""
 
 import dataclasses
-import shutil
 
 import numpy as np
 import pytest
@@ -13,98 +12,113 @@ from harpynet.explain.explanation import explain_set
 from harpynet.explain.findings import Reason
 from harpynet.explain.report.errors_page import errors_page
 from harpynet.results import Result, Word
+from harpynet.wer.alignment import align_words
 from harpynet.wer.measures import read_test_set
-
-playwright = pytest.importorskip("playwright.sync_api", reason="needs the test extra")
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 
 FOX = "the quick brown fox jumps over the lazy dog"
 HOSTILE = "</title></script>--><img src=x onerror='window.hit=1'>\"&amp;<script>hit=1</script>"
+SHOWN = "article:not([hidden])"
+# The words that are hidden, cut off at the right or broken in two. A path may break.
+UNREADABLE = """(() => {
+    const faults = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    for (const article of $$("article")) article.style.contentVisibility = "visible";
+    for (let node; (node = walker.nextNode()); ) {
+        if (node.parentElement.closest("script, select, svg > :not(.pinned)")) continue;
+        for (const {0: word, index} of node.data.matchAll(/--[a-z-]+|[A-Za-z]+/g)) {
+            const range = new Range();
+            range.setStart(node, index);
+            range.setEnd(node, index + word.length);
+            const boxes = [...range.getClientRects()].filter((one) => one.width);
+            if (!boxes.length || boxes.some((one) => one.right > innerWidth)) faults.push(word);
+            else if (boxes.at(-1).top > boxes[0].top && !node.data.includes("/")) faults.push(word);
+        }
+    }
+    return faults;
+})()"""
 
 
 @pytest.fixture(scope="module")
 def explanation(sample):
     texts = [FOX, FOX.replace("fox", "zqxv")]
-    utterances = [Utterance(f"u{index}", str(sample), text) for index, text in enumerate(texts)]
+    utterances = [Utterance(f"u{n}", str(sample), text, f"s{n}") for n, text in enumerate(texts)]
     return explain_set(recognizer(beam=25), utterances, tracing=True)
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM)
+def html(explanation):
+    about = {"Settings": ["--beam 25", "--max-active 3000"], "Language": ["/a/long/path" * 9]}
+    return errors_page(explanation, "test", about)
 
 
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens a page. Whatever the test then does, there must be no request and no error."""
-    page, requests, faults = browser.new_page(offline=True), [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("pageerror", faults.append)
-    path = tmp_path / "page.html"
-
-    def open_page(explanation, name="test"):
-        path.write_bytes(errors_page(explanation, name))
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    page.close()
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-    assert faults == []
-
-
-def test_the_picture_is_drawn_and_a_click_on_it_plays_from_there(show, explanation):
-    page = show(explanation)
-    assert f"WER {explanation.score.wer:.2%}" in page.inner_text("header")
-    article = page.locator("article", has_text="u0")
-    assert article.locator("b").first.inner_text() == "search"
-    for part in "image", ".active", ".behind", ".lost":
-        assert article.locator(f"svg {part}").first.bounding_box()["height"] > 20
-    assert all(text in article.locator("svg").text_content() for text in ("Δ = 25", "lazy"))
-    assert "zqxv" in page.locator("article", has_text="u1").locator("svg").text_content()
-
+def test_the_picture_is_drawn_and_one_clip_plays_at_a_time(page, html, explanation):
+    page.need_sound()
+    page.show(html)
+    one, other = "[data-groups~=search] ", "[data-groups~=vocabulary] "
+    audio, other_audio = f"$('{one}audio')", f"$('{other}audio')"
     seconds = explanation.findings[0].result.duration
-    columns = article.locator("image").evaluate(
-        "async e => { const i = new Image(); i.src = e.href.baseVal; await i.decode();"
-        "return i.width }"
-    )
+    picture = f"Object.assign(new Image(), {{src: $('{one}image').href.baseVal}})"
+    columns = page.get(f"(async (image) => (await image.decode(), image.width))({picture})")
     assert columns == pytest.approx(100 * seconds, abs=2)
-    audio = article.locator("audio")
-    playwright.expect(audio).to_have_js_property("readyState", 4)
-    assert audio.evaluate("e => e.duration") == pytest.approx(seconds, abs=0.01)
-    article.locator("image").click()
-    playwright.expect(audio).to_have_js_property("ended", True)
-    assert audio.evaluate("e => e.played.start(0)") == pytest.approx(seconds / 2, abs=0.05)
+    page.get(f"{other_audio}.loop = true")
+    page.focus(other + "button")
+    page.press("Enter")
+    page.wait_for(f"!{other_audio}.paused && {other_audio}.played.length")
+    page.click(one + "image")
+    page.wait_for(f"{other_audio}.paused && {audio}.ended")
+    played = page.get(f"[{audio}.played.start(0), {audio}.played.end(0)]")
+    assert played == pytest.approx([seconds / 2, seconds], abs=0.05)
+    for part in "image", ".active", ".drop":
+        assert page.get(f"box('{one}{part}').height") > 20
+
+    page.focus(other + "audio")
+    page.press("Space")
+    page.wait_for(f"!{other_audio}.paused")
+    page.fill("#find", "u0")
+    assert page.get(f"{other_audio}.paused")
 
 
-def test_a_long_picture_opens_at_its_error_and_a_time_plays_from_there(show, tmp_path):
+def test_a_narrow_window_shows_everything_and_hides_no_focus(page, html):
+    page.show(html, width=375, height=500)
+    page.focus("summary")
+    page.press("Enter")
+    assert page.get(UNREADABLE) == []
+    assert page.get("document.documentElement.scrollWidth") <= 375
+    page.get("$$('main button')[1].focus()")
+    page.get("scrollBy(0, box('main button').top - 10)")
+    page.press("Shift+Tab")
+    assert page.get("document.activeElement === $('main button')")
+    page.wait_for("box('main button').top >= box('nav').bottom")
+
+
+def test_a_long_picture_opens_at_its_error_and_a_time_plays_from_there(page, tmp_path):
+    page.need_sound()
     audio = np.concatenate([part for _ in range(4) for part in (samples_of(DIGITS), hiss(3))])
     said = [DIGITS_TEXT.replace("two", "six"), DIGITS_TEXT, DIGITS_TEXT, "six six six six six"]
     utterances = read_test_set(write_set(tmp_path, (audio, " ".join(said))))
     explanation = explain_set(recognizer(grammar=DIGITS_GRAMMAR), utterances, tracing=True)
-    page = show(explanation)
-    page.set_viewport_size({"width": 1280, "height": 1500})
-    marked, legend = page.locator("figure rect.model"), page.get_by_text("Active paths")
-    playwright.expect(marked.last).to_be_in_viewport()
-    playwright.expect(legend).to_be_in_viewport()
-    playwright.expect(marked.first).not_to_be_in_viewport()
-    page.locator("button").first.click()
-    playwright.expect(marked.first).to_be_in_viewport()
-    page.locator("button").last.click()
-    seconds = page.locator("audio").evaluate("e => e.currentTime")
+    page.show(errors_page(explanation, "test"), height=1800)
+    is_in_view = (
+        "(({{left, right}}) => left >= box('figure').left && right <= box('figure').right)"
+        "($$('figure {}').at({}).getBoundingClientRect())"
+    ).format
+    page.wait_for(is_in_view("rect.model", -1))
+    page.wait_for(is_in_view(".pinned text", 0))
+    assert not page.get(is_in_view("rect.model", 0))
+    page.click("td button")
+    page.wait_for(is_in_view("rect.model", 0))
+    page.click("article tr:last-child button")
+    seconds = page.get("$('audio').currentTime")
     assert seconds > explanation.findings[0].stretches[-1].start - 0.4 > 10
 
 
-def test_hostile_text_stays_text(show, explanation):
+def test_hostile_text_stays_text(page, explanation):
     found, word = explanation.findings[0], Word(HOSTILE, 0.5, 1.0)
     reason = Reason("vocabulary", missing=(HOSTILE,), note=HOSTILE)
     stretch = found.stretches[0]._replace(said=HOSTILE, heard=HOSTILE, reason=reason)
     hostile = dataclasses.replace(
         found,
-        utterance=dataclasses.replace(found.utterance, id=f"{HOSTILE}\0\udcff"),
+        utterance=dataclasses.replace(found.utterance, id=f"{HOSTILE}\0\udcff", speaker=HOSTILE),
+        result=dataclasses.replace(found.result, warnings=(HOSTILE,)),
         alignment=found.alignment._replace(reference=[HOSTILE] * len(found.alignment.reference)),
         reason=reason,
         stretches=(stretch, stretch),
@@ -112,33 +126,60 @@ def test_hostile_text_stays_text(show, explanation):
     )
     unread = dataclasses.replace(
         explanation.findings[1],
+        utterance=Utterance("u1", HOSTILE, speaker="s1"),
         result=Result(status="error", message=HOSTILE),
         reason=None,
         stretches=(),
     )
-    page = show(dataclasses.replace(explanation, findings=[hostile, unread]), HOSTILE)
-    assert page.title() == f"Errors in {HOSTILE}"
-    assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)
-    assert page.evaluate("window.hit") is None
-    for place in "h1", "h2", ".words", "article td", "svg text", "[data-kinds=unreadable]":
-        assert page.locator(place, has_text=HOSTILE).count(), place
+    explanation = dataclasses.replace(explanation, findings=[hostile, unread])
+    page.show(errors_page(explanation, HOSTILE, {"Model": [HOSTILE]}))
+    page.fill("#find", HOSTILE)
+    assert page.get("document.title") == f"Errors in {HOSTILE}"
+    assert page.get("[$$('script').length, $$('img').length, window.hit]") == [1, 0, None]
+    places = "h1", "h2", "#about", "#speakers", "#confusions", "option", ".words", ".warning"
+    for place in *places, "article td", "svg text", ".file":
+        assert HOSTILE in page.get(f"$$('{place}').map((one) => one.textContent).join()"), place
 
 
-def test_3000_utterances_can_be_filtered_and_scrolled(show, explanation):
-    findings = [
-        dataclasses.replace(found, utterance=dataclasses.replace(found.utterance, id=f"id{n}x"))
-        for n, found in enumerate(1500 * list(explanation.findings))
+def test_many_utterances_are_found_by_word_id_and_link(page, explanation):
+    def changed(n, found):
+        utterance = dataclasses.replace(found.utterance, id=f"an{n}-a", speaker=f"s{n % 3}")
+        return dataclasses.replace(found, utterance=utterance, traces=())
+
+    findings = [changed(*pair) for pair in enumerate(150 * list(explanation.findings))]
+    spelled = align_words(["n", "Don't,", "你好"], ["n", "Don't,", "你好"])
+    findings[7] = dataclasses.replace(findings[7], alignment=spelled, reason=None, stretches=())
+    explanation = dataclasses.replace(explanation, findings=findings)
+    page.show(errors_page(explanation, "test", pictures=0))
+    laid_out = "$$('h2').filter((one) => one.checkVisibility({contentVisibilityAuto: true}))"
+    assert page.get(f"{laid_out}.length") < 50
+    for typed, count, marked in [
+        ("N", 1, ["n"]),
+        ("don’t 好", 1, ["Don't", "好"]),
+        ("az", 0, []),
+        ("AN299-a zqxv", 1, ["an299-a", "zqxv"]),
+    ]:
+        page.fill("#find", typed)
+        found = page.get(f"[$$('{SHOWN}').length, $$('mark').map((mark) => mark.textContent)]")
+        assert found == [count, marked]
+
+    # Each number of utterances in the summary is the number that its link shows.
+    links, cell = (
+        "$$('table [data-show]')",
+        "(a.closest('#causes') ? a : a.closest('tr').lastChild)",
+    )
+    told = page.get(f"{links}.map((a) => Number({cell}.textContent.match(/[0-9]+/)))")
+    assert told == page.get(f"{links}.map((a) => (a.click(), $$('{SHOWN}').length))")
+    assert {1, 100, 149, 150} <= {*told}
+    page.focus("#advice [data-show=any-vocabulary]")
+    page.press("Enter")
+    assert page.get("[$('#count').value, document.activeElement.value]") == [
+        "149",
+        "any-vocabulary",
     ]
-    page = show(dataclasses.replace(explanation, findings=findings))
-    shown = page.locator("article:not([hidden])")
-    assert shown.count() == 3000
-    assert page.locator("figure").count() < 30
-    laid_out = "all => all.filter(e => e.checkVisibility({contentVisibilityAuto: true})).length"
-    assert page.locator("h2").evaluate_all(laid_out) < 50
-    shown.last.scroll_into_view_if_needed()
-    playwright.expect(page.locator("#find")).to_be_in_viewport()
-    page.select_option("#kind", "vocabulary")
-    assert (shown.count(), page.inner_text("#count")) == (1500, "1,500")
-    page.fill("#find", "ID2999x lazy")
-    assert shown.count() == 1
-    playwright.expect(shown).to_contain_text("zqxv")
+
+    page.get(f"$$('{SHOWN}')[100].scrollIntoView()")
+    page.press("Tab")
+    page.type("s1")
+    assert page.get("$('#count').value") == "49"
+    assert page.get(f"box('{SHOWN}').top - box('nav').bottom") == pytest.approx(0, abs=2)
