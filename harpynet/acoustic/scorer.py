@@ -36,6 +36,17 @@ class WrittenCosts:
         return [self.costs]
 
 
+@dataclass(frozen=True)
+class EncodedCosts:
+    """CostBlocks from rows that are slow to make and small to keep; the costs are the opposite."""
+
+    encoded: Sequence[Float32Array]  # blocks, with a row for each frame
+    costs_of: Callable[[Float32Array], Float32Array]
+
+    def __call__(self) -> Iterable[Float32Array]:
+        return map(self.costs_of, self.encoded)
+
+
 class Scorer(Protocol):
     def costs(self, features: Float32Array) -> Float32Array:
         """A row of costs for each row of features."""

@@ -15,7 +15,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from harpynet.acoustic.model import AcousticModel, TaskName
-from harpynet.acoustic.scorer import CostBlocks
+from harpynet.acoustic.scorer import CostBlocks, EncodedCosts
 from harpynet.acoustic.units import ALONE, WORD_FINAL, WORD_INITIAL
 from harpynet.arrays import Float32Array
 from harpynet.features.segment_file import SegmentFile
@@ -29,6 +29,7 @@ from harpynet.threads import ordered_map
 
 FILLER = "<any speech>"
 MOST_SAVED = 1000.0  # nats in a frame, where silence is impossible
+BLOCK = 64  # frames
 RECENT = 8  # segments whose scoring is kept, for a search that is run again
 
 
@@ -46,8 +47,9 @@ class Frames:
         self._starts: list[int] = []  # of the segments, on the recording's clock
         self.edges = [0]  # of the segments, end to end
         self._recent = functools.lru_cache(RECENT)(self._all_costs)
+        self._costs_of: Callable[[Float32Array], Float32Array] = np.asarray  # of stored rows
         with contextlib.ExitStack() as files:
-            self._segments, self._costs = (files.enter_context(SegmentFile()) for _ in range(2))
+            self._segments, self._scored = (files.enter_context(SegmentFile()) for _ in range(2))
             for segment in filter(len, segments):
                 self._segments.add(segment)
                 self._starts.append(segment.start)
@@ -127,16 +129,23 @@ class Frames:
         return blocks
 
     def _all_costs(self, part: int) -> CostBlocks:
-        """Costs that take less room than the samples are stored, since they may be slow to make."""
+        """A network runs once, if what it gives takes less room than the samples do."""
         model, start = self.model, self._starts[part]
-        if start not in self._costs:
+        if start not in self._scored:
             segment, n_columns = self._segments[start], model.units.n_columns
             scorer = model.segment_scorer(np.arange(n_columns, dtype=np.int32), "transcript")
-            blocks = scorer.score(segment)
-            if n_columns > model.sample_rate * model.frame_seconds:
+            if isinstance(blocks := scorer.score(segment), EncodedCosts):
+                rows, self._costs_of = blocks.encoded, blocks.costs_of
+            elif n_columns > model.sample_rate * model.frame_seconds:
                 return blocks
-            self._costs.add(ScoredSegment(start, segment.levels, np.concatenate(list(blocks()))))
-        return lambda: [self._costs[start].observations]
+            else:
+                rows = list(blocks())
+            self._scored.add(ScoredSegment(start, segment.levels, np.concatenate(rows)))
+        return functools.partial(self._stored_costs, start)
+
+    def _stored_costs(self, start: int) -> Iterator[Float32Array]:
+        rows = self._scored[start].observations
+        return map(self._costs_of, np.split(rows, range(BLOCK, len(rows), BLOCK)))
 
 
 def _pause_unit(network: Network) -> int:

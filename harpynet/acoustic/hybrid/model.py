@@ -7,7 +7,6 @@ utterance, which is more accurate.
 import dataclasses
 import threading
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,7 +17,7 @@ from harpynet.acoustic.hybrid.folder import Hybrid
 from harpynet.acoustic.hybrid.log_mel import FRAME_RATE, SAMPLE_RATE
 from harpynet.acoustic.hybrid.scorer import CHUNKS, HybridScorer
 from harpynet.acoustic.model import NEEDS_GAUSSIANS, AcousticModel, TaskName
-from harpynet.acoustic.scorer import CostBlocks, CostStream, SegmentScorer
+from harpynet.acoustic.scorer import CostBlocks, CostStream, EncodedCosts, SegmentScorer
 from harpynet.acoustic.units import Units
 from harpynet.arrays import Int32Array
 from harpynet.features.segments import Segment
@@ -76,10 +75,8 @@ class _Segments:
     scorer: HybridScorer
 
     def score(self, segment: Segment) -> CostBlocks:
-        """The bottleneck is slow to make and small to keep, and the costs are the opposite."""
-        return partial(
-            map, self.scorer.costs_of, list(self.scorer.bottlenecks(segment.observations))
-        )
+        bottlenecks = list(self.scorer.bottlenecks(segment.observations))
+        return EncodedCosts(bottlenecks, self.scorer.costs_of)
 
     def start(self) -> CostStream:
         return self.scorer.start(CHUNKS[0])

@@ -25,6 +25,7 @@ from recordings import (
 from small_sets import write_set
 
 from harpynet import Grammar, InputError, OptionError, Recognizer, load_model
+from harpynet.acoustic.hybrid.scorer import HybridScorer
 from harpynet.catalogue import CATALOGUE
 
 NAME = "en-us-hybrid"
@@ -59,6 +60,15 @@ def test_it_aligns_as_the_gmm_does(hybrid):
     ours, theirs = (one.align(ORDER, ORDER_TEXT) for one in (hybrid(), Recognizer()))
     assert times(ours) == pytest.approx(times(theirs), abs=0.15)
     assert not ours.warnings
+
+
+def test_aligning_with_gaps_runs_the_encoder_once(hybrid, monkeypatch):
+    heard, encode = [], HybridScorer.bottlenecks
+    monkeypatch.setattr("harpynet.alignment.frames.RECENT", 0)
+    monkeypatch.setattr(HybridScorer, "bottlenecks", lambda *a: heard.append(a) or encode(*a))
+    audio = np.concatenate([samples_of(ORDER), hiss(3), samples_of(DICTATION)])
+    result = hybrid().align(audio, DICTATION_TEXT, RATE)
+    assert (result.text, len(result.untranscribed), len(heard)) == (DICTATION_TEXT, 1, 2)
 
 
 def test_neither_chunks_nor_jobs_change_the_result(hybrid):
