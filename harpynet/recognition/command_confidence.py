@@ -10,6 +10,7 @@ the sound, which then fits badly, or it leaves the sound to the filler.
 """
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -26,6 +27,9 @@ STRAIN = 0.75  # of the filler's penalty: the excess from which a frame tells ag
 NEAR, FAR = 5.0, 12.0  # decibels under the command, between which a sound becomes background
 BESIDE = 0.3  # seconds before and after a command, in which speech crowds it
 SLOW_PHONE = 0.25  # seconds, as a command's mean; a note lasts longer
+# A grammar must put its words somewhere, such as on the echo of the last command. Whatever the
+# calibration, words that fit worse than silence lose their chance at this rate.
+UNHEARD = 2.5
 PROMINENT, FEWEST_FRAMES = 4.0, 5
 
 
@@ -35,6 +39,11 @@ class CommandEvidence(NamedTuple):
     words: Float64Array  # (words, 11) whether the grammar covers the speech
     log_odds: Float64Array  # (words,) of the lattice's posteriors
     sound: Float64Array  # (11,) whether the words lie on speech, and stand by themselves
+
+    @property
+    def gain(self) -> float:
+        """How much better the words fit than silence does."""
+        return float(self.sound[1])
 
 
 def gather_command(
@@ -104,7 +113,8 @@ def word_chances(evidence: CommandEvidence, calibration: Calibration) -> Float64
     """A word is as sure as its command would be if no other word were in more doubt."""
     intercept, slope = calibration.chosen
     return (
-        logistic(evidence.sound @ calibration.speech)
+        math.exp(UNHEARD * min(0.0, evidence.gain))
+        * logistic(evidence.sound @ calibration.speech)
         * logistic(evidence.words @ calibration.covered)
         * logistic(intercept + slope * evidence.log_odds)
     )

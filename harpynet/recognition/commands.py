@@ -13,6 +13,7 @@ from harpynet.arrays import Float32Array, Int32Array
 from harpynet.features.filters import cosine_transform
 from harpynet.features.mean import near_speech
 from harpynet.features.segments import Segment
+from harpynet.features.settings import FrontEnd
 from harpynet.language.grammar.grammar import Grammar
 from harpynet.language.grammar.graph import FREE_WORDS
 from harpynet.network.filler import Filler
@@ -54,7 +55,7 @@ class Commands(Task):
         self._calibration, self._frame_seconds = model.calibration, model.frame_seconds
         penalty = model.calibration.filler
         self.filler = Filler(plain, model.filler_columns, penalty, FREE_SPEECH * penalty)
-        self._decibel = cosine_transform(model.front_end)[:, 0].sum() * math.log(10) / 10
+        self._decibel = decibel_of(model.front_end)
 
     def searched_network(self, compiled: Network) -> Network:
         return self.filler.network
@@ -110,8 +111,10 @@ class Commands(Task):
             return [whole]
         sides = segment.part(0, cut), segment.part(cut)
         parts = [part for side in sides for part in self.utterances(side, decode)]
-        is_divided = sum(part.is_likely for part in parts) >= 2 or any(map(_is_sure, parts))
-        return parts if is_divided else [whole]
+        if carried := self._carried_on(parts, segment, decode):
+            return carried
+        n_likely = sum(part.is_likely for part in parts if part.result.words)
+        return parts if n_likely >= 2 or any(map(_is_sure, parts)) else [whole]
 
     def wordless_status(self, decoded: Decoded) -> Status:
         best = decoded.outcome.best
@@ -147,6 +150,19 @@ class Commands(Task):
         own = segment.part(start if before else 0, end if after else None)
         return [*before, decode(own), *after]
 
+    def _carried_on(
+        self, parts: Sequence[DecodedUtterance], segment: Segment, decode: Decode
+    ) -> list[DecodedUtterance] | None:
+        """Free text runs on past a cut. The words before it are still scored without it, since
+        the model did not hear them well with it."""
+        for index, part in enumerate(parts[:-1]):
+            if part.is_likely and (last := part.best.words[-1]).label in FREE_WORDS:
+                cut = min(len(part.segment), last.start + round(MARGIN / self._frame_seconds))
+                longer = decode(segment.between(part.segment.start), cut)
+                if longer.is_likely and longer.result.words:
+                    return [*parts[:index], longer]
+        return None
+
     def _penalties(self, segment: Segment) -> Float32Array:
         decibels, reach = segment.levels / self._decibel, round(SYLLABLE / self._frame_seconds)
         peaks = sliding_window_view(np.pad(decibels, reach, mode="edge"), 2 * reach + 1).max(axis=1)
@@ -165,8 +181,13 @@ class Commands(Task):
         return int(speech[gaps.argmax()] + gaps.max() // 2)
 
 
+def decibel_of(front_end: FrontEnd) -> float:
+    """One decibel, in the units of a segment's levels."""
+    return float(cosine_transform(front_end)[:, 0].sum()) * math.log(10) / 10
+
+
 def _is_sure(utterance: DecodedUtterance) -> bool:
-    return (utterance.result.confidence or 0) >= SURE
+    return bool(utterance.result.words) and (utterance.result.confidence or 0) >= SURE
 
 
 def _rejected(result: Result) -> Result:

@@ -73,9 +73,15 @@ class FrameTranscriber:
     def utterances(self, segment: Segment) -> list[DecodedUtterance]:
         return self.task.utterances(segment, self.decode) if len(segment) else []
 
-    def decode(self, segment: Segment) -> DecodedUtterance:
-        """The whole segment as one utterance."""
-        first = self._search(segment, costs := self.scorer.score(segment))
+    def decode(self, segment: Segment, cut: int = 0) -> DecodedUtterance:
+        """The whole segment as one utterance. The two sides of a `cut` are scored apart."""
+        costs: CostBlocks
+        if 0 < cut < len(segment):
+            sides = segment.part(0, cut), segment.part(cut)
+            costs = [block for side in sides for block in self.scorer.score(side)()].copy
+        else:
+            costs = self.scorer.score(segment)
+        first = self._search(segment, costs)
         if not first.is_likely and (other := self.task.second_pricing(first.best, costs)):
             second = self._search(segment, other)
             return second if second.is_likely else first

@@ -6,8 +6,11 @@ decoded whole, as it would be in a file, and that result decides.
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from harpynet.features.segments import Segment
 from harpynet.language.grammar.graph import DICTATION, FREE_WORDS
+from harpynet.recognition.commands import decibel_of
 from harpynet.recognition.follower import Follower
 from harpynet.recognition.live import LiveFrames
 from harpynet.results import Word
@@ -18,14 +21,15 @@ if TYPE_CHECKING:
     from harpynet.recognition.frame_transcriber import FrameTranscriber
 
 # All in seconds. The pause that ends a sentence that cannot go on, and one that can:
-CLOSED_PAUSE, OPEN_PAUSE = 0.25, 0.7
+CLOSED_PAUSE, OPEN_PAUSE = 0.2, 0.6
+SEARCHED_PAUSE = 0.04  # of it that the running search must have seen, if the rest is quiet
 SILENCE = 0.8  # that ends a likely sentence which the running search has missed
-SEARCHED_PAUSE = 0.1  # of it that the running search must have seen
 ABANDONED = 2.0  # after its last word, a sentence is over whether it is whole or not
 BEFORE = 2.0  # that a second look hears before the first word
 LOOK_AGAIN = 0.5  # between second looks
 FORGOTTEN, KEPT = 10.0, 3.0  # so much speech with no word in it is dropped, but for its end
 UNWATCHED = 6.0  # that a segment runs without a search, if nobody wants its partial words
+QUIET = 10.0  # decibels under a sentence, from which a sound is not its speaker going on
 NEARLY_BEST = 2.5  # filler penalties by which a finished sentence may trail the best path
 
 
@@ -82,9 +86,17 @@ class LiveCommands(LiveFrames):
             or len(latest) - end < self._pause_after(path)
             or len(latest) < self._next_look
             or path.text == self._doubted
+            or self._may_go_on(latest, path)
         ):
             return None
         return self._second_look(window, path)
+
+    def _may_go_on(self, latest: Segment, path: Hypothesis) -> bool:
+        """The search runs behind the audio. A loud sound in the pause must wait for it."""
+        first, end = self._extent(path)
+        unsearched = latest.levels[self._n_searched : end + self._pause_after(path)]
+        margin = QUIET * decibel_of(self._transcriber.model.front_end)
+        return bool((unsearched > np.quantile(latest.levels[first : end + 1], 0.75) - margin).any())
 
     def _by_silence(self, heard: OpenSegment) -> Ending | None:
         if heard.quiet_seconds != SILENCE:

@@ -44,7 +44,9 @@ class DecodedUtterance(NamedTuple):
         return (self.result.confidence or 0) >= LIKELY
 
 
-Decode = Callable[[Segment], DecodedUtterance]  # takes a whole segment for one utterance
+class Decode(Protocol):
+    def __call__(self, segment: Segment, cut: int = 0) -> DecodedUtterance:
+        """The whole segment as one utterance. The two sides of a `cut` are scored apart."""
 
 
 class Task(Protocol):

@@ -19,7 +19,10 @@ from recordings import (
     streamed,
 )
 
-from harpynet import Grammar, Recognizer
+from harpynet import Grammar, Recognizer, Result
+from harpynet.acoustic.calibration import Calibration
+from harpynet.recognition.command_confidence import CommandEvidence, word_chances
+from harpynet.recognition.frame_transcriber import FrameTranscriber
 
 
 def grammar(rule):
@@ -57,7 +60,7 @@ def test_a_sentence_that_cannot_go_on_ends_sooner(quiet):
         ((at, utterance),), final = streamed(under(rule), audio)
         assert (utterance.text, final.status) == (ORDER_TEXT, "no-speech")
         waits.append(at - utterance.words[-1].end)
-    assert waits[0] < 0.45 < 0.65 < waits[1] < 0.9
+    assert waits[0] < 0.45 < 0.55 < waits[1] < 0.8
 
 
 @pytest.mark.parametrize(
@@ -78,6 +81,16 @@ def test_the_slot_that_was_not_said_is_the_doubtful_one():
     assert chances["drink"] == round(result.confidence, 3) < chances["milk"] / 5
 
 
+def test_words_that_fit_worse_than_silence_are_unlikely_under_any_calibration():
+    trusting = Calibration(covered=(9,), chosen=(9, 0), speech=(9, 0))
+
+    def chance(gain):
+        evidence = CommandEvidence(np.ones((1, 1)), np.zeros(1), np.array([1, gain]))
+        return word_chances(evidence, trusting)[0]
+
+    assert chance(-1) < 0.1 < 0.99 < chance(0)
+
+
 def test_free_text_is_dictated_and_garbage_is_left_out():
     result = under("we are <DICTATION> {what}", nbest=2).transcribe(DICTATION)
     assert result.slots == {"what": "going to the market this afternoon"}
@@ -95,6 +108,29 @@ def test_free_text_may_hold_another_sentence_and_does_not_hide_one(sample):
     assert both.transcribe(np.append(samples_of(sample), samples_of(DICTATION)), RATE).text == (
         "this afternoon"
     )
+
+
+def test_free_text_is_kept_where_its_command_is_heard_only_by_itself(monkeypatch):
+    """As a neural model may take a softer first word for background."""
+    noting, audio = under("four two seven one nine <DICTATION> {note}"), samples_of(DIGITS)
+    audio = np.concatenate([audio, hiss(0.5), samples_of(DICTATION)])
+    usual = FrameTranscriber.decode
+
+    def deaf(self, segment, cut=0):
+        found = usual(self, segment, cut)
+        is_masked = not cut and len(segment) > 0.8 * len(audio) / 160
+        return found._replace(result=Result(status="no-match")) if is_masked else found
+
+    monkeypatch.setattr(FrameTranscriber, "decode", deaf)
+    assert noting.transcribe(audio, RATE).slots == {"note": DICTATION_TEXT}
+
+
+def test_a_short_pause_does_not_end_a_sentence_that_can_go_on():
+    order = samples_of(ORDER)
+    at = round(recognizer().align(order, ORDER_TEXT, RATE).words[-3].start * RATE)
+    audio = np.concatenate([order[:at], hiss(0.45), order[at:], hiss(2)])
+    taken, _ = streamed(under("can i have a large latte [with soy milk]"), audio)
+    assert [one.text for _, one in taken] == [ORDER_TEXT]
 
 
 def test_free_text_that_is_needed_must_be_said():
