@@ -4,9 +4,12 @@
 
 The weights are fitted to phrases cut from read speech, half of it in noise, and to no wake word.
 The first is then moved until the default sensitivity gives those phrases FALSE_ALARMS.
+The model's present weights and the new ones are then checked on the wake words, each with a few
+amounts added to its first weight.
 """
 
 import argparse
+import itertools
 import logging
 from pathlib import Path
 
@@ -14,12 +17,13 @@ import numpy as np
 import speech_sets as sets
 from scipy.optimize import minimize
 
-from harpynet import Recognizer
+from harpynet import Recognizer, load_model
 from harpynet.features.segmenting import open_audio
 
 N_PHRASES = 300
 # An hour, for each phrase. Everyday phrases have many near homophones, and names have fewer.
 FALSE_ALARMS = 0.2
+SHIFTS = -1, -0.5, 0, 0.5, 1, 1.5
 
 
 def examples(recognizer, clips):
@@ -36,7 +40,8 @@ def examples(recognizer, clips):
                 said.append(min(rows, key=lambda row: row[1]))
             elif phrase.rstrip("s") not in (clip.utterance.text or "").lower():
                 unsaid += rows
-    return np.array(said), np.array(unsaid)
+    width = len(recognizer.model.calibration.keyword)
+    return np.reshape(said, (-1, width)), np.reshape(unsaid, (-1, width))
 
 
 def fit(said, unsaid, keyword_hours):
@@ -50,6 +55,20 @@ def fit(said, unsaid, keyword_hours):
     return weights.round(3)
 
 
+def check(data, model, step, candidates):
+    spotter, clean = Recognizer(model, keywords=sets.WAKE_WORDS), sets.load(data, "wake-dev", step)
+    other = [c for name in [*sets.READ_SETS, "coffee-dev"] for c in sets.load(data, name, step)]
+    said = [examples(spotter, c)[0] for c in (clean, sets.in_kitchen_noise(data, clean, [10]))]
+    _, unsaid = examples(spotter, other)
+    hours = len(sets.WAKE_WORDS) * sets.hours(other)
+    for (name, weights), shift in itertools.product(candidates.items(), SHIFTS):
+        missed = [1 - (rows @ weights + shift >= 0).sum() / len(clean) for rows in said]
+        print(
+            f"{name} {shift:+.1f}: wake-dev missed {missed[0]:.1%}, in noise {missed[1]:.1%}; "
+            f"{(unsaid @ weights + shift >= 0).sum()} false alarms in {hours:.1f} keyword-hours"
+        )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -60,8 +79,12 @@ def main():
     clips = [c for name in sets.READ_SETS for c in sets.load(arguments.data, name, arguments.step)]
     clips[::2] = sets.in_kitchen_noise(arguments.data, clips[::2], [10, 15, 20])
     phrases = sets.cut_phrases(clips, N_PHRASES, seed=0)
-    said, unsaid = examples(Recognizer(arguments.model, keywords=phrases), clips)
-    print("keyword =", tuple(fit(said, unsaid, len(phrases) * sets.hours(clips)).tolist()))
+    model = load_model(arguments.model)
+    said, unsaid = examples(Recognizer(model, keywords=phrases), clips)
+    weights = fit(said, unsaid, len(phrases) * sets.hours(clips))
+    print(f"keyword={tuple(weights.tolist())},", flush=True)
+    candidates = {"present": model.calibration.keyword, "new": weights}
+    check(arguments.data, model, arguments.step, candidates)
 
 
 if __name__ == "__main__":
