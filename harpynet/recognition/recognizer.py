@@ -239,7 +239,7 @@ class Recognizer:
 
     @property
     def network(self) -> Network:
-        return self._frame_language.expecting(self._hotwords).network
+        return self._frame_language.expecting(self._hotwords, self._numbers).network
 
     # The rest is for the package's own use.
 
@@ -249,7 +249,7 @@ class Recognizer:
             if self._transcriber is None:
                 model, (network, task, scorer) = (
                     with_frames(self.model),
-                    self._frame_language.expecting(self._hotwords),
+                    self._frame_language.expecting(self._hotwords, self._numbers),
                 )
                 settings = model.defaults(task.name).changed(**self._numbers)
                 engine = Engine.of(task.searched_network(network), model.frame_seconds, settings)

@@ -119,6 +119,15 @@ def test_a_model_that_spells_is_overruled_where_it_doubts(has_ngram, tmp_path):
     assert plain.with_options(hotwords=["CAT"]).transcribe(audio, 16000).text == "the CAT sat"
 
 
+@pytest.mark.parametrize("settings", [{"lm_weight": 3}, {"beam": 3}])
+def test_the_bonus_does_not_swamp_the_search_under_other_settings(settings, tmp_path):
+    log_probs = spikes("the cut sat", doubts=[(5, "a", -3)], sureness=6)
+    model = CtcModel(alphabet=Alphabet(LABELS), log_probs=lambda samples: log_probs)
+    lm = unigrams(tmp_path, "the cut sat")
+    hot = Recognizer(model, lm=lm, hotwords=["cat", "thermometer"], **settings)
+    assert hot.transcribe(tones(0.2, "the cut sat", 0.2), 16000).text == "the cut sat"
+
+
 def test_whisper_gets_them_before_its_prompt():
     options = Options().changed(hotwords=["Anya", "Cape Wrath"], prompt="Hello.")
     assert options.hints.prompt == "Anya, Cape Wrath. Hello."
