@@ -29,6 +29,8 @@ FORCED_WIDTH = 8
 # Given noise, Whisper makes up words. It has heard no speech if it is sure of that, or if it
 # suspects so and its tokens cost this many nats each.
 SURE_OF_SILENCE, SUSPECTS_SILENCE, DOUBTFUL_COST = 0.9, 0.5, 0.8
+# It knows other languages less well, so real speech costs more in one that the user names.
+DOUBTFUL_FOREIGN_COST = 1.3
 
 
 def novel_length(tokens: Prefix) -> int:
@@ -151,7 +153,9 @@ class Seq2SeqTranscriber:
     def is_noise(
         self, encoded: Encoded, best: Finished, length_of: Callable[[Prefix], int] = novel_length
     ) -> bool:
-        is_doubtful = best.cost / (length_of(best.tokens) + 1) > DOUBTFUL_COST
+        is_foreign = self.hints.language and encoded.language != "en"
+        limit = DOUBTFUL_FOREIGN_COST if is_foreign else DOUBTFUL_COST
+        is_doubtful = best.cost / (length_of(best.tokens) + 1) > limit
         threshold = SUSPECTS_SILENCE if is_doubtful else SURE_OF_SILENCE
         return encoded.silence > threshold or not split_words(self.model.text(best.tokens))
 

@@ -1,10 +1,15 @@
 """A model that is unsure of a sentence, but sure of saying it again."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from neural_fakes import ToneWriter
 
-from harpynet.seq2seq.beam import beam_search
-from harpynet.seq2seq.transcriber import novel_length
+from harpynet.seq2seq.beam import Finished, beam_search
+from harpynet.seq2seq.transcriber import Seq2SeqTranscriber, novel_length
+from harpynet.settings import Settings
+from harpynet.transcriber import Hints
 
 SENTENCE = (1, 2, 3, 4, 5, 6)
 
@@ -37,3 +42,13 @@ def test_only_new_tokens_as_length_give_the_whole_sentence_once():
 )
 def test_novel_length(tokens, length):
     assert novel_length(tuple(tokens.encode())) == length
+
+
+@pytest.mark.parametrize(
+    ("named", "written", "cost", "is_noise"),
+    [("pt", "pt", 1, False), ("pt", "pt", 1.5, True), ("en", "en", 1, True), (None, "nn", 1, True)],
+)
+def test_speech_may_cost_more_in_a_language_that_the_user_names(named, written, cost, is_noise):
+    writer = Seq2SeqTranscriber(ToneWriter(), Settings(max_active=5), Hints(named, None))
+    best = Finished(tuple(b" liga"), 6 * cost, cost)
+    assert writer.is_noise(SimpleNamespace(silence=0.67, language=written), best) == is_noise
