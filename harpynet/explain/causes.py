@@ -133,9 +133,10 @@ class Examiner:
         if best.complete and (rejected := scored_words(best)):
             reason = dataclasses.replace(reason, note=f"{' '.join(rejected)!r} was rejected")
             if rejected == wanted:
-                has_threshold = "min_confidence" in self._transcriber.task.thresholds
-                note = "" if has_threshold and not part.result.words else AS_NOISE
-                reason = Reason("rejected", confidence=part.result.confidence, note=note)
+                confidence = part.result.confidence
+                is_doubted = (confidence or 0) < self._settings.min_confidence
+                note = "" if is_doubted and self._transcriber.task.thresholds else AS_NOISE
+                reason = Reason("rejected", confidence=confidence, note=note)
         return throughout(reason, path)
 
     def _unsayable(self, within: Intersection, words: Sequence[str], share: range) -> Reason:

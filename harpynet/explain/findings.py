@@ -49,7 +49,8 @@ class Reason:
         if self.missing:
             return f"the network has no {', '.join(map(repr, self.missing))}"
         if self.confidence is not None:
-            return f"the right words were rejected, with confidence {self.confidence:.2f}"
+            shown = math.floor(100 * self.confidence) / 100  # never as high as the threshold
+            return f"the right words were rejected, with confidence {shown:.2f}"
         if self.lost_at is None:
             return self._gap()
         lost = f"{named(self.limit)} first dropped it at {self.lost_at:.2f} s"

@@ -68,6 +68,13 @@ def test_the_threshold_that_is_advised_keeps_rejected_words(explain):
     assert explain(entries, *grammar, *advised)["errors"] == 0
 
 
+def test_no_threshold_is_advised_for_words_that_were_taken_for_a_noise(explain, monkeypatch):
+    monkeypatch.setattr("harpynet.recognition.commands.NOISE_RATIO", 2)
+    report = explain([(ORDER, ORDER_TEXT)], "--grammar", COFFEE_GRAMMAR)
+    assert "taken for a noise" in report["details"][0]["explanation"]
+    assert "--min-confidence" not in report["advice"][0]
+
+
 @pytest.mark.parametrize("narrow", [("--beam", 25), ("--max-active", 3)])
 def test_the_beam_that_is_advised_mends_a_search_error(explain, sample, narrow):
     entries = [(sample, "the quick brown fox jumps over the lazy dog")]

@@ -17,6 +17,7 @@ from harpynet.explain.report.groups import Groups
 from harpynet.explain.report.markup import Markup, tag, with_code
 from harpynet.explain.report.search_picture import search_figure
 from harpynet.explain.report.summary import summary
+from harpynet.wer.score import counted
 
 PICTURED = 12  # the worst utterances
 PICTURED_BY_CAUSE = 3  # and the worst of each cause
@@ -40,8 +41,9 @@ def errors_page(
     groups = Groups(explanation, [key for key, figure in figures.items() if figure])
     n_wrong = sum(bool(found.reason) for found in findings)
     past_cap = with_code(
-        f"No audio or picture: {len(groups.ids['audio']):,} of the {n_wrong:,} that have a cause "
-        f"got them, and `--pictures {n_wrong}` gives them to all."
+        "No audio or picture: to keep the page small, they are limited to "
+        f"{counted(len(groups.ids['audio']), 'utterance')}. `--pictures {n_wrong}` gives them to "
+        "all that have a cause."
     )
 
     def media(found: Finding) -> str | None:

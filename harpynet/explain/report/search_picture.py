@@ -53,7 +53,9 @@ def search_figure(found: Finding, samples: Float32Array, rate: int, beam: float)
     parts.append(tag("line", class_="playhead", x1=LEFT, x2=LEFT, y2=bottom))
     margin = tag("rect", width=LEFT - 1, height=bottom + 1, fill="white")
     parts.append(tag("g", margin, *legends, class_="pinned"))
-    axis = {"left": LEFT, "scale": width / seconds, "start": start, "focus": found.focus}
+    # A gap with no words in it begins with the audio, perhaps long before the speech.
+    focus = max(found.focus, min((word.start for word in [*said, *heard, *rejected]), default=0))
+    axis = {"left": LEFT, "scale": width / seconds, "start": start, "focus": focus}
     picture = drawing(
         LEFT + width + RIGHT,
         bottom + 22,

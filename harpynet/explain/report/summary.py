@@ -91,7 +91,8 @@ def _table(
 
 def _causes(explanation: Explanation, groups: Groups) -> Markup:
     counts, rows = explanation.score.counts, list[Sequence[str]]()
-    word_errors = {**explanation.word_errors, "unreadable": explanation.unreadable.errors}
+    word_errors = {str(cause): errors for cause, errors in explanation.word_errors.items()}
+    word_errors["unreadable"] = explanation.unreadable.errors
     for verdict, meaning in MEANINGS.items():
         if verdict == "unreadable" and not groups.ids[verdict]:
             continue
