@@ -1,6 +1,7 @@
 """The disk cache of things that take long to make. Losing it costs time and nothing else."""
 
 import contextlib
+import ctypes
 import hashlib
 import os
 import zlib
@@ -62,7 +63,14 @@ def cached_arrays(kind: str, key: object, build: Callable[[], Arrays]) -> Arrays
         path.parent.mkdir(parents=True, exist_ok=True)
         write_arrays(path, arrays)
         _evict_old_entries(path.parent)
+    _return_freed_memory()
     return arrays
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what building freed for this thread alone, and others would take more."""
+    with contextlib.suppress(AttributeError, OSError, TypeError):  # another C library
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _evict_old_entries(folder: Path) -> None:
