@@ -11,3 +11,10 @@ Int64Array = NDArray[np.int64]
 UInt8Array = NDArray[np.uint8]
 UInt16Array = NDArray[np.uint16]
 UInt32Array = NDArray[np.uint32]
+
+
+def windows(array: np.ndarray, length: int) -> np.ndarray:
+    """NumPy's `sliding_window_view` along the first axis of a contiguous array. That one checks
+    its arguments for longer than a tick of live audio takes to analyse."""
+    shape = len(array) - length + 1, *array.shape[1:], length
+    return np.ndarray(shape, array.dtype, array, strides=(*array.strides, array.strides[0]))

@@ -9,9 +9,8 @@ active. Whether the sound is speech is for the search to say.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from harpynet.arrays import BoolArray, Float32Array
+from harpynet.arrays import BoolArray, Float32Array, windows
 from harpynet.features.cepstra import Frames
 from harpynet.features.settings import FrontEnd
 
@@ -54,13 +53,15 @@ class ActivityDetector:
         count = max(0, len(self._levels) - MEMORY - LOOK_AHEAD)
         active = np.zeros(0, bool)
         if count:
-            around = sliding_window_view(self._levels, MEMORY + 1 + LOOK_AHEAD, axis=0)
+            around = windows(self._levels, MEMORY + 1 + LOOK_AHEAD)
             background = np.fmin.reduce(around[:, :, MEMORY - LOOK_BACK :], axis=2)
-            peak = np.fmax.reduce(around, axis=(1, 2))
+            loudest = np.fmax.reduce(self._levels, axis=1)
+            peak = np.fmax.reduce(windows(loudest, MEMORY + 1 + LOOK_AHEAD), axis=1)
             level = self._levels[MEMORY:-LOOK_AHEAD]
             active = (level > background + RISE).any(axis=1) & (level.max(axis=1) > peak - FAINT)
         self._levels = self._levels[count:]
-        judged, self._cepstra = np.split(self._cepstra, [count * self.tick_frames])
+        n_judged = count * self.tick_frames
+        judged, self._cepstra = self._cepstra[:n_judged], self._cepstra[n_judged:]
         return Ticks(judged, active)
 
     @property

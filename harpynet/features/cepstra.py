@@ -14,9 +14,8 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from harpynet.arrays import Float32Array, Int32Array
+from harpynet.arrays import Float32Array, Int32Array, windows
 from harpynet.errors import InputError
 from harpynet.features.filters import cosine_transform, mel_filters
 from harpynet.features.settings import FrontEnd
@@ -97,12 +96,12 @@ class CepstrumStream:
         )
         if count == 0:
             return frames
-        windows = sliding_window_view(signal, length)[::hop]
+        framed = windows(signal, length)[::hop]
         rows = min(_BATCH_FRAMES, count + -count % _FFT_LANES)
         padded = np.zeros((rows, front_end.fft_length), np.float32)
         for first in range(0, count, rows):
             part = slice(first, first + rows)
-            batch = windows[part]
+            batch = framed[part]
             if front_end.remove_dc:
                 batch = batch - batch.mean(axis=1, keepdims=True)
             np.multiply(batch, self._tables.window, out=padded[: len(batch), :length])

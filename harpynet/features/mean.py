@@ -43,9 +43,11 @@ def voices(cepstra: Float32Array, frame_rate: int) -> list[Float32Array]:
     n_before = n_before[np.minimum(n_before, len(speech) - n_before) >= SHORTEST_VOICE * frame_rate]
     if not len(n_before):
         return [cepstra]
-    frames = cepstra[speech]
-    sums = ((frames - frames.mean(axis=0)) / (frames.std(axis=0) + 1e-3)).cumsum(axis=0)
-    scores = (sums[n_before - 1] ** 2).sum(axis=1) / (n_before * (1 - n_before / len(speech)))
+    frames = np.ascontiguousarray(cepstra.take(speech, axis=0).T)  # long rows are quicker to sum
+    frames -= frames.mean(axis=1, keepdims=True)
+    spreads = np.sqrt(np.vecdot(frames, frames) / len(speech)) + 1e-3
+    sums = np.add.reduceat(frames, [0, *n_before], axis=1)[:, :-1].cumsum(axis=1).T / spreads
+    scores = (sums**2).sum(axis=1) / (n_before * (1 - n_before / len(speech)))
     if scores.max() < CHANGE:
         return [cepstra]
     after = n_before[scores.argmax()]

@@ -47,7 +47,8 @@ class Waveform:
         The last `n_kept` frames will be asked for again."""
         waiting, size = np.concatenate([self._waiting, samples]), len(cepstra) * self._hop
         taken, self._waiting = waiting[:size], waiting[size - n_kept * self._hop :]
-        taken = np.pad(taken, (0, size - len(taken)))
+        if len(taken) < size:
+            taken = np.pad(taken, (0, size - len(taken)))
         return np.hstack([cepstra[:, :1], taken.reshape(-1, self._hop)])
 
 

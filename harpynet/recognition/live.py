@@ -3,7 +3,6 @@
 When it ends, it is as a rule decoded afresh, exactly as it would be in a file.
 """
 
-import dataclasses
 import math
 from typing import TYPE_CHECKING
 
@@ -16,6 +15,7 @@ from harpynet.features.segments import Segment
 from harpynet.results import Result, Word
 from harpynet.search.engine import Attempt
 from harpynet.search.look_ahead import held_frames
+from harpynet.settings import Pruning
 from harpynet.transcriber import Ending, LiveUtterance, OpenSegment
 
 if TYPE_CHECKING:
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 REDECODING_GROWTH, REDECODING_WAIT = 1.4, 0.6  # as a ratio, and in seconds at least
 RESTARTS = 1 / 6, 1 / 2  # shares of the time in which a model's costs settle
-SKETCH_PATHS = 1 / 4  # of max-active, for a search that gives only partial words
+# Shares of the beam and of max-active, for a search that gives only partial words.
+SKETCH_BEAM, SKETCH_PATHS = 0.85, 0.25
 # Seconds without a pause, between which ever poorer places to end an utterance are taken.
 CHOOSY, HASTY = IMPATIENT / TICKS_A_SECOND, LONGEST / TICKS_A_SECOND - 2
 
@@ -103,7 +104,7 @@ class RunningSearch(LiveFrames):
         )
         if self._is_sketch:
             n_paths = math.ceil(SKETCH_PATHS * pruning.max_active)
-            pruning = dataclasses.replace(pruning, max_active=n_paths)
+            pruning = Pruning(beam=SKETCH_BEAM * pruning.beam, max_active=n_paths)
         return self._transcriber.scorer.start(), Attempt(engine, pruning)
 
     def _kept(self, segment: Segment) -> tuple[CostStream, Attempt] | None:
