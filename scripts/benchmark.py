@@ -27,9 +27,9 @@ HEADLINES = (
     decoding.whisper,
     decoding.commands,
     decoding.ctc,
+    processes.first,
     live.partial,
     live.feed,
-    processes.first,
     cores.cores,
     cores.dask,
 )

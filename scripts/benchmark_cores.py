@@ -6,7 +6,8 @@ import subprocess
 import time
 
 import psutil
-from benchmark_processes import HARPYNET, MODELS, medians, run, silence, speech_file
+import soundfile
+from benchmark_processes import HARPYNET, MODELS, medians, moment, run, speech_file
 
 from harpynet.corpus.sets import read_set
 
@@ -17,7 +18,7 @@ def cores(data, step, scratch):
     inputs = {"files": _files(data, step), "one recording": [speech_file(data, step, scratch)]}
     for model in MODELS:
         run(*_transcribe(model, _files(data, 1000)))  # fills the cache
-        start_up = medians({1: _transcribe(model, [silence(scratch)])}, 3)[1].seconds
+        start_up = medians({1: _transcribe(model, [moment(scratch)])}, 3)[1].seconds
         for name, paths in inputs.items():
             runs = medians({jobs: _transcribe(model, paths, "-j", jobs) for jobs in (1, 2)}, 5)
             one, two = runs[1].seconds, runs[2].seconds
@@ -44,9 +45,10 @@ def dask(data, step, scratch):
                 f"same output: {workers.output == threads.output}"
             )
 
-        listing = scratch / "silences"
+        listing, silence = scratch / "silences", scratch / "silence.wav"
         listing.mkdir()
-        (listing / "wav.scp").write_text("".join(f"{n} {silence(scratch)}\n" for n in range(TASKS)))
+        soundfile.write(silence, [0.0] * 1600, 16000)
+        (listing / "wav.scp").write_text("".join(f"{n} {silence}\n" for n in range(TASKS)))
         before = sum(scheduler.cpu_times()[:2])
         client = run(*_transcribe(MODELS[0], [listing], *remote))
         each = (sum(scheduler.cpu_times()[:2]) - before) / TASKS

@@ -7,7 +7,7 @@ import numpy as np
 import soundfile
 import speech_sets as sets
 from benchmark_decoding import Stopwatch, seconds_of
-from benchmark_processes import HARPYNET, MODELS, PYTHON, released, run, silence, speech_file
+from benchmark_processes import HARPYNET, MODELS, PYTHON, moment, released, run, speech_file
 
 import harpynet
 
@@ -32,8 +32,8 @@ def partial(data, step, scratch):
     raw.write_bytes(soundfile.read(speech, dtype="<i2")[0].tobytes())
     for model in MODELS:
         transcribe = [*HARPYNET, "transcribe", "-j", 1, "--model", model]
-        run(*transcribe, speech_file(data, 1000, scratch))  # fills the cache
-        start_up, whole = (run(*transcribe, path).cpu for path in (silence(scratch), speech))
+        run(*transcribe, moment(scratch))  # fills the cache
+        start_up, whole = (run(*transcribe, path).cpu for path in (moment(scratch), speech))
         with raw.open("rb") as piped:
             listen = [*HARPYNET, "listen", "-f", "json", "--partial", "--model", model]
             live = run(*listen, stdin=piped).cpu
@@ -49,7 +49,7 @@ def feed(data, step, scratch):
         np.concatenate([clip.samples for clip in sets.load(data, name)])
         for name in ("libri-dev", "libri-other-dev")
     )
-    size, path = max(len(other) // step, 50 * sets.RATE), scratch / "talkers.wav"
+    size, path = max(len(other) // step, 200 * sets.RATE), scratch / "talkers.wav"
     soundfile.write(path, (one[:size] + other[:size]) / 2, sets.RATE)
     grammar = {"grammar": str(data / "grammars" / "coffee.jsgf")}
     for name, options in ("dictation", {}), ("coffee.jsgf", grammar):

@@ -48,7 +48,10 @@ def run(*command, stdin=None, **environment):
     launch = [*PYTHON, "-S", "-c", LAUNCHER, *map(str, command)]
     # Python would otherwise import harpynet from the working folder, whichever was asked for.
     environment = os.environ | {"PYTHONSAFEPATH": "1"} | environment
-    return Run(*json.loads(subprocess.check_output(launch, stdin=stdin, env=environment)))
+    done = subprocess.run(launch, stdin=stdin, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return Run(*json.loads(done.stdout))
 
 
 def medians(commands, repeats):
@@ -76,10 +79,11 @@ def speech_file(data, step, scratch):
 
 
 @functools.cache
-def silence(scratch):
-    """Too short to take any time, but for the start-up."""
-    path = scratch / "silence.wav"
-    soundfile.write(path, np.random.default_rng(0).normal(0, 1e-3, sets.CHUNK), sets.RATE)
+def moment(scratch):
+    """Enough speech to load everything, and too little to take any more time."""
+    samples, rate = soundfile.read(CLONE / "samples" / "dictation.wav")
+    loudest = np.abs(samples).argmax()
+    soundfile.write(path := scratch / "moment.wav", samples[loudest:][: rate // 2], rate)
     return path
 
 
@@ -87,7 +91,8 @@ def first(data, step, scratch):
     compileall.compile_dir(Path(harpynet.__file__).parent, quiet=1)  # as pip does
     command, old = [*HARPYNET, "transcribe", CLONE / "samples" / "dictation.wav"], released(scratch)
     now = run(*command, HARPYNET_CACHE=str(scratch / "first"))
-    then = run(*command, **old | {"HARPYNET_CACHE": str(scratch / "release-first")})
+    shutil.rmtree(old["HARPYNET_CACHE"], ignore_errors=True)
+    then = run(*command, **old)
     for name, one in ("now", now), ("the release", then):
         yield f"{name}: {one.cpu:.1f} s, {one.megabytes:.0f} MB"
     yield f"{now.cpu / then.cpu:.2f} of the time"
