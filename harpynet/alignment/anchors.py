@@ -12,10 +12,12 @@ from typing import NamedTuple
 from harpynet.alignment.frames import FILLER, Frames
 from harpynet.alignment.substrings import Substrings
 from harpynet.lexicon.reader import Lexicon
-from harpynet.search.engine import Engine
+from harpynet.search.decoder import Decoder
 from harpynet.search.hypothesis import Span
+from harpynet.search.readout import readout_for
 
 SEARCH_SECONDS = 180.0
+TREE_CACHE = 2**16  # nodes; the search enlarges it if a long text needs more
 SHORTEST_RUN = 3  # words
 MOST_PLACES = 64  # that are tried for a run that the text repeats
 # Any two texts share a few phrases. Anchors count if this many words of them lie close together.
@@ -49,14 +51,15 @@ def find_anchors(
 ) -> list[Anchor]:
     model, text = frames.model, Substrings(keys)
     network = frames.network(text.automaton(FILLER), pronunciations)
-    engine = Engine.of(network, model.frame_seconds, model.defaults("dictation"))
+    settings, readout = model.defaults("dictation"), readout_for(network, model.frame_seconds)
+    decoder = Decoder(network, settings.objective, TREE_CACHE)
     scorer, heard = frames.scorer(network, "dictation", jobs), list[Span]()
     for parts in _stretches(frames):
-        search, offset = engine.decoder.start(engine.settings.pruning), frames.edges[parts[0]]
+        search, offset = decoder.start(settings.pruning), frames.edges[parts[0]]
         for block in scorer(parts):
             search.advance(block.costs)
             progress(len(block.costs) * model.frame_seconds)
-        words = engine.readout.words(search.finish().best)
+        words = readout.words(search.finish().best)
         heard += [Span(label, offset + start, offset + end) for (label, start, end), _ in words]
     chain = best_chain(text, heard, min(SHORTEST_RUN, len(keys)))
     enough = min(ENOUGH_WORDS, 0.75 * len(keys))

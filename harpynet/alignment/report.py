@@ -25,8 +25,9 @@ class Report:
 
     def result(self, windows: Iterable[Timed]) -> Result:
         calibration = self.frames.model.calibration
-        words, said, untranscribed, poor, cost = [], [], [], [], 0.0
+        words, said, untranscribed, poor = [], [], [], list[tuple[float, float]]()
         enough = calibration.poor_fit * min(POOR_STRETCH, self.frames.edges[-1] / 10)
+        cost = 0.0
         for timed in windows:
             path, chances = timed.path, confidences(timed, calibration.alignment)
             words += [

@@ -84,7 +84,7 @@ class Substrings:
         for word in run:
             state = self._arcs[state][word]
         count, letters = self._counts[state], "".join(map(self._letters.__getitem__, run))
-        at, found = max(self._first_end[state] - len(run), start * (count > limit)), []
+        at, found = max(self._first_end[state] - len(run), start * (count > limit)), list[int]()
         while len(found) < min(count, limit) and (at := self._text.find(letters, at)) >= 0:
             found.append(at)
             at += 1
