@@ -20,7 +20,7 @@ from harpynet.alignment.confidence import evidence
 from harpynet.alignment.frames import Frames
 from harpynet.features.segmenting import open_audio, segments
 
-STEPS = {"libri-other-dev": 3, "voice-dev": 6}  # about four minutes of each
+STEPS = {"libri-other-dev": 2, "voice-dev": 6}  # nine minutes in all
 WRONG_WEIGHT = 3.0  # a wrong word that goes unnoticed costs more than a right one that is checked
 SHRINKAGE = 0.3
 
