@@ -284,6 +284,7 @@ class Search:
             if again or 4 * self._tally["n_nodes"] > len(work.nodes):
                 self._work = work._replace(nodes=workspace.doubled(work.nodes))
         else:
+            work.traces[workspace.NONE] = 0  # it took the writes that found no room
             tokens = self._old_paths()["tokens"]
             traces = tokens & _TRACE_BITS
             tokens += self._compact(traces, np.zeros_like(traces)) - traces
