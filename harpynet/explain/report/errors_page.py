@@ -1,11 +1,8 @@
-"""The page of `explain --html`. It holds all that it shows, and its policy forbids any request."""
+"""The page of `explain --html`."""
 
-import base64
-import hashlib
 import logging
 import math
 from collections.abc import Mapping, Sequence
-from importlib import resources
 
 from harpynet.audio.recording import open_recording
 from harpynet.errors import InputError
@@ -13,6 +10,7 @@ from harpynet.explain.advice import is_mismatch
 from harpynet.explain.explanation import Explanation
 from harpynet.explain.findings import CAUSES, Finding
 from harpynet.explain.report.article import article
+from harpynet.explain.report.document import document
 from harpynet.explain.report.groups import Groups
 from harpynet.explain.report.markup import Markup, tag, with_code
 from harpynet.explain.report.search_picture import search_figure
@@ -51,34 +49,10 @@ def errors_page(
             return tag("p", past_cap, class_="aside") if found.reason else None
         return figures[found.utterance.id] or tag("p", _NO_AUDIO, class_="aside")
 
-    style, script = (
-        Markup(resources.files(__package__).joinpath(f"errors_page.{kind}").read_text("utf-8"))
-        for kind in ("css", "js")
-    )
-    policy = (
-        "default-src 'none'; img-src data:; media-src data:; "
-        f"style-src {_digest(style)}; script-src {_digest(script)}"
-    )
-    head = tag(
-        "head",
-        tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=policy),
-        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", title),
-        tag("style", style),
-    )
     articles = (article(found, groups, media(found)) for found in findings)
-    body = tag(
-        "body",
-        tag("header", tag("h1", title), *summary(explanation, about or {}, groups)),
-        tag("section", _filters(groups, len(findings)), tag("main", *articles), id="list"),
-        tag("script", script),
-    )
-    return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n".encode()
-
-
-def _digest(source: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+    header = tag("header", tag("h1", title), *summary(explanation, about or {}, groups))
+    listed = tag("section", _filters(groups, len(findings)), tag("main", *articles), id="list")
+    return document(title, __package__, "errors_page", header, listed).encode()
 
 
 def _pictured(worst_first: Sequence[Finding], most: int) -> list[Finding]:

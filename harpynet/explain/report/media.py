@@ -17,10 +17,10 @@ SHADES = 32
 
 
 def audio_url(samples: Float32Array, rate: int) -> str:
-    """Lossless, and at full volume."""
+    """At full volume. FLAC would be smaller, but Chromium fails to seek in some short clips."""
     file, peak = io.BytesIO(), max(float(np.abs(samples).max()), 1e-4)
-    soundfile.write(file, samples * (0.9 / peak), rate, "PCM_16", format="FLAC")
-    return _url("audio/flac", file.getvalue())
+    soundfile.write(file, samples * (0.9 / peak), rate, "PCM_16", format="WAV")
+    return _url("audio/wav", file.getvalue())
 
 
 def spectrogram_url(samples: Float32Array, rate: int) -> str:
