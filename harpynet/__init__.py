@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from harpynet.search.decoder import Decoder
     from harpynet.seq2seq.beam import beam_search
     from harpynet.settings import Objective, Pruning, Settings
+    from harpynet.tracing.trace import Trace, trace, trace_costs
     from harpynet.training.runs import train
     from harpynet.watching import FileWatch
     from harpynet.wer.score import score
@@ -54,6 +55,7 @@ __all__ = [
     "Scorer",
     "Settings",
     "Stream",
+    "Trace",
     "Units",
     "Word",
     "adapt",
@@ -65,6 +67,8 @@ __all__ = [
     "read_lexicon",
     "render",
     "score",
+    "trace",
+    "trace_costs",
     "train",
 ]
 
@@ -91,6 +95,7 @@ _NAMES = {
     "results": ["Hit", "Result", "Word"],
     "search.decoder": ["Decoder"],
     "settings": ["Objective", "Pruning", "Settings"],
+    "tracing.trace": ["Trace", "trace", "trace_costs"],
     "training.runs": ["train"],
     "watching": ["FileWatch"],
     "wer.score": ["score"],

@@ -24,7 +24,7 @@ LAYERS = [
     "output",
     "batch",
     "explain",
-    "tune",
+    "tune tracing",
     "server",
     "cli __init__ __main__",
 ]
@@ -48,7 +48,9 @@ def test_imports_point_one_way_and_never_at_the_peer():
                 assert LEVEL[rest[0]] <= LEVEL[own], f"{path} imports {rest[0]}"
 
 
-@pytest.mark.parametrize("package", ["network", "search", "alignment", "explain", "tune"])
+@pytest.mark.parametrize(
+    "package", ["network", "search", "alignment", "explain", "tune", "tracing"]
+)
 def test_shared_code_knows_no_kind_of_model(package):
     paths = [*(PACKAGE / package).rglob("*.py"), *(PACKAGE / "recognition").glob("*.py")]
     imported = {name[-1] for path in paths if path.stem != "ctc_decoder" for name in imports(path)}

@@ -32,10 +32,11 @@ MEMBERS = {
     "Result": "slots text to_dict values",
     "Scorer": "costs",
     "Stream": "close feed finish take_utterances",
+    "Trace": "to_html",
     "Units": "context_free",
 }
 PROTOCOLS = {"AcousticModel", "CostStream", "Scorer"}
-MADE_BY_THE_PACKAGE = {"Grammar", "Network", "Result", "Stream", "Units", "Word"}
+MADE_BY_THE_PACKAGE = {"Grammar", "Network", "Result", "Stream", "Trace", "Units", "Word"}
 
 
 def arguments(function):

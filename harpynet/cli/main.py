@@ -24,6 +24,7 @@ COMMANDS = {
     "spot": "Find phrases in any speech.",
     "serve": "Serve recognition over HTTP, a WebSocket and Wyoming.",
     "explain": "Find the cause of each error on a data set.",
+    "trace": "Show the search's paths, frame by frame.",
     "tune": "Find the best weights and the cheapest beam for a data set.",
     "compile": "Compile a recognition network to a file.",
     "grammar": "Check, test, sample or draw a grammar.",

@@ -18,6 +18,9 @@ class PhoneArc(NamedTuple):
     phone: str
     word: str | None  # on a word's last phone
     cost: float  # the language cost that choosing the phone adds, with look-ahead
+    place: tuple[
+        int, int
+    ]  # the target of the first word arc that has it, and its index in spelling
 
 
 def phone_arcs(network: Network) -> Iterator[PhoneArc]:
@@ -35,12 +38,13 @@ def phone_arcs(network: Network) -> Iterator[PhoneArc]:
         while tables.spelling[at + 1] != END:
             is_new = (state, at) not in tails
             target = tails[state, at] = next(numbers) if is_new else tails[state, at]
-            yield PhoneArc(source, target, network.phones[tables.spelling[at]], None, cost)
+            phone = network.phones[tables.spelling[at]]
+            yield PhoneArc(source, target, phone, None, cost, (state, at))
             if not is_new:
                 return
             source, at, cost = target, at + 1, 0.0
         word = network.words[tables.word_at[at]]
-        yield PhoneArc(source, state, network.phones[tables.spelling[at]], word, cost)
+        yield PhoneArc(source, state, network.phones[tables.spelling[at]], word, cost, (state, at))
 
     branches = [
         (state, tables.arcs[first:end], 0, 0.0)
@@ -52,9 +56,10 @@ def phone_arcs(network: Network) -> Iterator[PhoneArc]:
         splits = np.flatnonzero(is_last[:-1] | (np.diff(tables.spelling[at]) != 0)) + 1
         for run in filter(len, np.split(arcs, splits)):
             first, least = int(run["spelling"][0]) + depth, float(run["cost"].min())
+            place = int(run["target"][0]), first
             if len(run) == 1:
-                yield from tail(source, int(run["target"][0]), first, least - paid)
+                yield from tail(source, *place, least - paid)
             else:
                 branches.append((target := next(numbers), run, depth + 1, least))
                 phone = network.phones[tables.spelling[first]]
-                yield PhoneArc(source, target, phone, None, least - paid)
+                yield PhoneArc(source, target, phone, None, least - paid, place)

@@ -34,7 +34,7 @@ def phones_to_dot(network: Network) -> str:
     arcs, n_states = list(phone_arcs(network)), len(network.tables.states)
     edges = [
         (source, target, _with_cost(f"{phone} : {word}" if word else phone, cost))
-        for source, target, phone, word, cost in arcs
+        for source, target, phone, word, cost, _ in arcs
     ]
     dots = sorted({arc.target for arc in arcs if arc.target >= n_states})
     return _to_dot(network.start, edges, _finals(network.tables.states["final_cost"]), dots)

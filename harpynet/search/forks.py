@@ -42,7 +42,7 @@ def add_fork(work: Work, token: int, node: int, context: int, spoken: int, ends_
 def branch_out(tables: Tables, hmms: Hmms, rules: Rules, work: Work) -> None:
     """Propose what each fork may choose, and admit all the frame's newcomers."""
     tally, done = work.tally, np.uint32(0)
-    while done < tally.n_forks or tally.n_newcomers:
+    while done < tally.n_forks or tally.n_newcomers > tally.n_settled:
         n_choices = 0
         while done < tally.n_forks and n_choices < BATCH:
             _fetch_children(tables, work, min(done + LEAD, tally.n_forks - 1))

@@ -107,7 +107,7 @@ def load_frame(
     for phone in range(len(ahead)):
         work.ahead[phone] = ahead[phone] * rules.look_ahead
         work.cheapest_entry[phone] += persistence(rules, work.cheapest_entry[phone])
-    work.tally.n_forks = work.tally.n_newcomers = 0
+    work.tally.n_forks = work.tally.n_newcomers = work.tally.n_settled = 0
 
 
 @helper

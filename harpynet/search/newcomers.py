@@ -74,15 +74,15 @@ def admit_newcomers(tables: Tables, hmms: Hmms, rules: Rules, work: Work) -> Non
             paths[added].chain, work.path_buckets[bucket] = work.path_buckets[bucket], added
             ranks[added], tally.n_new = newcomer.rank, added + 1
             tally.cutoff = min(tally.cutoff, newcomer.rank + rules.beam)
-    tally.n_newcomers = 0
+    tally.n_settled = tally.n_newcomers = tally.n_newcomers * rules.keeps_newcomers
 
 
 @helper
 def _select(tables: Tables, hmms: Hmms, work: Work) -> int:
     """Count and list the newcomers within the beam, and start fetching what each will need."""
     cutoff, shift, count = work.tally.cutoff, work.tally.hash_shift, np.uint32(0)
-    for index in range(work.tally.n_newcomers):
-        rank = work.newcomers[index].rank
+    for index in range(work.tally.n_settled, work.tally.n_newcomers):
+        rank = work.newcomers[np.uint32(index)].rank
         work.admitted[count] = index
         count = np.uint32(count + (rank < cutoff))
     paths = work.paths[new_side(work)]

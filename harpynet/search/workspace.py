@@ -46,6 +46,7 @@ class Rules(NamedTuple):
     look_ahead: int  # 1 or 0
     lattice_beam: int
     detail: int
+    keeps_newcomers: int = 0  # 1 leaves all of a frame's in their table, for tracing/ to read
 
 
 class Hmms(NamedTuple):
@@ -152,6 +153,7 @@ TALLY = np.dtype(
             "n_pause_exits",
             "n_forks",
             "n_newcomers",
+            "n_settled",  # newcomers that have been admitted or turned away
             "n_ends",
             "n_pause_ends",  # those that follow a pause come first
             "n_nodes",

@@ -11,7 +11,7 @@ def test_the_graph_spells_every_arc_at_its_cost(seed):
     arcs = list(phone_arcs(network))
 
     def walks(place, phones=(), paid=0.0):
-        for source, target, phone, word, cost in arcs:
+        for source, target, phone, word, cost, _ in arcs:
             if source == place and word:
                 yield word, target, (*phones, phone), round(paid + cost, 3)
             elif source == place:

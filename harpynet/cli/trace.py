@@ -1,0 +1,101 @@
+"""`harpynet trace`: the active-path table, frame by frame."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import click
+
+from harpynet.cli.batches import report_result
+from harpynet.cli.options import OutputPath, recognition_options
+from harpynet.cli.scoring import printable
+from harpynet.cli.stretches import stretch_options
+from harpynet.errors import OptionError
+from harpynet.files import written_whole
+from harpynet.output.lines import json_line
+from harpynet.results import Result
+
+if TYPE_CHECKING:
+    from harpynet.tracing.trace import Trace
+
+READABLE = 8  # paths of each fate, in text or on the page
+
+
+@click.command("trace")
+@click.argument("audio", metavar="AUDIO")
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print a line for each frame, and then the result."
+)
+@click.option(
+    "--html",
+    type=OutputPath(),
+    metavar="FILE",
+    help="Write a page that steps through the frames, in place of the text.",
+)
+@click.option(
+    "--paths",
+    type=click.IntRange(0),
+    metavar="N",
+    help=f"Paths of each fate to list in a frame; 0 for all. Default: {READABLE}, or up to 100 "
+    "with --json.",
+)
+@recognition_options
+@stretch_options
+@click.option(
+    "--channel", type=click.IntRange(1), metavar="N", help="One channel, from 1. Default: mix."
+)
+def command(
+    audio: str,
+    as_json: bool,
+    html: Path | None,
+    paths: int | None,
+    start: float | None,
+    end: float | None,
+    channel: int | None,
+    **options: Any,
+) -> None:
+    """Show the search's table of active paths in each frame of up to a minute of AUDIO: their
+    words, phones and costs, and whether each was kept, dropped or recombined.
+
+    \b
+    Examples:
+      harpynet trace order.wav --grammar coffee.jsgf --beam 40 | less
+      harpynet trace talk.wav --start 12 --end 15 --html trace.html
+    """
+    from harpynet.recognition.recognizer import Recognizer  # these load numba
+    from harpynet.tracing.trace import trace
+
+    start = start or 0.0
+    if end is not None and end <= start:
+        raise OptionError(f"--end must be after --start, and {end:g} s is not after {start:g} s")
+    paths = READABLE if paths is None and not as_json else paths
+    with written_whole(html) if html else contextlib.nullcontext() as page:
+        recognizer = Recognizer(**options)
+        traced = trace(recognizer, audio, channel=channel, start=start, end=end, paths=paths)
+        if page:
+            page.write(traced.to_html().encode())
+    result = cast(Result, traced.result)
+    report_result(result, {}, explain_silence=not as_json)
+    if as_json:
+        for frame in traced.frames:
+            click.echo(json.dumps(frame.to_dict()))
+        click.echo(json_line(result), nl=False)
+    elif html:
+        click.echo(printable(result.text))
+    else:
+        sys.stdout.writelines(f"{printable(line)}\n" for line in _lines(traced))
+
+
+def _lines(traced: "Trace") -> Iterator[str]:
+    from harpynet.tracing.text import pruning_text
+
+    yield f"Searching with {pruning_text(traced.pruning)}. Costs are in nats."
+    for line in traced.lines():
+        if line.startswith("Frame"):
+            yield ""
+        yield line
+    yield ""
+    yield f"Result: {traced.result.text or '(no words)'}"

@@ -1,0 +1,1 @@
+"""The search, frame by frame, for people to read."""

@@ -1,0 +1,71 @@
+"""A trace as plain text: a small table for each frame."""
+
+import math
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from harpynet.settings import Pruning
+from harpynet.tracing.table import Fate, Frame, Path
+
+FATE_NAMES: dict[Fate, str] = {
+    "kept": "kept",
+    "max-active": "dropped by k",
+    "beam": "dropped by Δ",
+    "recombined": "recombined",
+}
+LAST_WORDS = 5  # of a path, in a table
+NO_ENDING = "No path is complete: each was dropped, or is still short of a sentence's end."
+RETRIED = "The search was then run again with a wider beam, and the result is from that."
+_HEADINGS = ("#", "words", "phone", "state", "next", "towards", "cost", "behind", "fate")
+_NUMBERS = {"#", "state", "cost", "behind"}
+
+
+def frame_lines(frame: Frame) -> Iterator[str]:
+    """The table leaves out the column of states if all its paths are in their first."""
+    time = "" if frame.time is None else f" at {frame.time:.2f} s"
+    counts = (f"{count:,} {FATE_NAMES[fate]}" for fate, count in frame.counts.items() if count)
+    cutoff = f"; cutoff {frame.cutoff:.1f} behind" if frame.cutoff < math.inf else ""
+    yield f"Frame {frame.frame}{time}: {', '.join(counts) or 'no path is left'}{cutoff}"
+    if frame.paths:
+        rows = [_HEADINGS, *(_cells(*pair) for pair in enumerate(frame.paths))]
+        has_states = frame.time is not None or any(path.state for path in frame.paths)
+        columns = (one for one in zip(*rows, strict=True) if has_states or one[0] != "state")
+        for row in zip(*map(_padded, columns), strict=True):
+            yield f"  {'  '.join(row)}".rstrip()
+
+
+def ending_lines(frame: Frame, is_retried: bool) -> Iterator[str]:
+    """Of an utterance's last frame."""
+    if frame.endings:
+        yield "Complete: " + ", ".join(f'"{one.text}" at {one.cost:.1f}' for one in frame.endings)
+    else:
+        yield NO_ENDING
+        if is_retried:
+            yield RETRIED
+
+
+def pruning_text(pruning: Pruning) -> str:
+    beam = f"Δ = {pruning.beam:g}" if pruning.beam < math.inf else "no Δ"
+    return f"{beam}, " + (f"k = {pruning.max_active:,}" if pruning.max_active else "no k")
+
+
+def _cells(index: int, path: Path) -> tuple[str, ...]:
+    words = ("… " if len(path.words) > LAST_WORDS else "") + " ".join(path.words[-LAST_WORDS:])
+    fate = FATE_NAMES[path.fate] + ("" if path.into is None else f" into {path.into}")
+    place = path.phone, str(path.state), path.next, "|".join(path.towards) or "-"
+    return str(index), words or "-", *place, f"{path.cost:.1f}", f"{path.behind:.1f}", fate
+
+
+def _padded(column: Sequence[str]) -> list[str]:
+    widths = [*map(_width, column)]
+    gaps = (" " * (max(widths) - width) for width in widths)
+    pairs = zip(column, gaps, strict=True)
+    return [gap + cell if column[0] in _NUMBERS else cell + gap for cell, gap in pairs]
+
+
+def _width(text: str) -> int:
+    """On a terminal, where a Chinese character takes two columns and an accent none."""
+    if text.isascii():
+        return len(text)
+    spacing = (c for c in text if unicodedata.category(c) not in ("Mn", "Cf"))
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in spacing)
