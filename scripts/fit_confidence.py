@@ -31,19 +31,25 @@ from harpynet.text.words import split_words
 from harpynet.wer.alignment import align_words
 
 ROOT = Path(__file__).parents[1]
-# How much an example counts, beside one that the grammar covers. A wrong order is worse than a
-# short word taken for another, and a room is full of noises.
-COVERED, FOREIGN, NEAR_MISS, NOISE = 1.0, 0.4, 0.8, 2.5
-# Each weight of a command's evidence may have only a sign that makes sense.
-SIGNS = {"covered": "?-?--?+--+-", "chosen": "?+", "speech": "?++--?-++--"}
-BOUNDS = {"?": (None, None), "+": (0, None), "-": (None, 0)}
-THRESHOLDS = 0, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5
+
+
+class Kind(NamedTuple):
+    share: float  # how much an example counts
+    is_covered: bool = False
 
 
 class Example(NamedTuple):
     evidence: CommandEvidence
     right: bool
     share: float
+
+
+# A wrong order is worse than a short word taken for another, and a room is full of noises.
+COVERED, FOREIGN, NEAR_MISS, NOISE = Kind(1.0, is_covered=True), Kind(0.4), Kind(2.0), Kind(2.5)
+# Each weight of a command's evidence may have only a sign that makes sense.
+SIGNS = {"covered": "?-?--?+--+-", "chosen": "?+", "speech": "?++--?-++--"}
+BOUNDS = {"?": (None, None), "+": (0, None), "-": (None, 0)}
+THRESHOLDS = 0, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5
 
 
 def searches(recognizer, clip):
@@ -75,13 +81,13 @@ def word_examples(recognizer, clips):
     return np.array(rows), np.array(right), held_out
 
 
-def command_examples(recognizer, clip, share):
+def command_examples(recognizer, clip, kind):
     """One for each segment in which the search finds a sentence."""
     task = recognizer.transcriber.task
     for words, searched, best in searches(recognizer, clip):
         slots = {tag.name: tag.value for tag in task.grammar.tags(words)}
-        right = share == COVERED and sets.is_right(clip, " ".join(words), slots)
-        yield Example(task.evidence(searched, best), right, share)
+        right = kind.is_covered and sets.is_right(clip, " ".join(words), slots)
+        yield Example(task.evidence(searched, best), right, kind.share)
 
 
 def command_tasks(data, folder, step, near_miss):
@@ -99,7 +105,7 @@ def command_tasks(data, folder, step, near_miss):
     yield "  with a talker", orders, sets.under_a_talker(data, coffee)[::2], COVERED
     for drink in sets.DRINKS:
         own = [clip for clip in coffee if sets.drink_of(clip) == drink]
-        yield "near misses", sets.coffee_without(data, folder, drink), own, near_miss
+        yield "near misses", sets.coffee_without(data, folder, drink), own, Kind(near_miss)
     yield "talk, as orders", orders, talk, FOREIGN
     yield "talk, as orders", ROOT / "lexicons" / "coffee" / "coffee.jsgf", talk[::2], FOREIGN
     unrelated = [c for c in talk[::2] if not any(sets.says(c, word) for word in sets.COMMANDS)]
@@ -193,10 +199,10 @@ def print_thresholds(tasks, weights):
 def commands(data, model, step, near_miss):
     tasks = defaultdict(list)  # each clip's examples
     with tempfile.TemporaryDirectory() as folder:
-        for name, grammar, clips, share in command_tasks(data, Path(folder), step, near_miss):
+        for name, grammar, clips, kind in command_tasks(data, Path(folder), step, near_miss):
             recognizer = Recognizer(model, grammar=grammar)
-            found = [[*command_examples(recognizer, clip, share)] for clip in clips]
-            tasks[name, share == COVERED] += found
+            found = [[*command_examples(recognizer, clip, kind)] for clip in clips]
+            tasks[name, kind.is_covered] += found
     clips = [clip for own in tasks.values() for clip in own]
     held_out = [example for clip in clips[1::2] for example in clip]
     report("held-out commands", *rated(held_out, fit_commands(clips[::2])))
@@ -225,7 +231,7 @@ def main():
     parser.add_argument(
         "--near-miss",
         type=float,
-        default=NEAR_MISS,
+        default=NEAR_MISS.share,
         help="how much one counts; en-us has 0.1, since to catch more it would reject right orders",
     )
     arguments = parser.parse_args()

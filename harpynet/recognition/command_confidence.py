@@ -89,7 +89,7 @@ def gather_command(
         np.arcsinh(np.maximum([0, *gaps], [*gaps, 0])),
         all_phones.mean(),
         length,
-        min(clarity, 4),
+        np.minimum(clarity, 4),
     )
     # Clatter fits a pause nearly as well as any word does. A tune does not stand out from itself.
     sound = [

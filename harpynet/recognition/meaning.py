@@ -21,15 +21,16 @@ def with_meaning(
     dictate: Dictate | None,
 ) -> Result | None:
     """None if the sentence needs free text and there is none."""
-    sure, n_words = result.confidence or 0, len(result.words)
+    sure = result.confidence or 0
     labels: list[Label] = []
     words: list[Word] = []
     for index, word in enumerate(result.words):
         said: Sequence[Word] = () if word.word in FREE_WORDS else [word]
         if word.word == DICTATION and dictate:  # it takes in the pauses around it
             start = result.words[index - 1].end if index else result.start
-            end = result.words[index + 1].start if index + 1 < n_words else None
-            part = segment.between(round(start / frame_seconds), end and round(end / frame_seconds))
+            after = result.words[index + 1 :]
+            end = round(after[0].start / frame_seconds) if after else None
+            part = segment.between(round(start / frame_seconds), end)
             if not (said := dictate(part)):
                 continue
         words += said
