@@ -214,7 +214,9 @@ def speed_trial(model_name, data, step):
 
 
 def whole_decoder(model):
-    decoder = CtcDecoder(model.alphabet.labels, frame_seconds=model.frame_seconds)
+    decoder = CtcDecoder(
+        [*map(str.lower, model.alphabet.labels)], frame_seconds=model.frame_seconds
+    )
     return lambda log_probs: decoder.decode(log_probs).text
 
 
