@@ -54,6 +54,8 @@ CALIBRATION = Calibration(
         phone=(3.27, -0.57, -2.28),
     ),
 )
+# Only the intercept is fitted anew, to Parakeet, which makes too few errors to fit the rest.
+PIECE_CALIBRATION = CALIBRATION._replace(word=(-0.932, *CALIBRATION.word[1:]))
 UNSUPPORTED = {
     **NEEDS_GAUSSIANS,
     "pause_cost": "under CTC, silence is blanks, which need no pause between words",
@@ -70,7 +72,11 @@ class CtcModel(AcousticModel):
     frame_seconds: float = 0.02
     batch_size: int = 1
 
-    calibration, streaming, unsupported = CALIBRATION, Streaming(incremental=False), UNSUPPORTED
+    streaming, unsupported = Streaming(incremental=False), UNSUPPORTED
+
+    @property
+    def calibration(self) -> Calibration:
+        return CALIBRATION if isinstance(self.alphabet, Alphabet) else PIECE_CALIBRATION
 
     @property
     def units(self) -> Units:
