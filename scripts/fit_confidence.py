@@ -108,6 +108,7 @@ def command_tasks(data, folder, step, near_miss):
         yield "near misses", sets.coffee_without(data, folder, drink), own, Kind(near_miss)
     yield "talk, as orders", orders, talk, FOREIGN
     yield "talk, as orders", ROOT / "lexicons" / "coffee" / "coffee.jsgf", talk[::2], FOREIGN
+    yield "one word, as orders", orders, commands[::2], FOREIGN
     unrelated = [c for c in talk[::2] if not any(sets.says(c, word) for word in sets.COMMANDS)]
     yield "talk, as one word", short, unrelated, FOREIGN
     for half in sets.COMMANDS[:4], sets.COMMANDS[4:]:
