@@ -17,7 +17,7 @@ import hybrid_corpora
 import numpy as np
 from model_labels import model_labelled
 
-from harpynet.acoustic.hybrid.encoder import Encoder
+from harpynet.acoustic.hybrid.encoder import Encoder, read_encoder
 from harpynet.acoustic.hybrid.folder import read_hybrid
 from harpynet.acoustic.hybrid.log_mel import FRAME_LENGTH, SAMPLE_RATE
 from harpynet.audio.recording import read_audio
@@ -34,14 +34,17 @@ HELD_OUT = 25  # one speaker in so many
 LONGEST_SILENCE = 15  # frames kept at each end of an utterance
 FIRST = Recipe(steps=4800, batch_frames=768, encoder_rate=2.5e-4, augmentation=0.6, chunked=0.25)
 SECOND = Recipe(
-    steps=7000,
+    steps=2750,
     batch_frames=1536,
     encoder_rate=3e-4,
     head_rate=1.4e-3,
     augmentation=0.55,
     chunked=0.22,
-    mmi=0.8,
+    mmi=0.5,
     seed=1,
+)
+THIRD = dataclasses.replace(
+    SECOND, steps=2400, encoder_rate=8e-5, head_rate=7e-4, pull=8, mmi=1, seed=2
 )
 
 
@@ -49,11 +52,17 @@ def main() -> None:
     options, gmm = parse_options(), load_model("en-us")
     units, encoder = hybrid_units(gmm.units), Encoder.find(ENCODER)
 
-    def train(utterances, aligner, recipe, folder, start=None):
+    def aligned(utterances, aligner):
         examples, _ = label_utterances(utterances, aligner, gmm.pronouncer(), count_jobs(None))
-        aligned = [trimmed(e, silence_senone(units)) for e in examples if e.senones is not None]
-        print(f"aligned {len(aligned):,} of {len(utterances):,}")
-        training, validation = split(aligned)
+        kept = [trimmed(e, silence_senone(units)) for e in examples if e.senones is not None]
+        print(f"aligned {len(kept):,} of {len(utterances):,}")
+        return kept
+
+    def train(examples, recipe, suffix, start=None):
+        folder = options.output.with_name(options.output.name + suffix)
+        if (folder / "hybrid.json").exists():
+            return read_hybrid(folder)
+        training, validation = split(examples)
         run = Run(
             device=options.device,
             recipe=dataclasses.replace(recipe, steps=max(1, round(recipe.steps * options.length))),
@@ -62,7 +71,7 @@ def main() -> None:
             progress=report,
         )
         files = {"lexicon_path": gmm.lexicon_path, "ngram_path": gmm.ngram_path}
-        train_hybrid(training, units, encoder, folder, run, start=start, **files)
+        return train_hybrid(training, units, encoder, folder, run, start=start, **files)
 
     every = [
         utterance
@@ -71,12 +80,17 @@ def main() -> None:
         for utterance in getattr(hybrid_corpora, name)(folder)
     ]
     transcribed, others = [u for u in every if u.text], [u for u in every if not u.text]
-    first = options.output.with_name(options.output.name + "-first")
-    if not (first / "hybrid.json").exists():
-        train(transcribed, gmm, FIRST, first)
+    first = train(aligned(transcribed, gmm), FIRST, "-first")
+
     random.Random(0).shuffle(others)
     labelled = list(model_labelled(others[: options.model_labelled], options.device))
-    train(transcribed + labelled, load_model(first), SECOND, options.output, read_hybrid(first))
+    examples = aligned(transcribed + labelled, load_model(first.folder))
+    weights = train(examples, SECOND, "-second", first.read_weights()).read_weights()
+
+    # By now the encoder has forgotten much about other voices. Going halfway back restores it.
+    for name, published in read_encoder(encoder.fetch()).items():
+        weights[name] = (weights[name] + published) / 2
+    train(examples, THIRD, "", weights)
 
 
 def parse_options() -> argparse.Namespace:

@@ -12,7 +12,7 @@ class Recipe:
     batch_frames: int
     encoder_rate: float  # the peak learning rates
     head_rate: float = 2e-3
-    pull: float = 0.1  # weight decay, towards the weights that training started from
+    pull: float = 0.1  # the encoder's weight decay, towards the model that is built on
     dropout: float = 0.0
     augmentation: float = 1.0  # scales the shares of rows that are degraded
     chunked: float = 0.3  # the share of long batches that attend in chunks, as live audio must
@@ -22,7 +22,8 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.steps < 1 or self.batch_frames < 1 or self.seed < 0:
             raise OptionError("the steps and the batch must be 1 or more, and the seed 0 or more")
-        rates = self.encoder_rate, self.head_rate, self.pull, self.dropout, self.chunked, self.mmi
+        rates = self.encoder_rate, self.head_rate, self.dropout, self.chunked, self.mmi
+        rates += (self.pull * self.encoder_rate,)
         if not (all(0 <= rate <= 1 for rate in rates) and 0 <= self.augmentation <= 2):
             raise OptionError("rates and shares must be from 0 to 1, and augmentation from 0 to 2")
 

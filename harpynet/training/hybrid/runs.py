@@ -63,18 +63,19 @@ def train_hybrid(
     *,
     lexicon_path: Path | None = None,
     ngram_path: Path | None = None,
-    start: Hybrid | None = None,
+    start: Arrays | None = None,
 ) -> Hybrid:
-    """`start` is a hybrid with this encoder and these units, whose weights are trained further.
+    """`start` has the weights of a hybrid with this encoder and these units, to train further.
 
     A run that was interrupted goes on from the checkpoint that it left in the folder.
     """
     corpus = Corpus(_labelled(examples, units), silence_senone(units), checked_device(run.device))
     published, log_priors = read_encoder(encoder.fetch()), corpus.log_priors(units.n_columns)
     recipe = run.recipe or _default_recipe(corpus, published, run.steps, adapting=False)
-    weights = start.read_weights() if start else with_new_head(published, log_priors, recipe.seed)
+    weights = start or with_new_head(published, log_priors, recipe.seed)
     network = Network(weights, encoder.n_heads, units, recipe.dropout).to(corpus.device)
-    _fit(network, corpus, recipe, run, folder / CHECKPOINT, _key(examples, recipe, weights))
+    key = _key(examples, recipe, weights)
+    _fit(network, published, corpus, recipe, run, folder / CHECKPOINT, key)
     hybrid = Hybrid(
         folder=folder,
         encoder=encoder,
@@ -101,7 +102,8 @@ def adapt_hybrid(
     corpus = Corpus(relabelled(examples, old, silence, ADAPTING_TRUST), silence, device)
     recipe = run.recipe or _default_recipe(corpus, weights, run.steps, adapting=True)
     network = Network(weights, start.encoder.n_heads, start.units, recipe.dropout).to(device)
-    _fit(network, corpus, recipe, run, folder / CHECKPOINT, _key(examples, recipe, weights))
+    key = _key(examples, recipe, weights)
+    _fit(network, weights, corpus, recipe, run, folder / CHECKPOINT, key)
     lexicon_path = lexicon_path or start.lexicon_path
     adapted = dataclasses.replace(start, folder=folder, lexicon_path=lexicon_path)
     return _written(adapted, network, start.fetch_encoder())
@@ -143,7 +145,13 @@ def _key(examples: Sequence[Example], recipe: Recipe, weights: Arrays) -> str:
 
 
 def _fit(
-    network: Network, corpus: Corpus, recipe: Recipe, run: Run, checkpoint: Path, key: str
+    network: Network,
+    origin: Arrays,
+    corpus: Corpus,
+    recipe: Recipe,
+    run: Run,
+    checkpoint: Path,
+    key: str,
 ) -> None:
     batches = Batches(
         corpus,
@@ -154,7 +162,7 @@ def _fit(
         seed=recipe.seed,
     )
     mmi = Mmi(corpus.senones[:, 0], corpus.log_priors(network.n_senones), network.n_outputs)
-    trainer = Trainer(network, batches, recipe, mmi)
+    trainer = Trainer(network, batches, recipe, mmi, origin)
     if checkpoint.exists():
         trainer.resume(checkpoint, key)
     else:

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from harpynet.acoustic.hybrid.scorer import CHUNKS, LONGEST_BLOCK
+from harpynet.archive import Arrays
 from harpynet.errors import InputError
 from harpynet.files import reading, written_whole
 from harpynet.training.hybrid.batches import Batch, Batches
@@ -35,19 +36,22 @@ def reduced_precision(device: torch.device) -> torch.autocast:
 
 
 class Trainer:
-    def __init__(self, network: Network, batches: Batches, recipe: Recipe, mmi: Mmi) -> None:
+    def __init__(
+        self, network: Network, batches: Batches, recipe: Recipe, mmi: Mmi, origin: Arrays
+    ) -> None:
+        """`origin` has the weights that the encoder is pulled towards."""
         self.network, self.n_done = network, 0
         self._batches, self._recipe, self._mmi = batches, recipe, mmi
         named = {name: p for name, p in network.named_parameters() if p.requires_grad}
         self._names, self._parameters = list(named), list(named.values())
         self._device = self._parameters[0].device
-        self._origins = [p.detach().clone() for p in self._parameters]
         self._averages = [p.detach().clone() for p in self._parameters]
-        encoder = [p for name, p in named.items() if not name.startswith(HEAD)]
+        encoder = {name: p for name, p in named.items() if not name.startswith(HEAD)}
+        self._origins = [p.new_tensor(origin[name]) for name, p in encoder.items()]
         head = [p for name, p in named.items() if name.startswith(HEAD)]
         # A rare senone is missing from most batches, so Adam needs a long memory of its gradient.
         groups = [
-            {"params": encoder, "betas": (0.9, 0.98)},
+            {"params": list(encoder.values()), "betas": (0.9, 0.98)},
             {"params": head, "betas": (0.9, 0.999)},
         ]
         self._optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True)
@@ -136,6 +140,6 @@ class Trainer:
         encoder["lr"], head["lr"] = factor * recipe.encoder_rate, factor * recipe.head_rate
         self._optimiser.step()
         # Decay towards zero would wear away what the encoder knew (Li and others, 2018).
-        torch._foreach_lerp_(self._parameters, self._origins, encoder["lr"] * recipe.pull)
+        torch._foreach_lerp_(encoder["params"], self._origins, encoder["lr"] * recipe.pull)
         weight = 1 / max(1, AVERAGED * min(recipe.steps, 2 * self.n_done))
         torch._foreach_lerp_(self._averages, self._parameters, weight)

@@ -61,7 +61,8 @@ def test_adapting_keeps_the_units_and_what_was_learned(trained, examples, tmp_pa
 
 def test_training_can_start_from_another_hybrid(trained, examples, units, whisper, tmp_path):
     run = Run(recipe=dataclasses.replace(BRIEF, encoder_rate=1e-4, head_rate=1e-4))
-    further = train_hybrid(examples[1:], units, whisper[1], tmp_path, run, start=trained[0])
+    start = trained[0].read_weights()
+    further = train_hybrid(examples[1:], units, whisper[1], tmp_path, run, start=start)
     assert accuracy(further, examples[0]) > 0.9
 
 
