@@ -2,7 +2,7 @@
 
 const [KEPT, RECOMBINED] = [0, 3];
 const LAST_WORDS = 5; // of a path, in the table
-const PIXELS_A_SECOND = 110; // at least, or the words would have no room
+const PIXELS_A_SECOND = 240; // at least, or the words would have no room
 const [LETTER, LINE] = [7.3, 26]; // pixels, in the tree
 
 const $ = (selector) => document.querySelector(selector);
@@ -161,7 +161,7 @@ function drawTree(paths) {
 // Scrolls the box alone, and never the page.
 function reveal(element, box) {
   const [inner, outer] = [element, box].map((one) => one.getBoundingClientRect());
-  if (inner.left < outer.left || inner.right > outer.right - 24) {
+  if (inner.left < outer.left || inner.right > outer.right - outer.width / 5) {
     box.scrollLeft += inner.left - outer.left - outer.width / 3;
   }
   if (inner.top < outer.top || inner.bottom > outer.bottom) {

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from harpynet.explain.report.document import document
 from harpynet.explain.report.markup import Markup, joined, tag
 from harpynet.explain.report.media import audio_url, spectrogram_url
-from harpynet.results import Result
+from harpynet.results import Result, Word
 from harpynet.tracing.drawing import Drawing
 from harpynet.tracing.table import FATES, Frame
 from harpynet.tracing.text import FATE_NAMES, ending_lines, pruning_text
@@ -29,7 +29,8 @@ _TERMS = {
     "phone": "The phone that it is speaking, with the state of that phone's HMM, from 0. After "
     "the arrow is the phone that it has chosen to speak next. SIL or _ is a pause.",
     "towards": "The likeliest words that its next phone may be part of.",
-    "cost": "How badly it explains the frames so far, in nats. Lower is better.",
+    "cost": "How badly it explains the frames so far, in nats. Lower is better, and only the "
+    "differences between paths matter.",
     "behind": "How far it is ranked behind the frame's best path. A rank is the cost plus a guess "
     "at the next few frames, so the cheapest path need not be first.",
     "kept": "It goes on to the next frame.",
@@ -158,7 +159,7 @@ def _data(trace: "Trace", drawing: Drawing | None) -> dict[str, Any]:
     frames, sound = [*map(record, _within_limit(trace.frames))], trace.sound
     span = (sound.start, len(sound.samples) / sound.rate) if sound else (0, len(frames))
     words = [
-        [word.word, word.start, word.end] if hasattr(word, "word") else list(word)
+        [word.word, word.start, word.end] if isinstance(word, Word) else list(word)
         for word in trace.result.words
     ]
     fates = [FATE_NAMES[fate] for fate in FATES]

@@ -116,6 +116,7 @@ def test_a_search_that_loses_every_path_is_shown_and_not_its_retry():
     trace = harpynet.trace(one, tones(0.5, "the", 0.5), RATE)
     assert trace.frames[-1].endings == ()
     assert trace.result.cost > 0
+    assert 'id="node0"' in trace.to_html()
     assert str(trace).endswith("run again with a wider beam, and the result is from that.")
 
 
