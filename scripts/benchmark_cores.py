@@ -45,16 +45,8 @@ def dask(data, step, scratch):
                 f"same output: {workers.output == threads.output}"
             )
 
-        listing, silence = scratch / "silences", scratch / "silence.wav"
-        listing.mkdir()
-        soundfile.write(silence, [0.0] * 1600, 16000)
-        (listing / "wav.scp").write_text("".join(f"{n} {silence}\n" for n in range(TASKS)))
-        before = sum(scheduler.cpu_times()[:2])
-        client = run(*_transcribe(MODELS[0], [listing], *remote))
-        each = (sum(scheduler.cpu_times()[:2]) - before) / TASKS
-        yield f"for each task: the scheduler {1e3 * each:.2f} ms, the command at most " + (
-            f"{1e3 * client.cpu / TASKS:.2f} ms"
-        )
+        each = _cost_of_a_task(scheduler, remote, scratch)
+        yield f"the scheduler's processor time for each task: {1e3 * each:.2f} ms"
         for model, seconds in busy.items():
             yield f"{model}: a file takes {seconds:.3f} s, so at most {seconds / each:.0f} workers"
 
@@ -68,6 +60,23 @@ def dask(data, step, scratch):
             f"a worker killed {time.perf_counter() - began:.1f} s before the end: "
             f"{sum(done)} of {len(paths)} done; same output: {output == threads.output}"
         )
+
+
+def _cost_of_a_task(scheduler, remote, scratch):
+    """Beyond what the scheduler spends when it is idle."""
+
+    def spent_on(work):
+        began, before = time.perf_counter(), sum(scheduler.cpu_times()[:2])
+        work()
+        return sum(scheduler.cpu_times()[:2]) - before, time.perf_counter() - began
+
+    listing, silence = scratch / "silences", scratch / "silence.wav"
+    listing.mkdir()
+    soundfile.write(silence, [0.0] * 1600, 16000)
+    (listing / "wav.scp").write_text("".join(f"{n} {silence}\n" for n in range(TASKS)))
+    busy, seconds = spent_on(lambda: run(*_transcribe(MODELS[0], [listing], *remote)))
+    idle, rested = spent_on(lambda: time.sleep(5))
+    return (busy - idle * seconds / rested) / TASKS
 
 
 @contextlib.contextmanager
