@@ -46,8 +46,9 @@ class Example(NamedTuple):
 
 # A wrong order is worse than a short word taken for another, and a room is full of noises.
 COVERED, FOREIGN, NEAR_MISS, NOISE = Kind(1.0, is_covered=True), Kind(0.4), Kind(2.0), Kind(2.5)
+STRAY_WORD = Kind(3.0)  # taken for a whole sentence
 # Each weight of a command's evidence may have only a sign that makes sense.
-SIGNS = {"covered": "?-?--?+--+-", "chosen": "?+", "speech": "?++--?-++--"}
+SIGNS = {"covered": "?-?--?+-?+--", "chosen": "?+", "speech": "?++--?-++--"}
 BOUNDS = {"?": (None, None), "+": (0, None), "-": (None, 0)}
 THRESHOLDS = 0, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5
 
@@ -108,7 +109,7 @@ def command_tasks(data, folder, step, near_miss):
         yield "near misses", sets.coffee_without(data, folder, drink), own, Kind(near_miss)
     yield "talk, as orders", orders, talk, FOREIGN
     yield "talk, as orders", ROOT / "lexicons" / "coffee" / "coffee.jsgf", talk[::2], FOREIGN
-    yield "one word, as orders", orders, commands[::2], FOREIGN
+    yield "one word, as orders", orders, commands[::2], STRAY_WORD
     unrelated = [c for c in talk[::2] if not any(sets.says(c, word) for word in sets.COMMANDS)]
     yield "talk, as one word", short, unrelated, FOREIGN
     for half in sets.COMMANDS[:4], sets.COMMANDS[4:]:

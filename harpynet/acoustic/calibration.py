@@ -21,7 +21,8 @@ class Calibration(NamedTuple):
 
     temperature: float = 1.0  # divides costs, for the lattice's posteriors
     word: tuple[float, ...] = (0, 1, 0, -1, 0, 0)  # weights of a dictated word's evidence
-    covered: tuple[float, ...] = (4, -1, -1, 0, -1, 0, 0, -3, -1, 1, 0)  # of CommandEvidence.words
+    # The weights of CommandEvidence.words.
+    covered: tuple[float, ...] = (4, -1, -1, 0, -1, 0, 0, -3, -1, 1, 0, 0)
     chosen: tuple[float, ...] = (0, 1)  # an intercept, and the weight of a posterior's log odds
     speech: tuple[float, ...] = (3, 4, 0, -5, 0, 0, 0, 0, 0, -1, 0)  # of CommandEvidence.sound
     least_confidence: float = 0.0  # of a dictated utterance; under it, the sound was not speech

@@ -36,7 +36,7 @@ PROMINENT, FEWEST_FRAMES = 4.0, 5
 class CommandEvidence(NamedTuple):
     """A row for each word that the grammar spells out."""
 
-    words: Float64Array  # (words, 11) whether the grammar covers the speech
+    words: Float64Array  # (words, 12) whether the grammar covers the speech
     log_odds: Float64Array  # (words,) of the lattice's posteriors
     sound: Float64Array  # (11,) whether the words lie on speech, and stand by themselves
 
@@ -90,6 +90,7 @@ def gather_command(
         all_phones.mean(),
         length,
         np.minimum(clarity, 4),
+        all_phones.mean() * length,  # a poor fit is seldom bad luck over many phones
     )
     # Clatter fits a pause nearly as well as any word does. A tune does not stand out from itself.
     sound = [
