@@ -1,6 +1,6 @@
 """Measures the figures in docs/training.md.
 
-python scripts/measure_training.py DATA [an4 adapted voice speakers digits held_back] [-j N]
+python scripts/measure_training.py DATA [an4 hybrid adapted voice speakers digits held_back] [-j N]
 """
 
 import argparse
@@ -38,6 +38,16 @@ def an4(data, model, jobs):
     yield f"trained on an4-train in {time.perf_counter() - began:.0f} s"
     test = read_set(data / "speech/an4-test")
     yield f"an4-test: {rates(both_ways(test, jobs, model=model, lm=data / 'grammars/an4.arpa'))}"
+
+
+def hybrid(data, model, jobs):
+    began = time.perf_counter()
+    train(data / "speech/an4-train", data / "grammars/an4.dic", model, jobs=jobs, hybrid=True)
+    yield f"trained a hybrid on an4-train in {time.perf_counter() - began:.0f} s"
+    test = read_set(data / "speech/an4-test")
+    results = run_batch(Recognizer(model, lm=data / "grammars/an4.arpa", jobs=jobs), test)
+    counts = measure(test, results).words.counts
+    yield f"an4-test: WER {counts.errors / counts.words:.2%}"
 
 
 def held_back(data, model, jobs):
@@ -91,7 +101,8 @@ def digits(data, model, jobs):
 
 
 def main():
-    parts = {part.__name__: part for part in (an4, adapted, voice, speakers, digits, held_back)}
+    every = an4, hybrid, adapted, voice, speakers, digits, held_back
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=parts)

@@ -44,7 +44,7 @@ SECOND = Recipe(
     seed=1,
 )
 THIRD = dataclasses.replace(
-    SECOND, steps=2400, encoder_rate=8e-5, head_rate=7e-4, pull=8, mmi=1, seed=2
+    SECOND, steps=1700, encoder_rate=8e-5, head_rate=7e-4, pull=8, mmi=1, seed=2
 )
 
 

@@ -10,7 +10,7 @@ from harpynet.settings import Settings
 SETTINGS = {
     "dictation": Settings(beam=97, max_active=3000, lm_weight=7, word_penalty=11, pause_cost=10),
     "commands": Settings(
-        beam=200, max_active=4000, lm_weight=5, word_penalty=5, pause_cost=25, min_confidence=0.25
+        beam=200, max_active=4000, lm_weight=5, word_penalty=5, pause_cost=25, min_confidence=0.3
     ),
     # Where a text skips a passage, the right path trails by thousands of nats until it has passed.
     "transcript": Settings(beam=math.inf, max_active=2000, pause_cost=3),

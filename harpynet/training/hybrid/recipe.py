@@ -38,12 +38,11 @@ class Recipe:
             batch, epochs, least = 768, 4, 40
         # The more speech there is, the fewer passes it needs.
         epochs_wanted = max(1, epochs * min(1, math.sqrt(2_000_000 / n_frames)))
-        scale = 0.2 if adapting else 1
         return cls(
             steps=max(least, round(epochs_wanted * n_frames / batch)),
             batch_frames=batch,
-            encoder_rate=scale * 4e-4 * (384 / max(width, 384)) ** 1.5,
-            head_rate=scale * 2e-3,
+            encoder_rate=(8e-5 if adapting else 2e-4) * (384 / max(width, 384)) ** 1.5,
+            head_rate=4e-4 if adapting else 2e-3,
             dropout=0.1 if on_gpu else 0.0,
             augmentation=1.0 if on_gpu and not adapting else 0.5,
             mmi=0.0 if adapting else 0.5,
