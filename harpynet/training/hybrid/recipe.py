@@ -22,8 +22,8 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.steps < 1 or self.batch_frames < 1 or self.seed < 0:
             raise OptionError("the steps and the batch must be 1 or more, and the seed 0 or more")
-        rates = self.encoder_rate, self.head_rate, self.dropout, self.chunked, self.mmi
-        rates += (self.pull * self.encoder_rate,)
+        decay = self.pull * self.encoder_rate
+        rates = self.encoder_rate, self.head_rate, decay, self.dropout, self.chunked, self.mmi
         if not (all(0 <= rate <= 1 for rate in rates) and 0 <= self.augmentation <= 2):
             raise OptionError("rates and shares must be from 0 to 1, and augmentation from 0 to 2")
 
