@@ -18,8 +18,9 @@ import numpy as np
 from model_labels import model_labelled
 
 from harpynet.acoustic.hybrid.encoder import Encoder, read_encoder
-from harpynet.acoustic.hybrid.folder import read_hybrid
+from harpynet.acoustic.hybrid.folder import Hybrid, read_hybrid, write_hybrid
 from harpynet.acoustic.hybrid.log_mel import FRAME_LENGTH, SAMPLE_RATE
+from harpynet.archive import Arrays
 from harpynet.audio.recording import read_audio
 from harpynet.models import load_model
 from harpynet.threads import count_jobs
@@ -85,12 +86,22 @@ def main() -> None:
     random.Random(0).shuffle(others)
     labelled = list(model_labelled(others[: options.model_labelled], options.device))
     examples = aligned(transcribed + labelled, load_model(first.folder))
-    weights = train(examples, SECOND, "-second", first.read_weights()).read_weights()
+    second = train(examples, SECOND, "-second", first.read_weights())
+    third = train(examples, THIRD, "-third", drawn_back(second, 0.5))
+    last = dataclasses.replace(third, folder=options.output)
+    write_hybrid(last, drawn_back(third, 0.15), encoder.fetch())
 
-    # By now the encoder has forgotten much about other voices. Going halfway back restores it.
-    for name, published in read_encoder(encoder.fetch()).items():
-        weights[name] = (weights[name] + published) / 2
-    train(examples, THIRD, "", weights)
+
+def drawn_back(hybrid: Hybrid, share: float) -> Arrays:
+    """Its weights, with the encoder's moved that share of the way back to the published ones.
+
+    That restores much of what training made it forget about other voices (Wortsman and others,
+    2022).
+    """
+    weights = hybrid.read_weights()
+    for name, published in read_encoder(hybrid.fetch_encoder()).items():
+        weights[name] = weights[name] + share * (published - weights[name])
+    return weights
 
 
 def parse_options() -> argparse.Namespace:

@@ -10,7 +10,7 @@ from harpynet.settings import Settings
 LOOK_AHEAD = LookAhead(nearest=2, farthest=16, span=2, limit=12)
 
 SETTINGS = {
-    "dictation": Settings(beam=68, max_active=2000, lm_weight=6, word_penalty=4, pause_cost=3),
+    "dictation": Settings(beam=74, max_active=2000, lm_weight=6, word_penalty=4, pause_cost=3),
     "commands": Settings(
         beam=100, max_active=3000, lm_weight=2, word_penalty=0, pause_cost=5, min_confidence=0.3
     ),
