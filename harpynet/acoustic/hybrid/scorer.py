@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 PRIOR_SCALE = 0.6
 CHUNKS = (16, 32)  # frames in a live chunk: the sizes that training uses
 HISTORY = 128  # frames before its own chunk that a live frame attends to
+SHORTEST_BLOCK = 32  # frames; training has none shorter, so less is heard amid silence
 LONGEST_BLOCK = 768  # frames; attention's cost grows with the square of a block's length
 OVERLAP = 48  # frames that a block of a longer utterance hears beyond each cut
 _OUTPUT_FRAMES = 64
@@ -81,6 +82,8 @@ class HybridScorer:
         n_frames, sessions = count_frames(len(samples)), self.sessions
         for start, end in _cuts(n_frames, min(LONGEST_BLOCK, sessions.n_positions)):
             first, last = max(start - OVERLAP, 0), min(end + OVERLAP, n_frames)
+            missing = max(SHORTEST_BLOCK - n_frames, 0)
+            first, last = first - missing // 2, last + missing - missing // 2
             block, _ = sessions.encode(with_margins(samples, first, last), 0, sessions.no_past)
             block = block[start - first : end - first]
             yield from np.split(block, range(_OUTPUT_FRAMES, len(block), _OUTPUT_FRAMES))

@@ -12,7 +12,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from harpynet.acoustic.hybrid.scorer import CHUNKS, LONGEST_BLOCK
+from harpynet.acoustic.hybrid.scorer import CHUNKS, LONGEST_BLOCK, SHORTEST_BLOCK
 from harpynet.archive import Arrays
 from harpynet.errors import InputError
 from harpynet.files import reading, written_whole
@@ -22,7 +22,7 @@ from harpynet.training.hybrid.network import HEAD, Network
 from harpynet.training.hybrid.recipe import Recipe
 
 # The frames in a row, from one word to the longest block that is scored whole, and how often.
-ROW_LENGTHS = {32: 3, 64: 12, 128: 24, 256: 37, 512: 18, LONGEST_BLOCK: 6}
+ROW_LENGTHS = {SHORTEST_BLOCK: 3, 64: 12, 128: 24, 256: 37, 512: 18, LONGEST_BLOCK: 6}
 WARM_UP = 0.05  # of the steps
 AVERAGED = 0.05  # of the steps: the time constant of the moving average that is kept
 LARGEST_GRADIENT = 1.0
