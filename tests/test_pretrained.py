@@ -47,8 +47,7 @@ def listening(whisper, sample):
 def test_ctc_follows_a_grammar_from_the_shell(wav2vec2, sample, harpynet_cli):
     grammar = sample.parents[1] / "lexicons" / "coffee" / "coffee.jsgf"
     order = sample.with_name("order.wav")
-    # The model misspells three of this order's words, and so is rightly unsure of it.
-    options = "--model", wav2vec2, "--grammar", grammar, "--min-confidence", 0.02
+    options = "--model", wav2vec2, "--grammar", grammar
     run = harpynet_cli("transcribe", order, sample, *options, "-fjson")
     heard, other = map(json.loads, run.stdout.splitlines())
     assert heard["text"] == "can i have a large latte with soy milk"

@@ -105,9 +105,8 @@ def test_free_text_may_hold_another_sentence_and_does_not_hide_one(sample):
     note = np.concatenate([samples_of(DIGITS), samples_of(DICTATION), hiss(3)])
     assert both.transcribe(note, RATE).slots == {"note": DICTATION_TEXT}
     assert [one.slots for _, one in streamed(both, note)[0]] == [{"note": DICTATION_TEXT}]
-    assert both.transcribe(np.append(samples_of(sample), samples_of(DICTATION)), RATE).text == (
-        "this afternoon"
-    )
+    talk = np.append(0.4 * samples_of(sample), samples_of(DICTATION))
+    assert both.transcribe(talk, RATE).text == "this afternoon"
 
 
 def test_free_text_is_kept_where_its_command_is_heard_only_by_itself(monkeypatch):

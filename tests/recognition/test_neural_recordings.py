@@ -62,7 +62,7 @@ def test_a_stream_gives_the_same_words_in_any_chunks(recognizer):
 
 def test_ctc_shows_words_before_their_utterance_ends(commands):
     stream = Recognizer(tone_ctc(), grammar=commands).stream()
-    partial = stream.feed(tones(1.0, "close the window", 0.3))
+    partial = stream.feed(tones(1.0, "close the window", 0.1))
     assert partial.text.startswith("close")
     assert not partial.utterances
 

@@ -6,6 +6,8 @@ from toy_language import share_right, write_set
 from harpynet import OptionError, adapt, train
 
 STEPS = 200
+# So brief a training leaves flat posteriors, which the usual weights would outvote.
+WEIGHTS = {"lm_weight": 2, "word_penalty": 0}
 
 
 class Interrupted(Exception):
@@ -35,12 +37,12 @@ def test_a_hybrid_is_trained_resumed_and_adapted(
     assert {stage for stage, _ in told} == {"labelling", "network"}
     assert sum(stage == "network" for stage, _ in told) < 0.9 * STEPS
     assert not (folder / ".unfinished").exists()
-    assert share_right(folder, write_set(tmp_path / "test", 10, seed=1)) >= 0.7
+    assert share_right(folder, write_set(tmp_path / "test", 10, seed=1), **WEIGHTS) >= 0.8
 
     (added := tmp_path / "added.dict").write_text("uu u u\n")
     arguments = "--model", folder, "--lexicon", added, "--steps", 3, "-o", tmp_path / "adapted"
     assert "from 30 utterances" in harpynet_cli("adapt", toy_data, *arguments).stdout
-    assert share_right(tmp_path / "adapted", tmp_path / "test") >= 0.7
+    assert share_right(tmp_path / "adapted", tmp_path / "test", **WEIGHTS) >= 0.8
     assert "uu u u" in " ".join((tmp_path / "adapted" / "lexicon.dict").read_text().split())
 
 
