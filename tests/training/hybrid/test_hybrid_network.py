@@ -72,7 +72,7 @@ def test_the_encoder_is_whispers(whisper, network):
         assert np.allclose(network.encode(mels), theirs, atol=1e-4)
 
 
-@pytest.mark.parametrize("n_frames", [1, 70, 512])
+@pytest.mark.parametrize("n_frames", [32, 70, 512])
 def test_the_graph_is_the_network(network, n_frames):
     samples = noise(n_frames)[:-7]
     expected = torch_costs(network, mels_of(samples))
@@ -104,3 +104,9 @@ def test_int8_stays_close(network):
     expected = torch_costs(network, mels_of(samples))
     errors = scorer_of(network, quantise=True).costs(samples) - expected
     assert 0 < np.abs(errors).mean() < 0.1 * expected.std(axis=0).mean()
+
+
+def test_a_very_short_utterance_is_scored_amid_silence(network):
+    samples, scorer = noise(4), scorer_of(network)
+    expected = torch_costs(network, mels_of(np.pad(samples, 14 * 320)))[14:18]
+    assert np.allclose(scorer.costs(samples), expected, atol=1e-4)
