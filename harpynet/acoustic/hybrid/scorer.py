@@ -1,6 +1,6 @@
 """A hybrid's costs: of a whole utterance, or of live audio a chunk at a time.
 
-    cost = scale · (prior_scale · log prior − log posterior)
+    cost = prior_scale · log prior − log posterior
 
 Quantisation takes its range from the block that it is given, so blocks are cut by frame numbers
 alone, and never by how the samples arrive.
@@ -42,12 +42,11 @@ class HybridScorer:
         log_priors: Float32Array,
         columns: Int32Array,
         prior_scale: float = PRIOR_SCALE,
-        scale: float = 1.0,
     ) -> None:
         self.sessions, self.n_columns = sessions, len(columns)
         if len(columns) and not 0 <= columns.min() <= columns.max() < len(log_priors):
             raise OptionError(f"the model has {len(log_priors)} senones, and a column is not one")
-        self._runs, self._scale = _runs(columns), np.float32(scale)
+        self._runs = _runs(columns)
         self._takes_all = np.array_equal(columns, np.arange(len(log_priors)))  # then, in place
         self._offsets = (prior_scale * log_priors[columns]).astype(np.float32)
 
@@ -59,10 +58,6 @@ class HybridScorer:
             self.costs_of(bottleneck, costs[done : (done := done + len(bottleneck))])
         return costs
 
-    def cost_blocks(self, samples: Float32Array) -> Iterator[Float32Array]:
-        """The same costs a few frames at a time, so that they need never all be held."""
-        return map(self.costs_of, self.bottlenecks(_checked(samples)))
-
     def start(self, chunk: int = CHUNKS[-1]) -> "LiveScorer":
         return LiveScorer(self, chunk)
 
@@ -73,8 +68,6 @@ class HybridScorer:
             costs = np.empty((len(bottleneck), self.n_columns), np.float32)
         for places, senones in self._runs:
             np.subtract(self._offsets[places], log_posteriors[:, senones], out=costs[:, places])
-        if self._scale != 1:
-            costs *= self._scale
         return costs
 
     def bottlenecks(self, samples: Float32Array) -> Iterator[Float32Array]:

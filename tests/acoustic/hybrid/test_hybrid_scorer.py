@@ -18,8 +18,8 @@ def scorer_of(folder):
     hybrid = read_hybrid(folder)
     sessions = Sessions.load(hybrid)
 
-    def make(columns=range(N_SENONES), **scales):
-        return HybridScorer(sessions, hybrid.log_priors, np.array(columns, np.int32), **scales)
+    def make(columns=range(N_SENONES), **options):
+        return HybridScorer(sessions, hybrid.log_priors, np.array(columns, np.int32), **options)
 
     return make
 
@@ -38,17 +38,18 @@ def test_every_frame_gets_posteriors_that_sum_to_one(scorer_of, noise, n_samples
 
 
 @pytest.mark.parametrize("long_run", [1, 64])
-def test_costs_follow_the_columns_and_the_scales(scorer_of, folder, noise, long_run, monkeypatch):
+def test_costs_follow_the_columns_and_the_priors(scorer_of, folder, noise, long_run, monkeypatch):
     monkeypatch.setattr("harpynet.acoustic.hybrid.scorer._LONG_RUN", long_run)
     samples, priors = noise(9000), read_hybrid(folder).log_priors
     plain = scorer_of(prior_scale=0).costs(samples)
-    costs = scorer_of([7, 2, 3, 4], prior_scale=0.5, scale=3).costs(samples)
-    assert np.allclose(costs, 3 * (plain + 0.5 * priors)[:, [7, 2, 3, 4]], atol=1e-5)
+    costs = scorer_of([7, 2, 3, 4], prior_scale=0.5).costs(samples)
+    assert np.allclose(costs, (plain + 0.5 * priors)[:, [7, 2, 3, 4]], atol=1e-5)
 
 
 def test_blocks_of_costs_are_the_whole(scorer_of, noise):
     scorer, samples = scorer_of(), noise(300_000)
-    assert np.array_equal(np.concatenate(list(scorer.cost_blocks(samples))), scorer.costs(samples))
+    blocks = [*map(scorer.costs_of, scorer.bottlenecks(samples))]
+    assert np.array_equal(np.concatenate(blocks), scorer.costs(samples))
 
 
 @pytest.mark.parametrize("chunk", [16, 32])
