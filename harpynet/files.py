@@ -1,5 +1,6 @@
 """Reading and writing users' files, with errors that name the file."""
 
+import hashlib
 import os
 import shutil
 from collections.abc import Callable, Iterator
@@ -82,6 +83,11 @@ def read_text(path: PathLike) -> str:
     if "\0" in text:
         raise InputError(f"{path}: is not UTF-8 text (it holds NUL bytes); save it as UTF-8")
     return text
+
+
+def sha256_of(path: PathLike) -> str:
+    with reading(path), Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager

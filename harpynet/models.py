@@ -3,7 +3,6 @@
 import dataclasses
 import difflib
 import os
-import re
 import shutil
 from numbers import Integral, Real
 from pathlib import Path
@@ -22,12 +21,11 @@ from harpynet.bundled import (
 )
 from harpynet.errors import InputError, OptionError
 from harpynet.files import PathLike
+from harpynet.hub import is_hub_name
 from harpynet.transcriber import TextModel
 
 if TYPE_CHECKING:
     from harpynet.acoustic.hybrid.model import HybridModel
-
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 Model = AcousticModel | TextModel
 
@@ -111,7 +109,7 @@ def _is_neural(name: PathLike) -> bool:
         return False
     if path.exists():
         return (path / "config.json").exists()
-    return bool(_HUB_NAME.fullmatch(str(name))) and not _is_mistyped(path)
+    return is_hub_name(name) and not _is_mistyped(path)
 
 
 def _is_mistyped(path: Path) -> bool:

@@ -10,7 +10,7 @@ import harpynet
 PACKAGE = Path(harpynet.__file__).parent
 LAYERS = [
     "errors arrays results drafts files archive cache kernel bundled threads settings joining "
-    "dialogue pretrained watching inlining hints",
+    "dialogue pretrained watching inlining hints versions hub",
     "text audio",
     "features lexicon corpus",
     "wer acoustic transcriber",

@@ -1,6 +1,5 @@
 """What gave a command's figures, for its JSON: the version, model, language and settings."""
 
-import hashlib
 import math
 import os
 from collections.abc import Iterator, Mapping
@@ -8,7 +7,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harpynet.files import reading
+from harpynet.files import sha256_of
 
 if TYPE_CHECKING:
     from harpynet.recognition.recognizer import Recognizer
@@ -38,7 +37,7 @@ def provenance(recognizer: "Recognizer", options: Mapping[str, Any]) -> dict[str
         "language": language,
         "settings": in_effect(recognizer.transcriber),
         "options": given,
-        "sha256": {path: _digest(path) for path in _files_in(given)},
+        "sha256": {path: sha256_of(path) for path in _files_in(given)},
     }
     return as_json(record)
 
@@ -60,8 +59,3 @@ def _files_in(value: Any) -> Iterator[str]:
             yield from _files_in(item)
     elif isinstance(value, str | os.PathLike) and os.path.isfile(value):  # noqa: PTH113 - never raises
         yield str(value)
-
-
-def _digest(path: str) -> str:
-    with reading(path), Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -16,6 +16,7 @@ from harpynet.archive import read_arrays, write_arrays
 from harpynet.arrays import BoolArray, Float32Array
 from harpynet.errors import InputError
 from harpynet.files import PathLike, reading
+from harpynet.versions import check_version
 
 FORMAT_VERSION = 1
 
@@ -56,14 +57,15 @@ def _beside(archive: PathLike) -> Path:
 def _read(path: Path, size: int, changed: int) -> Pauses:
     arrays = read_arrays(path)
     try:
-        if (version := int(arrays["version"])) == FORMAT_VERSION:
-            levels = arrays["levels"].astype(np.float32, casting="equiv").ravel()
-            active = arrays["active"].astype(bool, casting="equiv").reshape(len(levels))
-            pauses, end = {}, 0
-            for offset, checksum, n_frames in arrays["entries"].tolist():
-                frames = slice(end, end := end + n_frames)
-                pauses[offset, checksum] = Activity(levels[frames], active[frames])
-            return pauses
+        check_version(int(arrays["version"]), FORMAT_VERSION, path)
+        levels = arrays["levels"].astype(np.float32, casting="equiv").ravel()
+        active = arrays["active"].astype(bool, casting="equiv").reshape(len(levels))
+        pauses, end = {}, 0
+        for offset, checksum, n_frames in arrays["entries"].tolist():
+            frames = slice(end, end := end + n_frames)
+            pauses[offset, checksum] = Activity(levels[frames], active[frames])
+        return pauses
+    except InputError:
+        raise
     except (LookupError, TypeError, ValueError, OverflowError):
         raise InputError(f"{path}: is damaged; delete it, or run `features` again") from None
-    raise InputError(f"{path}: has format version {version}; upgrade harpynet to read it")

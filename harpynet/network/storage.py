@@ -13,6 +13,7 @@ from harpynet.errors import InputError
 from harpynet.files import PathLike
 from harpynet.language.automaton import NO_STATE
 from harpynet.network.network import ARC, END, FIRST_PRONUNCIATION, STATE, Network, Tables
+from harpynet.versions import check_version
 
 FORMAT = "harpynet network"
 FORMAT_VERSION = 2
@@ -73,10 +74,9 @@ def from_arrays(arrays: Arrays) -> Network:
     header = json.loads(unpack_strings(arrays["header"])[0])
     if header["format"] != FORMAT:
         raise InputError("is not a network; make one with `harpynet compile`")
+    check_version(header["version"], FORMAT_VERSION)
     if header["version"] == 1:
         arrays = _from_format_1(arrays)
-    elif header["version"] != FORMAT_VERSION:
-        raise InputError(f"has format version {header['version']}; upgrade harpynet to read it")
     for name, (dtype, n_axes) in _LAYOUT.items():
         if arrays[name].dtype != dtype or arrays[name].ndim != n_axes:
             raise ValueError(name)

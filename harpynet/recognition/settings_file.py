@@ -7,16 +7,16 @@ import math
 from typing import Any
 
 from harpynet.errors import InputError, OptionError
-from harpynet.files import PathLike, read_text, written_whole
+from harpynet.files import PathLike, read_text
 from harpynet.settings import Settings
+from harpynet.versions import check_version, write_description
 
 FORMAT_VERSION = 1
 
 
 def write_settings(values: dict[str, float], path: PathLike) -> None:
     plain = {name: "inf" if value == math.inf else value for name, value in values.items()}
-    with written_whole(path) as file:
-        file.write(json.dumps({"version": FORMAT_VERSION, **plain}, indent=2).encode() + b"\n")
+    write_description(path, {"version": FORMAT_VERSION, **plain})
 
 
 def read_settings(path: PathLike) -> dict[str, Any]:
@@ -28,8 +28,7 @@ def read_settings(path: PathLike) -> dict[str, Any]:
     except (ValueError, AttributeError, RecursionError):
         raise InputError(f"{path}: is not a JSON object; `harpynet tune` writes one") from None
     values = {name: _as_number(value) for name, value in values.items()}
-    if (version := values.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
-        raise InputError(f"{path}: has format version {version!r}; upgrade harpynet to read it")
+    check_version(values.pop("version", FORMAT_VERSION), FORMAT_VERSION, path)
     kinds = {field.name: field.type for field in dataclasses.fields(Settings)}
     if unknown := values.keys() - kinds:
         raise InputError(f"{path}: {min(unknown)!r} is no setting; they are {', '.join(kinds)}")

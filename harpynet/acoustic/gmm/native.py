@@ -10,7 +10,6 @@ pickled, and everything is checked on load.
 
 import dataclasses
 import hashlib
-import json
 import re
 import shutil
 from dataclasses import dataclass
@@ -31,7 +30,8 @@ from harpynet.bundled import BUNDLED_MODEL, bundled_ngram_path
 from harpynet.errors import HarpynetError, InputError
 from harpynet.features.settings import FrontEnd
 from harpynet.features.vectors import CONTEXT
-from harpynet.files import read_text, reading, written_whole
+from harpynet.files import reading, written_whole
+from harpynet.versions import read_description, write_description
 
 FORMAT_VERSION = 1
 DESCRIPTION, ARRAYS, LEXICON = "model.json", "arrays.npz", "lexicon.dict"
@@ -111,19 +111,11 @@ def write_native_model(model: NativeModel, folder: Path) -> None:
             with reading(source), source.open("rb") as old, written_whole(folder / name) as new:
                 shutil.copyfileobj(old, new)
     write_arrays(folder / ARRAYS, arrays, compress=True)
-    with written_whole(folder / DESCRIPTION) as file:
-        file.write(json.dumps(description, indent=2, ensure_ascii=False).encode() + b"\n")
+    write_description(folder / DESCRIPTION, description)
 
 
 def read_native_model(folder: Path) -> NativeModel:
-    text = read_text(path := folder / DESCRIPTION)
-    try:
-        description = json.loads(text)
-        version = description["version"]
-    except (ValueError, LookupError, TypeError, RecursionError):
-        raise InputError(f"{path}: does not describe a harpynet model; check the path") from None
-    if version != FORMAT_VERSION:
-        raise InputError(f"{path}: has format version {version!r}; upgrade harpynet to read it")
+    description = read_description(path := folder / DESCRIPTION, FORMAT_VERSION, "a harpynet model")
     ngram = description.get("ngram")
     if ngram is not None and not (isinstance(ngram, str) and re.fullmatch(r"[^/\\\0]+", ngram)):
         raise InputError(f"{path}: 'ngram' must name a file in the folder; correct it")

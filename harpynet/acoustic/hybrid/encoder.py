@@ -1,6 +1,5 @@
 """Finds the published Whisper encoder that a hybrid builds on, and reads its weights."""
 
-import hashlib
 import json
 import re
 from dataclasses import dataclass
@@ -10,17 +9,13 @@ import numpy as np
 
 from harpynet.archive import Arrays
 from harpynet.errors import InputError
-from harpynet.files import PathLike, read_text, reading
+from harpynet.files import PathLike, read_text, reading, sha256_of
+from harpynet.hub import download, is_hub_name
 
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
 POSITIONS = "embed_positions.weight"  # the one array that is never trained
 
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _PREFIX = re.compile(r"(model\.)?encoder\.")
-
-
-class UnreachableError(InputError):
-    """The hub did not give a file. The caller knows what else the user can do."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +31,12 @@ class Encoder:
         if Path(name).is_dir():
             config, revision = Path(name).resolve() / CONFIG, None
             n_heads, weights = _count_heads(config), config.with_name(WEIGHTS)
-            return cls(str(config.parent), None, _sha256(weights), n_heads)
-        if not _HUB_NAME.fullmatch(str(name)):
+            return cls(str(config.parent), None, sha256_of(weights), n_heads)
+        if not is_hub_name(name):
             raise InputError(f"{name}: is neither a Whisper model's folder nor a Hugging Face name")
-        config = _download(str(name), CONFIG, None)
+        config = download(str(name), CONFIG, None)
         n_heads, revision = _count_heads(config), config.parent.name
-        return cls(str(name), revision, _sha256(_download(str(name), WEIGHTS, revision)), n_heads)
+        return cls(str(name), revision, sha256_of(download(str(name), WEIGHTS, revision)), n_heads)
 
     def fetch(self, copy: Path | None = None) -> Path:
         """The weights file, checked against its hash. `copy` is used if it exists."""
@@ -50,8 +45,8 @@ class Encoder:
         elif self.revision is None:
             path = Path(self.source, WEIGHTS)
         else:
-            path = _download(self.source, WEIGHTS, self.revision)
-        if _sha256(path) != self.sha256:
+            path = download(self.source, WEIGHTS, self.revision)
+        if sha256_of(path) != self.sha256:
             raise InputError(
                 f"{path}: is not the encoder that the model was trained on (its SHA-256 differs); "
                 "delete it and get it again"
@@ -89,23 +84,3 @@ def _count_heads(config: Path) -> int:
         raise InputError(
             f"{config}: does not describe a Whisper model; give one such as openai/whisper-tiny"
         ) from None
-
-
-def _sha256(path: Path) -> str:
-    with reading(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _download(repository: str, name: str, revision: str | None) -> Path:
-    """The hub is not asked about a file that its cache holds. It draws the progress bar."""
-    import huggingface_hub
-
-    try:
-        cached = huggingface_hub.try_to_load_from_cache(repository, name, revision=revision)
-        if isinstance(cached, str):
-            return Path(cached)
-        return Path(huggingface_hub.hf_hub_download(repository, name, revision=revision))
-    except Exception as error:  # its transports' errors have no base in common
-        raise UnreachableError(
-            f"{repository}: {name} could not be downloaded ({type(error).__name__})"
-        ) from error

@@ -10,7 +10,6 @@ and everything is checked when it is read.
 """
 
 import dataclasses
-import json
 import re
 import shutil
 from dataclasses import dataclass
@@ -19,14 +18,16 @@ from typing import Any
 
 import numpy as np
 
-from harpynet.acoustic.hybrid.encoder import POSITIONS, Encoder, UnreachableError, read_encoder
+from harpynet.acoustic.hybrid.encoder import POSITIONS, Encoder, read_encoder
 from harpynet.acoustic.hybrid.weights import read_merged, write_differences
 from harpynet.acoustic.units import Units
 from harpynet.archive import Arrays, read_arrays, write_arrays
 from harpynet.arrays import Float32Array
 from harpynet.bundled import BUNDLED_HYBRID, BUNDLED_MODEL, bundled_lexicon_path, bundled_ngram_path
 from harpynet.errors import HarpynetError, InputError
-from harpynet.files import PathLike, read_text, reading, writing, written_whole
+from harpynet.files import PathLike, reading, writing, written_whole
+from harpynet.hub import UnreachableError
+from harpynet.versions import read_description, write_description
 
 FORMAT_VERSION = 1
 DESCRIPTION, UNITS, WEIGHTS = "hybrid.json", "units.npz", "weights.npz"
@@ -69,14 +70,7 @@ class Hybrid:
 
 def read_hybrid(folder: PathLike) -> Hybrid:
     folder = Path(folder)
-    text = read_text(path := folder / DESCRIPTION)
-    try:
-        description = json.loads(text)
-        version = description["version"]
-    except (ValueError, LookupError, TypeError, RecursionError):
-        raise InputError(f"{path}: does not describe a hybrid model; check the path") from None
-    if version != FORMAT_VERSION:
-        raise InputError(f"{path}: has format version {version!r}; upgrade harpynet to read it")
+    description = read_description(path := folder / DESCRIPTION, FORMAT_VERSION, "a hybrid model")
     lexicon, ngram = (_named_file(path, key, description.get(key)) for key in _BUNDLED_FILES)
     arrays = read_arrays(folder / UNITS)
     try:
@@ -141,8 +135,7 @@ def _describe(hybrid: Hybrid) -> None:
         else:
             description[key] = LEXICON if key == "lexicon" else "ngram" + "".join(source.suffixes)
             _copy(source, folder / description[key])
-    with written_whole(folder / DESCRIPTION) as file:
-        file.write(json.dumps(description, indent=2, ensure_ascii=False).encode() + b"\n")
+    write_description(folder / DESCRIPTION, description)
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from harpynet.errors import InputError
 from harpynet.language.grammar.graph import FINAL, Jump, Mark, MarkKind, TaggedGraph
+from harpynet.versions import check_version
 
 FORMAT_VERSION = 2  # 1 had no marks for values and intents
 
@@ -20,15 +21,14 @@ def graph_to_json(graph: TaggedGraph) -> str:
 def graph_from_json(text: str, source: str) -> TaggedGraph:
     try:
         record = json.loads(text)
-        if record["version"] not in (1, FORMAT_VERSION):
-            cause = "was saved by another version of harpynet"
-        elif _is_sound(graph := _decoded(record)):
+        check_version(record["version"], FORMAT_VERSION, source)
+        if _is_sound(graph := _decoded(record)):
             return graph
-        else:
-            cause = "is damaged"
+    except InputError:
+        raise
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
-        cause = "is damaged"
-    raise InputError(f"{source}: its grammar {cause}; compile it again")
+        pass
+    raise InputError(f"{source}: its grammar is damaged; compile it again")
 
 
 def _decoded(record: Any) -> TaggedGraph:

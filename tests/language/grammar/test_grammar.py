@@ -134,7 +134,6 @@ def test_samples_end_even_where_a_loop_costs_nothing(from_text):
 @pytest.mark.parametrize(
     "change",
     [
-        {"version": 3},
         {"jumps": [[[0, 0, ["open", "", None]], [1, 0, ["compute", "eval", None]]], []]},
         {"steps": []},
         {"steps": [{"x": 9}, {}]},
