@@ -54,7 +54,7 @@ def fit_of(
     """`route` is that of a path that the decoder found in these costs."""
     costs = np.concatenate(blocks)
     network = _along(decoder.network, route)
-    forced = Decoder(network, decoder.objective, 4 * len(route) + 8, decoder.hmms)
+    forced = decoder.through(network, 4 * len(route) + 8)
     for beam in _BEAM, math.inf:
         search = forced.start(Pruning(beam=beam, look_ahead=False), detail=Detail.STATES)
         search.advance(costs)

@@ -15,6 +15,7 @@ of the best. With Δ = inf and k = 0 the result is exact.
 """
 
 import collections
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ from harpynet.search.look_ahead import NOT_A_NUMBER, Block, held_frames, prepare
 from harpynet.search.tokens import OUT_OF_REACH, PER_NAT, to_steps
 from harpynet.search.traces import compact
 from harpynet.search.tree import empty_cache
-from harpynet.search.workspace import FRAME, Detail, Hmms, Rules, Shortage, Work
+from harpynet.search.workspace import FRAME, Detail, Rules, Shortage, Work
 from harpynet.settings import Objective, Pruning
 from harpynet.threads import count_jobs
 
@@ -51,21 +52,23 @@ class Outcome(NamedTuple):
 
 
 class Decoder:
-    """A network under an objective. It can serve any number of searches and threads at once.
-
-    `hmms` are those of another decoder whose network has the same units.
-    """
+    """A network under an objective. It can serve any number of searches and threads at once."""
 
     def __init__(
-        self,
-        network: Network,
-        objective: Objective | None = None,
-        tree_cache: int = TREE_CACHE,
-        hmms: Hmms | None = None,
+        self, network: Network, objective: Objective | None = None, tree_cache: int = TREE_CACHE
     ) -> None:
-        self.network = network
         self.objective = objective or Objective()
-        self.hmms = hmms or prepare_hmms(network.tables)
+        self.hmms = prepare_hmms(network.tables)
+        self._take(network, tree_cache)
+
+    def through(self, network: Network, tree_cache: int) -> "Decoder":
+        """A decoder like this one, of another network that has the same units."""
+        other = copy.copy(self)
+        other._take(network, tree_cache)
+        return other
+
+    def _take(self, network: Network, tree_cache: int) -> None:
+        self.network = network
         # A server keeps many small grammars, and none has nodes enough to fill the whole cache.
         self._tree_cache = min(tree_cache, 2**12 + 64 * len(network.tables.arcs))
         # From finished searches, with their trees still cached. One for each core is enough.
