@@ -48,19 +48,21 @@ class Output:
 
     def write(self, result: Result) -> None:
         if result.status != "error" or self.format == "json":
-            self.write_text(
-                result.id, render(result, self.format, bare=self.bare, layout=self.layout)
-            )
+            self.write_text(result.id, _laid_out(result, self.format, self.bare, self.layout))
 
     def write_text(self, key: str, text: str) -> None:
         # A file's name, and so an id, can hold bytes that are not UTF-8.
         self._store(key, text.encode(errors="backslashreplace"))
 
 
-def render(
-    result: Result, format: str, *, bare: bool = False, layout: Layout = DEFAULT_LAYOUT
-) -> str:
+def render(result: Result, format: str, *, bare: bool = False) -> str:
     """One result in one of FORMATS. `bare` leaves the id out of the text format."""
+    if format not in FORMATS:
+        raise OptionError(f"there is no format {format!r}; give one of {', '.join(FORMATS)}")
+    return _laid_out(result, format, bare, DEFAULT_LAYOUT)
+
+
+def _laid_out(result: Result, format: str, bare: bool, layout: Layout) -> str:
     if format in _SUBTITLES:
         return _SUBTITLES[format](result, layout)
     if format != "text":

@@ -190,14 +190,13 @@ def score(
     references: Mapping[str, str],
     hypotheses: Mapping[str, str],
     *,
-    normalise: bool = True,
     normaliser: str = "default",
     word_map: Mapping[str, str] | PathLike | None = None,
 ) -> Counts:
     """The word errors of the hypotheses. Each mapping is from an utterance's id to its text.
 
-    `normaliser` may be "english", for that of Whisper's paper. `word_map` says what some words
-    count as, with "" for those to ignore; it may also be the path of a file for `--map`.
+    `normaliser` may be "english", for that of Whisper's paper, or "none". `word_map` says what some
+    words count as, with "" for those to ignore; it may also be the path of a file for `--map`.
 
     >>> counts = score({"a": "Turn on the light."}, {"a": "turn the night"})
     >>> counts.wer, counts.substitutions, counts.deletions
@@ -206,9 +205,7 @@ def score(
     for name, texts in ("references", references), ("hypotheses", hypotheses):
         if not isinstance(texts, Mapping) or not all(isinstance(t, str) for t in texts.values()):
             raise OptionError(f"the {name} must map ids to texts, as in {{'u1': 'some words'}}")
-    if not normalise and normaliser not in ("default", "none"):
-        raise OptionError(f"normalise=False rules out the normaliser {normaliser!r}; give only one")
-    chosen = Normaliser(normaliser if normalise else "none", word_map)
+    chosen = Normaliser(normaliser, word_map)
     return score_transcripts(references, hypotheses, normalise=chosen).counts
 
 

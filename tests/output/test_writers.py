@@ -156,3 +156,8 @@ def test_a_failed_write_names_the_file(tmp_path):
     ):
         os.close(reader)
         output.write(FIRST)
+
+
+def test_render_names_the_formats_that_it_has():
+    with pytest.raises(OptionError, match="no format 'docx'; give one of text, json"):
+        render(Result(), "docx")
