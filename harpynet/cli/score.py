@@ -103,7 +103,7 @@ def _record(systems: Sequence[System], alignments: bool) -> dict[str, Any]:
     ]
     second = {"second": figures[1], "comparison": comparisons[1]} if systems[1:] else {}
     rows = zip(systems, figures, comparisons, strict=True)
-    listed = [{"file": one.name, **own, "comparison": test} for one, own, test in rows]
+    listed = [{"system": one.name, **own, "comparison": test} for one, own, test in rows]
     return figures[0] | second | {"systems": listed}
 
 

@@ -76,8 +76,8 @@ class Tuning:
                 }
                 for point in self.points
             ],
-            "foreign_utterances": self.n_foreign,
-            "unread_utterances": self.n_unread,
+            "out_of_grammar_utterances": self.n_foreign,
+            "unreadable_utterances": self.n_unread,
             "version": FORMAT_VERSION,
         }
 

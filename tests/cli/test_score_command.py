@@ -134,7 +134,7 @@ def test_any_number_of_systems_in_a_table(score):
     files = {name: "".join(f"u{n} {words}\n" for n in range(12)) for name, words in said.items()}
     names = " ".join(files)
     (systems,) = figures(score(f"{names} --json", **files), "systems")
-    assert [(s["file"], s["wer"]) for s in systems] == [("old", 0.5), ("=new", 0), ("x_y_*", 0.5)]
+    assert [(s["system"], s["wer"]) for s in systems] == [("old", 0.5), ("=new", 0), ("x_y_*", 0.5)]
     first, better, same = (system["comparison"] for system in systems)
     assert (first, same["p_value"], better["adjusted_p_value"]) == (None, 1, 2 * better["p_value"])
 

@@ -60,7 +60,7 @@ def test_the_commands_agree(run, arguments, files, errors, words):
         assert (record["errors"], record["words"]) == (errors, words)
     assert explained["word_errors_by_cause"]["model"] or "english" in arguments
     assert sum(explained["word_errors_by_cause"].values()) == errors
-    assert (explained["details"][0]["cause"], tuned["foreign_utterances"]) == (None, 0)
+    assert (explained["details"][0]["cause"], tuned["out_of_grammar_utterances"]) == (None, 0)
     assert tuned["after"]["error_rate"] == errors / words
     assert evaluated["scoring"] == explained["scoring"] == tuned["scoring"]
 
