@@ -5,14 +5,26 @@ from typing import Any
 
 import click
 
+from harpynet.bundled import bundled_lexicon_path
 from harpynet.cli.options import jobs_option
 from harpynet.cli.training import hybrid_options, output_option, print_report, showing_stages
+
+
+def _english_for_a_hybrid() -> list[str]:
+    """click has by now read all the options that were given."""
+    is_hybrid = click.get_current_context().params.get("hybrid") is True
+    return [str(bundled_lexicon_path())] if is_hybrid else []
 
 
 @click.command("train")
 @click.argument("data_set", metavar="SET")
 @click.option(
-    "--lexicon", metavar="FILE", multiple=True, required=True, help="Pronunciations; repeatable."
+    "--lexicon",
+    metavar="FILE",
+    multiple=True,
+    required=True,
+    default=_english_for_a_hybrid,
+    help="Pronunciations; repeatable. With --hybrid, the default is the lexicon of en-us.",
 )
 @output_option
 @click.option(

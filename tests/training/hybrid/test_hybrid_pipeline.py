@@ -1,6 +1,7 @@
 """`train --hybrid` and `adapt`, on a made-up language and a tiny Whisper with random weights."""
 
 import pytest
+from recordings import DIGITS, DIGITS_TEXT, ORDER, ORDER_TEXT
 from toy_language import share_right, write_set
 
 from harpynet import OptionError, adapt, train
@@ -56,3 +57,16 @@ def test_options_of_the_wrong_kind_of_model_are_refused(toy_data, toy_model, tmp
 def test_a_hybrid_does_not_overwrite_a_gmm(whisper, toy_data, toy_model):
     with pytest.raises(OptionError, match="name a new folder"):
         train(toy_data, toy_data / "words.dict", toy_model, hybrid=True, encoder=whisper[1].source)
+
+
+def test_a_hybrid_with_no_lexicon_gets_the_english_one(whisper, tmp_path, harpynet_cli):
+    (data := tmp_path / "set.csv").write_text(
+        f"path,text\n{ORDER},{ORDER_TEXT}\n{DIGITS},{DIGITS_TEXT}\n"
+    )
+    command = "train", data, "--no-perturb", "-j", 1, "-o", tmp_path / "model"
+    assert "Missing option '--lexicon'" in harpynet_cli(*command).stderr
+    run = harpynet_cli(*command, "--hybrid", "--encoder", whisper[1].source, "--steps", 2)
+    assert "40 phones" in run.stdout, run.stderr
+    assert "tomato T AH M EY T OW" in " ".join(
+        (tmp_path / "model" / "lexicon.dict").read_text().split()
+    )
