@@ -45,7 +45,7 @@ class _Channel(click.ParamType):
         self.fail(f"{value!r} is no channel; give a number from 1, or each", param, ctx)
 
 
-def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def add(command: Command) -> Command:
         for option in reversed(options):
             command = option(command)
@@ -76,7 +76,7 @@ def model_option(help: str) -> Callable[[Any], Any]:
     return _option("--model", metavar="NAME", default="en-us", envvar="HARPYNET_MODEL", help=help)
 
 
-model_options = _together(
+model_options = together(
     model_option("A name that `harpynet models` lists, a model's folder, or a Hugging Face name."),
     _option("--lexicon", metavar="FILE", multiple=True, help="Added pronunciations; repeatable."),
 )
@@ -91,7 +91,7 @@ list_option = _option(
     callback=_named_files,
     help="The values of the grammar's list $NAME, one on each line; repeatable.",
 )
-source_options = _together(
+source_options = together(
     _option(
         "--grammar",
         metavar="FILE",
@@ -100,13 +100,13 @@ source_options = _together(
     list_option,
     _option("--lm", metavar="FILE", help="An n-gram, ARPA or .lm.bin. Default: the model's own."),
 )
-pruning_options = _together(
+pruning_options = together(
     _option("--beam", metavar="Δ", type=float, help="Threshold beam in nats; inf for none."),
     _option("--max-active", metavar="K", type=int, help="Paths kept; 0 for all."),
 )
 jobs_option = _option("-j", "--jobs", metavar="N", type=int, help="Cores to use. Default: all.")
 
-keyword_options = _together(
+keyword_options = together(
     _option("--keyword", metavar="PHRASE", multiple=True, help="A phrase to spot; repeatable."),
     _option(
         "--keywords",
@@ -129,7 +129,7 @@ def with_keywords(options: dict[str, Any]) -> dict[str, Any]:
     return rest | {"keywords": [*options["keyword"], *map(Path, options["keywords"])] or None}
 
 
-recognition_options = _together(
+recognition_options = together(
     model_options,
     device_option,
     source_options,
@@ -172,7 +172,7 @@ recognition_options = _together(
     _option("--settings", metavar="FILE", help="Settings saved by `tune`; flags override them."),
     jobs_option,
 )
-batch_options = _together(
+batch_options = together(
     _option(
         "--channel",
         metavar="N|each",

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from harpynet.cli.options import Command, OutputPath
+from harpynet.cli.options import OutputPath, together
 from harpynet.language.hotwords import checked_hotwords
 from harpynet.output.layout import DEFAULT_LAYOUT, Layout
 from harpynet.output.writers import FORMATS
@@ -19,7 +19,7 @@ class _Formats(click.Choice):
         return ",".join(dict.fromkeys(one("text" if n == "txt" else n, param, ctx) for n in names))
 
 
-_OPTIONS = (
+output_options = together(
     click.option(
         "-f",
         "--format",
@@ -52,12 +52,6 @@ _OPTIONS = (
         help=f"Lines in a subtitle. Default: {DEFAULT_LAYOUT.line_count}.",
     ),
 )
-
-
-def output_options(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 def take_layout(options: dict[str, Any]) -> Layout:

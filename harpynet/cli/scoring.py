@@ -5,10 +5,11 @@ import json
 import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import click
 
+from harpynet.cli.options import together
 from harpynet.corpus.markup import Text
 from harpynet.errors import OptionError
 from harpynet.wer.alignment import Alignment
@@ -17,10 +18,8 @@ from harpynet.wer.normaliser import NORMALISERS, Normaliser
 from harpynet.wer.score import FORMAT_VERSION, Counts, Score, counted
 from harpynet.wer.slots import SlotScore
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-
 _WIDTH = 100
-_OPTIONS = (
+_report_options = together(
     click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),
     click.option(
         "--details", is_flag=True, help="Also show each speaker and the commonest confusions."
@@ -36,7 +35,7 @@ _OPTIONS = (
     ),
     click.option("--sclite", is_flag=True, help="Align words as NIST's sclite does."),
 )
-_NORMALISER_OPTIONS = (
+_counting_options = together(
     click.option(
         "--normaliser",
         "--normalizer",
@@ -92,18 +91,12 @@ def normaliser_options(command: Callable[..., None]) -> Callable[..., None]:
         chosen = Normaliser(name or "default", map_path)
         command(scoring=Scoring(chosen, map_path, common_ids, bool(name)), **others)
 
-    return _with_options(with_scoring, _NORMALISER_OPTIONS)
+    return _counting_options(with_scoring)
 
 
 def scoring_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the parameters as_json, details, alignments, sclite and scoring."""
-    return _with_options(normaliser_options(command), _OPTIONS)
-
-
-def _with_options(command: Command, options: Sequence[Callable[[Any], Any]]) -> Command:
-    for option in reversed(options):
-        command = option(command)
-    return command
+    return _report_options(normaliser_options(command))
 
 
 def print_score(

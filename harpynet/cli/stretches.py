@@ -33,12 +33,16 @@ def stretch_options(command: Command) -> Command:
     return click.option("--start", metavar="S", type=_Time(), help=help)(command)
 
 
+def check_order(start: float, end: float | None) -> None:
+    if end is not None and end <= start:
+        raise OptionError(f"--end must be after --start, and {end:g} s is not after {start:g} s")
+
+
 def within(utterances: Sequence[Utterance], start: float, end: float | None) -> Sequence[Utterance]:
     """Times are on the recording's clock, so a set's segments are cut to them, or left out."""
     if not start and end is None:
         return utterances
-    if end is not None and end <= start:
-        raise OptionError(f"--end must be after --start, and {end:g} s is not after {start:g} s")
+    check_order(start, end)
     kept = []
     for one in utterances:
         first = max(start, one.start)

@@ -12,8 +12,7 @@ import click
 from harpynet.cli.batches import report_result
 from harpynet.cli.options import OutputPath, recognition_options
 from harpynet.cli.scoring import printable
-from harpynet.cli.stretches import stretch_options
-from harpynet.errors import OptionError
+from harpynet.cli.stretches import check_order, stretch_options
 from harpynet.files import written_whole
 from harpynet.output.lines import json_line
 from harpynet.results import Result
@@ -69,8 +68,7 @@ def command(
     from harpynet.tracing.trace import trace
 
     start = start or 0.0
-    if end is not None and end <= start:
-        raise OptionError(f"--end must be after --start, and {end:g} s is not after {start:g} s")
+    check_order(start, end)
     paths = READABLE if paths is None and not as_json else paths
     with written_whole(html) if html else contextlib.nullcontext() as page:
         recognizer = Recognizer(**options)
