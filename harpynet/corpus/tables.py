@@ -16,6 +16,8 @@ from typing import Any
 from harpynet.audio.suffixes import AUDIO_SUFFIXES
 from harpynet.corpus.entries import numbered_lines, parse_json
 from harpynet.errors import InputError
+from harpynet.results import FORMAT_VERSION
+from harpynet.versions import check_version
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +37,7 @@ _HEADINGS = {
     "slots": "slots",
     "status": "status",
 }
+_RESULT_KEYS = {"status", "words", "warnings", "version"}  # those of `-f json`, and of no manifest
 _SEPARATORS = "\t,;|"
 _MAX_TITLE_LINES = 30
 _MAX_CELL = 2**31 - 1
@@ -70,6 +73,8 @@ def json_rows(path: Path, text: str) -> Iterator[Row]:
     for number, record in records:
         if not isinstance(record, dict):
             raise InputError(f"{path}:{number}: expected a JSON object, with a path and a text")
+        if record.keys() >= _RESULT_KEYS:
+            check_version(record["version"], FORMAT_VERSION, f"{path}:{number}")
         headings, cells = tuple(record), list(record.values())
         if headings not in checked:
             checked.add(headings)
