@@ -7,16 +7,23 @@ import dataclasses
 import inspect
 import itertools
 import json
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import click
+import numpy as np
 import pytest
-from recordings import DIGITS, DIGITS_TEXT
+from recordings import DICTATION, DICTATION_TEXT, DIGITS, DIGITS_TEXT, samples_of
 
 import harpynet
+from harpynet.archive import pack_strings, read_arrays, unpack_strings, write_arrays
 from harpynet.cli.main import main
+from harpynet.corpus.archives import read_matrix
+from harpynet.corpus.pauses import activity_of
 
 STORED = Path(__file__).with_name("stored")
 PROMISED = STORED / "interface.txt"
@@ -29,14 +36,15 @@ MEMBERS = {
     "GrammarCompiler": "compile",
     "Grammar": "accepts automaton from_phrases from_text tags",
     "Recognizer": "align stream transcribe with_options",
-    "Result": "slots text to_dict values",
+    "Result": "slot_confidence slots text to_dict values",
     "Scorer": "costs",
     "Stream": "close feed finish take_utterances",
     "Trace": "to_html",
     "Units": "context_free",
 }
+FIELDS = {"Trace": ("frames", "result")}  # of a class whose other fields are its own
 PROTOCOLS = {"AcousticModel", "CostStream", "Scorer"}
-MADE_BY_THE_PACKAGE = {"Grammar", "Network", "Result", "Stream", "Trace", "Units", "Word"}
+MADE_BY_THE_PACKAGE = {"Grammar", "Hit", "Network", "Result", "Stream", "Trace", "Units", "Word"}
 
 
 def arguments(function):
@@ -55,8 +63,9 @@ def python_interface():
         thing = getattr(harpynet, name)
         if name not in MADE_BY_THE_PACKAGE | PROTOCOLS and not name.endswith("Error"):
             yield name, arguments(thing)
-        if name in ("Result", "Word"):
+        if name in ("Hit", "Result", "Word"):
             yield name, [f".{field.name}" for field in dataclasses.fields(thing)]
+        yield name, [f".{f}" for f in FIELDS.get(name, ()) if f in thing.__annotations__]
         for member in MEMBERS.get(name, "").split():
             yield name, [f".{member}"]
             if callable(method := getattr(thing, member)):
@@ -75,8 +84,22 @@ def shell_interface(name, command):
         yield name, [f"{flags[0]}={choice}" for choice in getattr(parameter.type, "choices", ())]
 
 
+def server_interface():
+    from harpynet.server import openai_routes, own_routes, vosk  # these need the server extra
+
+    service = SimpleNamespace(model_name="")
+    for router in openai_routes.openai_routes(service), own_routes.own_routes(service):
+        yield (
+            "server",
+            [f"{verb}:{route.path}" for route in router.routes for verb in route.methods],
+        )
+    yield "server /v1/recognize", own_routes.RecognitionForm.model_fields
+    yield "server /health", own_routes.Health.model_fields
+    yield "server WebSocket config", vosk.Config.model_fields
+
+
 def interface():
-    parts = [*python_interface(), *shell_interface("harpynet", main)]
+    parts = [*python_interface(), *shell_interface("harpynet", main), *server_interface()]
     return {(subject, offer) for subject, offers in parts for offer in offers}
 
 
@@ -118,6 +141,77 @@ def test_a_stored_model_opens():
 def test_a_stored_network_keeps_its_intents_and_values():
     result = harpynet.Recognizer(network=STORED / "values-2.net").transcribe(DIGITS)
     assert (result.intent, result.values) == ("code", {"first": 4, "name": "Two", "rest": "7"})
+
+
+def test_a_stored_network_keeps_its_list_and_its_free_speech():
+    """four <GARBAGE> $last{last} | we are <DICTATION>{rest} | TV"""
+    recognizer = harpynet.Recognizer(network=STORED / "free-2.net")
+    result = recognizer.transcribe(DIGITS)
+    assert (result.text, result.slots) == ("four nine", {"last": "nine"})
+    assert recognizer.transcribe(DICTATION).slots == {
+        "rest": DICTATION_TEXT.removeprefix("we are ")
+    }
+
+
+def test_a_stored_hybrid_gives_the_costs_that_it_gave():
+    """Its weights are random. The margin is for int8 sums, which vary with the processor."""
+    model = harpynet.load_model(STORED / "hybrid-1")
+    stream = model.start()
+    costs = np.concatenate([stream.feed(samples_of(DIGITS)), stream.finish()])
+    released = [
+        [2.13, -0.55, 3.17, 0.91, 0.73, 0.87, -0.27, 2.65, 0.66],
+        [2.68, -1.43, 3.44, 0.57, 2.80, 0.49, 0.17, 2.58, 1.50],
+    ]
+    assert costs[[0, 50]] == pytest.approx(np.array(released), abs=0.15)
+    aligned = harpynet.Recognizer(model).align(DIGITS, "ab ba")
+    assert [phone.phone for word in aligned.words for phone in word.phones] == ["A", "B", "B", "A"]
+
+
+def test_a_stored_archive_is_cut_at_its_stored_pauses(harpynet_cli):
+    archive = STORED / "digits-1.ark"
+    run = harpynet_cli("transcribe", archive, "--network", STORED / "digits-1.net", "-f", "json")
+    assert json.loads(run.stdout)["text"] == DIGITS_TEXT
+    offset = len("digits ")
+    assert activity_of(archive, offset, read_matrix(archive, offset)).active[50]
+
+
+def relabel(path, version, within=None):
+    """Gives a copy of a stored file another version, or the record `within` its header."""
+
+    def edited(text, key=None):
+        record = json.loads(text)
+        return json.dumps(record | ({key: edited(record[key])} if key else {"version": version}))
+
+    if path.suffix in (".json", ".jsonl"):
+        path.write_text(edited(path.read_text()))
+    elif "header" in (arrays := read_arrays(path)):
+        header = edited(unpack_strings(arrays["header"])[0], within)
+        write_arrays(path, arrays | {"header": pack_strings([header])})
+    else:
+        write_arrays(path, arrays | {"version": np.array(version)})
+
+
+@pytest.mark.parametrize(("version", "remedy"), [(99, "upgrade harpynet"), (0, "make the file")])
+@pytest.mark.parametrize(
+    ("file", "within", "command"),
+    [
+        ("model-1/model.json", None, "transcribe toy.flac --model model-1"),
+        ("hybrid-1/hybrid.json", None, "transcribe toy.flac --model hybrid-1"),
+        ("free-2.net", None, "transcribe toy.flac --network free-2.net"),
+        ("digits-1.net", "grammar", "transcribe toy.flac --network digits-1.net"),
+        ("settings-1.json", None, "transcribe toy.flac --settings settings-1.json"),
+        ("digits-1.ark.pauses", None, "transcribe digits-1.ark --network digits-1.net"),
+        ("results-1.jsonl", None, "score results-1.jsonl results-1.jsonl"),
+    ],
+)
+def test_an_unknown_version_is_refused(
+    file, within, command, version, remedy, harpynet_cli, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "stored"))
+    relabel(Path(file), version, within)
+    run = harpynet_cli(*command.split())
+    assert run.exit_code == 1
+    assert re.search(f"{Path(file).name}.*: has format version {version}.* {remedy}", run.stderr)
 
 
 def test_stored_settings_keep_their_values():
