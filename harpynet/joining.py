@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from harpynet.results import Alternative, Result, Word
+from harpynet.results import Alternative, Result
 
 
 def join(utterances: Sequence[Result], nbest: int, duration: float) -> Result:
@@ -64,11 +64,11 @@ def _within(result: Result, duration: float) -> Result:
     """The last frame is padded, so it can reach past the end of the audio."""
     if result.start + result.duration <= duration:
         return result
-    words: list[Word] = [dataclasses.replace(w, end=min(w.end, duration)) for w in result.words]
-    hits = tuple(dataclasses.replace(hit, end=min(hit.end, duration)) for hit in result.hits)
-    return dataclasses.replace(
-        result, duration=duration - result.start, words=tuple(words), hits=hits
+    words, hits = (
+        tuple(one if one.end <= duration else dataclasses.replace(one, end=duration) for one in own)
+        for own in (result.words, result.hits)
     )
+    return dataclasses.replace(result, duration=duration - result.start, words=words, hits=hits)
 
 
 def _best_combinations(

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 
 from harpynet.language.automaton import NO_STATE
-from harpynet.network.network import END, Network
+from harpynet.network.network import Network, first_place
 
 
 def language_costs(network: Network, route: Sequence[Sequence]) -> list[float]:
@@ -20,14 +20,13 @@ def language_costs(network: Network, route: Sequence[Sequence]) -> list[float]:
 def word_cost(network: Network, state: int, spelling: int, target: int) -> float:
     """The cheapest way from one state to another by a pronunciation, backing off as needed."""
     tables = network.tables
-    while tables.spelling[spelling - 1] != END:
-        spelling -= 1
-    spellings, least, paid = tables.arcs["spelling"], math.inf, 0.0
+    spelling, spellings = first_place(tables, spelling), tables.arcs["spelling"].data
+    least, paid = math.inf, 0.0
     while state != NO_STATE:
-        first_arc, end_arc, state, backoff_cost, *_ = tables.states[state].item()
+        first_arc, end_arc, state, backoff_cost, *_ = tables.states.item(state)
         arc = bisect.bisect_left(spellings, spelling, first_arc, end_arc)
         while arc < end_arc and spellings[arc] == spelling:
-            _, arc_target, cost = tables.arcs[arc].item()
+            _, arc_target, cost = tables.arcs.item(arc)
             if arc_target == target:
                 least = min(least, paid + cost)
             arc += 1

@@ -84,3 +84,11 @@ class Network:
     @property
     def n_bytes(self) -> int:
         return sum(table.nbytes for table in self.tables)
+
+
+def first_place(tables: Tables, place: int) -> int:
+    """Where in `spelling` the pronunciation that holds a place begins."""
+    spelling = tables.spelling.data  # a memoryview gives up single items far more quickly
+    while spelling[place - 1] != END:
+        place -= 1
+    return place

@@ -99,4 +99,4 @@ def joined_pieces(text: str) -> str:
 
 def is_letter_piece(name: str) -> bool:
     """Whether more of its word is to come."""
-    return not (piece_in(name) or DELIMITER).endswith(DELIMITER)
+    return name.startswith("<+") and not (piece_in(name) or DELIMITER).endswith(DELIMITER)

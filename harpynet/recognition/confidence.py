@@ -46,7 +46,7 @@ def gather(engine: Engine, decoded: Decoded, path: Hypothesis, temperature: floa
     acoustic_cost -= objective.pause_cost * path.n_pauses
     excess = _limited((acoustic_cost - baseline[-1]) / max(lengths.sum(), 1))
 
-    beside = np.pad(log_odds, 1, mode="edge")
+    beside = np.concatenate([log_odds[:1], log_odds, log_odds[-1:]])
     by_step = [
         np.ones(len(log_odds)),
         log_odds,

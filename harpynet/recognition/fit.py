@@ -13,7 +13,7 @@ import numpy as np
 
 from harpynet.arrays import Float32Array, Float64Array
 from harpynet.network.filler import Filler
-from harpynet.network.network import ARC, END, Network
+from harpynet.network.network import ARC, Network, first_place
 from harpynet.search.decoder import Decoder
 from harpynet.search.hypothesis import Hypothesis, Span, Step
 from harpynet.search.workspace import Detail
@@ -70,10 +70,7 @@ def _along(network: Network, route: Sequence[Step]) -> Network:
     """The network of one route, whose columns are numbered as its costs are."""
     tables, arcs = network.tables, np.zeros(len(route), ARC)
     for index, step in enumerate(route):
-        first = step.spelling
-        while tables.spelling[first - 1] != END:
-            first -= 1
-        arcs[index] = first, index + 1, 0.0
+        arcs[index] = first_place(tables, step.spelling), index + 1, 0.0
     states = tables.states[[network.start, *(step.state for step in route)]]
     states["first_arc"] = np.arange(len(states))
     states["end_arc"] = np.minimum(states["first_arc"] + 1, len(arcs))

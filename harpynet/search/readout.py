@@ -1,6 +1,5 @@
 """Reads words off a path: each arc is a word, or, where units are letters, maybe part of one."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from harpynet.acoustic.ctc.pieces import SPACE, text_of
 from harpynet.arrays import Float64Array, Int64Array
-from harpynet.network.network import END, Network
+from harpynet.network.network import Network, first_place
 from harpynet.network.open_vocabulary import is_letter_piece, joined_pieces
 from harpynet.search.hypothesis import Hypothesis, Span, Step
 from harpynet.search.lattice import Lattice
@@ -130,20 +129,18 @@ class PieceWords(SpelledWords):
 
 def count_phones(network: Network, path: Hypothesis) -> Int64Array:
     """Of each step of the route."""
-    spelling, counts = network.tables.spelling, []
-    for step in path.route:
-        counts.append(
-            next(n for n in itertools.count(1) if spelling.item(step.spelling - n) == END)
-        )
-    return np.array(counts)
+    lasts = [step.spelling for step in path.route]
+    return np.array([last + 1 - first_place(network.tables, last) for last in lasts])
 
 
 def whole_words(path: Hypothesis) -> Iterator[tuple[Span, slice]]:
     """Each word, up to its delimiter or last piece, and the steps of the path that spell it."""
     first = 0
     for last, step in enumerate(path.route):
-        if not is_letter_piece(path.words[last].label):
-            spans = path.words[first : last + 1]
-            text = joined_pieces(" ".join(span.label for span in spans))
-            yield Span(text, spans[0].start, step.frame), slice(first, last + 1)
+        text, start, _ = path.words[last]
+        if not is_letter_piece(text):
+            if first < last:
+                text = " ".join(span.label for span in path.words[first : last + 1])
+                start = path.words[first].start
+            yield Span(joined_pieces(text), start, step.frame), slice(first, last + 1)
             first = last + 1

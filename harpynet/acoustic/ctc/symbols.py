@@ -114,8 +114,8 @@ class Symbols(abc.ABC):
     def _with_blank(self, log_probs: ArrayLike) -> Float32Array:
         """With a last column for an unlisted blank, whether or not there is one."""
         scores = self.checked(log_probs)
-        missing = len(self.labels) + 1 - scores.shape[1]
-        return np.pad(scores, [(0, 0), (0, missing)], constant_values=-np.inf)
+        missing = len(scores), len(self.labels) + 1 - scores.shape[1]
+        return np.hstack([scores, np.full(missing, -np.inf, np.float32)])
 
     def checked(self, log_probs: ArrayLike) -> Float32Array:
         try:
