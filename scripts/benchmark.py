@@ -1,71 +1,83 @@
-"""Measures the figures in docs/performance.md, beside the peers, in one run.
+"""Measures speed and memory, beside the peers. Run it in a clone, on an idle Linux machine.
 
-    python scripts/benchmark.py DATA [PART...] [--step N]
+`--step N` takes every Nth utterance: at 6, the headlines take about a quarter of an hour.
+The parts of docs/performance.md choose their own models. `--model` is for the others.
 
-Run it in a clone, on an idle machine. With no PART, it runs those of the page's first table.
-`--step N` takes every Nth utterance: at 6, that table takes about a quarter of an hour.
-`whisper`, `ctc` and `beams` need the `neural` extra, and `cores` and `dask` the `dask` extra.
+`beams` and the parts for Whisper and CTC need the `neural` extra, and `cores` and `dask` the `dask`
+extra. `scoring`, `home_assistant` and the server's parts need the `test` extra.
 The peers come from:
 
-    pip install faster-whisper matplotlib kenlm pygtrie && pip install --no-deps pyctcdecode
+    pip install faster-whisper matplotlib kenlm flashlight-text pygtrie
+    pip install --no-deps pyctcdecode
 """
 
-import argparse
-import tempfile
-import time
-from pathlib import Path
+from common.options import positive
+from common.parts import Part, parts_parser, run_parts
 
-import benchmark_cores as cores
-import benchmark_decoding as decoding
-import benchmark_live as live
-import benchmark_processes as processes
-import benchmark_stages as stages
-from threadpoolctl import threadpool_limits
 
-HEADLINES = (
-    decoding.dictation,
-    decoding.whisper,
-    decoding.commands,
-    decoding.ctc,
-    processes.first,
-    live.partial,
-    live.feed,
-    cores.cores,
-    cores.dask,
-)
-OTHERS = (
-    stages.stages,
-    decoding.vocabulary,
-    decoding.beams,
-    live.live,
-    processes.start,
-    processes.length,
-)
-PARTS = {part.__name__: part for part in HEADLINES + OTHERS}
+def on_one_thread(*parts):
+    return [part._replace(one_thread=True) for part in parts]
+
+
+GROUPS = {
+    "The headlines of docs/performance.md, which run if no PART is named": on_one_thread(
+        Part("dictation", "speed.decoding:dictation", "both models beside PocketSphinx"),
+        Part("whisper", "speed.decoding:whisper", "the hybrid beside faster-whisper"),
+        Part("commands", "speed.decoding:commands", "orders under a grammar, beside PocketSphinx"),
+        Part("ctc", "speed.decoding:ctc", "CtcDecoder.decode beside pyctcdecode"),
+        Part("first", "speed.processes:first", "a run with no cache, beside the first release"),
+        Part("partial", "speed.live:partial", "`listen --partial` beside `transcribe`"),
+        Part("feed", "speed.live:feed", "the slowest `feed`, beside the first release"),
+        Part("cores", "speed.cores:cores", "two threads beside one"),
+        Part("dask", "speed.cores:dask", "two workers beside two threads, and a worker's loss"),
+    ),
+    "The rest of that page": on_one_thread(
+        Part("stages", "speed.stages:stages", "each stage's time, and its limit"),
+        Part("vocabulary", "speed.decoding:vocabulary", "time and errors over vocabulary size"),
+        Part("beams", "speed.decoding:beams", "errors against time; redraws docs/beams.svg"),
+        Part("live", "speed.live:live", "a stream's cost, and its slowest chunk"),
+        Part("start", "speed.processes:start", "time and memory of short whole commands"),
+        Part("length", "speed.processes:length", "time and memory as a recording grows tenfold"),
+    ),
+    "docs/neural-models.md (facebook/wav2vec2-base-960h)": [
+        Part("ctc_search", "speed.ctc:search", "the search beside flashlight-text and pyctcdecode"),
+        Part("ctc_share", "speed.ctc:share", "the share of `transcribe` outside the network"),
+        Part("ctc_precision", "speed.ctc:precision", "the default precision beside float32"),
+    ],
+    "docs/whisper.md (openai/whisper-tiny, --step 4)": [
+        Part("whisper_widths", "speed.whisper_widths:widths", "time and errors beside `generate`"),
+    ],
+    "docs/aligning.md (en-us)": [
+        Part("align_speed", "speed.alignment:speed", "time to align, and to refuse a wrong text"),
+        Part("align_memory", "speed.alignment:memory", "memory as a recording grows tenfold"),
+    ],
+    "docs/voice-control.md (en-us)": [
+        Part("listening", "speed.voice:listening", "100 keywords; run it alone, for its memory"),
+        Part("lists", "speed.voice:lists", "time to change a list of 1,000 names"),
+        Part("home_assistant", "speed.voice:home_assistant", "time to compile its sentences"),
+    ],
+    "docs/scoring.md": [
+        Part("scoring", "speed.scoring:scoring", "counting errors beside jiwer; reads no DATA"),
+    ],
+    "docs/server.md, on loopback (en-us-hybrid, and en-us for server_memory)": [
+        Part("server_latency", "speed.server:latency", "an order, beside a PocketSphinx process"),
+        Part("server_commands", "speed.server:commands", "delays of 40 live streams of orders"),
+        Part("server_dictation", "speed.server:dictation", "delays of 25 streams of dictation"),
+        Part("server_memory", "speed.server:memory", "memory over good and bad requests"),
+    ],
+}
 
 
 def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__,
-        epilog=f"Parts: {', '.join(PARTS)}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    parser.add_argument("data", type=Path, help="laid out as in docs/accuracy.md")
-    parser.add_argument("parts", nargs="*", metavar="PART")
-    parser.add_argument("--step", type=int, default=1)
-    arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(PARTS):
-        parser.error(f"there is no part {', '.join(unknown)}; choose from {', '.join(PARTS)}")
-    with threadpool_limits(1), tempfile.TemporaryDirectory() as scratch:
-        for part in [PARTS[name] for name in arguments.parts] or HEADLINES:
-            print(f"\n{part.__name__}", flush=True)
-            began = time.perf_counter()
-            try:
-                for line in part(arguments.data.resolve(), arguments.step, Path(scratch)):
-                    print(f"  {line}", flush=True)
-            except ModuleNotFoundError as error:
-                print(f"  not measured: {error}; see --help")
-            print(f"  (took {time.perf_counter() - began:.0f} s)")
+    parser = parts_parser(__doc__, GROUPS)
+    add = parser.add_argument_group("options of some parts").add_argument
+    add("--set", help="the test set to align (libri-dev)")
+    add("--hours", type=float, help="of listening (1)")
+    add("--streams", type=positive, help="that the server holds at once (40 or 25)")
+    add("--seconds", type=positive, help="for which streams are begun (45)")
+    add("--protocol", choices=["vosk", "wyoming"], action="append", help="of the streams (both)")
+    add("--requests", type=positive, help="for server_memory (5000)")
+    run_parts(parser, GROUPS)
 
 
 if __name__ == "__main__":

@@ -3,17 +3,17 @@
     python scripts/fit_alignment.py DATA [--model NAME]
 
 Parts of libri-other-dev and voice-dev are aligned with texts in which one word in twenty is wrong.
-libri-dev is left for scripts/measure_alignment.py.
+libri-dev is left for the `doubts` part of scripts/measure_accuracy.py.
 """
 
-import argparse
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from altered_texts import joined, replaced
 from scipy.optimize import minimize
 
+from common.altered_texts import joined, replaced
+from common.options import add_model, data_parser
 from harpynet import Recognizer
 from harpynet.alignment.aligner import Transcript, with_gaps
 from harpynet.alignment.confidence import evidence
@@ -54,11 +54,8 @@ def fit(name, rows, right):
 
 
 def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("data", type=Path, help="the folder of test sets")
-    parser.add_argument("--model", default="en-us")
+    parser = data_parser(__doc__)
+    add_model(parser)
     parser.add_argument("--texts", type=int, default=3, help="how many for each recording")
     options = parser.parse_args()
     recognizer, found = Recognizer(options.model, jobs=1), []

@@ -7,7 +7,6 @@ rest. Command weights are checked in the same way, by clips, and then fitted aga
 A table then shows what each threshold would do, for choosing the model's `min_confidence`.
 """
 
-import argparse
 import logging
 import tempfile
 from collections import defaultdict
@@ -16,11 +15,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import speech_sets as sets
 from scipy.optimize import minimize
 from scipy.special import expit
 from scipy.stats import rankdata
 
+from common import CLONE
+from common import speech_sets as sets
+from common.options import add_model, add_step, data_parser
 from harpynet import Recognizer, load_model
 from harpynet.acoustic.calibration import Calibration
 from harpynet.features.segmenting import open_audio
@@ -29,8 +30,6 @@ from harpynet.recognition.confidence import gather
 from harpynet.recognition.tasks import Searched
 from harpynet.text.words import split_words
 from harpynet.wer.alignment import align_words
-
-ROOT = Path(__file__).parents[1]
 
 
 class Kind(NamedTuple):
@@ -108,7 +107,7 @@ def command_tasks(data, folder, step, near_miss):
         own = [clip for clip in coffee if sets.drink_of(clip) == drink]
         yield "near misses", sets.coffee_without(data, folder, drink), own, Kind(near_miss)
     yield "talk, as orders", orders, talk, FOREIGN
-    yield "talk, as orders", ROOT / "lexicons" / "coffee" / "coffee.jsgf", talk[::2], FOREIGN
+    yield "talk, as orders", CLONE / "lexicons" / "coffee" / "coffee.jsgf", talk[::2], FOREIGN
     yield "one word, as orders", orders, commands[::2], STRAY_WORD
     unrelated = [c for c in talk[::2] if not any(sets.says(c, word) for word in sets.COMMANDS)]
     yield "talk, as one word", short, unrelated, FOREIGN
@@ -225,11 +224,10 @@ def words(data, model, step):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+    parser = data_parser(__doc__)
     parser.add_argument("parts", nargs="*", default=["commands", "words"])
-    parser.add_argument("--model", default="en-us")
-    parser.add_argument("--step", type=int, default=1, help="use every n-th clip")
+    add_model(parser)
+    add_step(parser)
     parser.add_argument(
         "--near-miss",
         type=float,

@@ -8,15 +8,14 @@ The model's present weights and the new ones are then checked on the wake words,
 amounts added to its first weight.
 """
 
-import argparse
 import itertools
 import logging
-from pathlib import Path
 
 import numpy as np
-import speech_sets as sets
 from scipy.optimize import minimize
 
+from common import speech_sets as sets
+from common.options import add_model, add_step, data_parser
 from harpynet import Recognizer, load_model
 from harpynet.features.segmenting import open_audio
 
@@ -70,10 +69,9 @@ def check(data, model, step, candidates):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--model", default="en-us")
-    parser.add_argument("--step", type=int, default=1, help="use every n-th clip")
+    parser = data_parser(__doc__)
+    add_model(parser)
+    add_step(parser)
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     clips = [c for name in sets.READ_SETS for c in sets.load(arguments.data, name, arguments.step)]

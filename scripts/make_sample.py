@@ -7,8 +7,6 @@ Piper's output varies from run to run. So that the samples are clear speech by a
 than our own, the first rendering that PocketSphinx transcribes correctly is the one kept.
 """
 
-from pathlib import Path
-
 import numpy as np
 import pocketsphinx
 import soundfile
@@ -16,7 +14,10 @@ import soxr
 from huggingface_hub import hf_hub_download
 from piper import PiperVoice, SynthesisConfig
 
-SAMPLES = Path(__file__).resolve().parents[1] / "samples"
+from common import CLONE
+from common.options import script_parser
+
+SAMPLES = CLONE / "samples"
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 SENTENCES = {
     "dictation": "we are going to the market this afternoon",
@@ -54,6 +55,7 @@ def heard(samples, grammar):
 
 
 def main():
+    script_parser(__doc__).parse_args()
     files = [hf_hub_download("rhasspy/piper-voices", name) for name in (VOICE, VOICE + ".json")]
     voice = PiperVoice.load(*files)
     for name, sentence in SENTENCES.items():

@@ -1,181 +1,71 @@
-"""Measures the figures in docs/accuracy.md.
+"""Measures accuracy. Run it in a clone.
 
-python scripts/measure_accuracy.py DATA [words orders rejection long live alternatives hotwords]
-
-`--model NAME` measures another model.
+The model is en-us unless a heading below names another. The parts of docs/training.md make their
+own. `hybrid` and the parts for Whisper and CTC need the `neural` extra, and `home_assistant` the
+`test` extra.
 """
 
-import argparse
-import random
-import tempfile
-from collections import Counter
-from functools import partial
 from pathlib import Path
 
-import numpy as np
-import speech_sets as sets
-from speech_sets import CHUNK, errors, wer
+from common.options import positive
+from common.parts import Part, parts_parser, run_parts
 
-from harpynet import Recognizer
-from harpynet.text.words import split_words
-from harpynet.threads import count_jobs, ordered_map
-
-
-def whole(recognizer, clip):
-    return recognizer.transcribe(clip.samples, sets.RATE)
-
-
-def streamed(recognizer, clip):
-    stream = recognizer.stream(sets.RATE)
-    for start in range(0, len(clip.samples), CHUNK):
-        stream.feed(clip.samples[start : start + CHUNK])
-    return stream.finish()
-
-
-def decode_clips(clips, how=whole, **options):
-    recognizer = Recognizer(jobs=1, **options)
-    return list(ordered_map(lambda clip: how(recognizer, clip), clips, count_jobs(None)))
-
-
-def texts_of(results):
-    return [result.text for result in results]
-
-
-def right(clips, results):
-    return np.array(
-        [sets.is_right(c, r.text, r.slots) for c, r in zip(clips, results, strict=True)]
-    )
-
-
-def confidences(results):
-    return np.array([result.confidence or 0 for result in results])
-
-
-def accepted(results):
-    return np.mean([result.status == "ok" for result in results])
-
-
-def words(data, decode):
-    grammars = data / "grammars"
-    an4 = {"lm": grammars / "an4.arpa"}
-    own = {**an4, "lexicon": grammars / "an4.dic"}
-    for name, options in [
-        ("libri-dev", {}),
-        ("libri-other-dev", {}),
-        ("voice-dev", {}),
-        ("an4-test", an4),
-        ("an4-test", {**own, "model": data / "sphinx-models" / "an4_ci_cont"}),
-        ("an4-test", {**own, "model": data / "sphinx-models" / "hub4wsj_sc_8k"}),
-        ("commands-dev", {"grammar": grammars / "commands.jsgf", "min_confidence": 0}),
-        ("commands-dev", {"grammar": grammars / "commands.jsgf"}),
-        ("digits-test", {"grammar": grammars / "digit.jsgf", "min_confidence": 0}),
-        ("digits-test", {"grammar": grammars / "digit.jsgf"}),
-    ]:
-        clips = sets.load(data, name)
-        shown = " ".join(f"{key}={Path(str(value)).name}" for key, value in options.items())
-        yield f"{name} {shown}: WER {wer(clips, texts_of(decode(clips, **options))):.2%}"
-
-
-def orders(data, decode):
-    grammar, clean = data / "grammars" / "coffee.jsgf", sets.load(data, "coffee-dev")
-    for name, clips in ("clean", clean), ("in noise", sets.in_kitchen_noise(data, clean)):
-        forced = right(clips, decode(clips, grammar=grammar, min_confidence=0)).mean()
-        default = right(clips, decode(clips, grammar=grammar)).mean()
-        yield f"coffee-dev {name}: {forced:.1%} right, and {default:.1%} with rejection on"
-
-
-def rejection(data, decode):
-    grammar, commands = data / "grammars" / "coffee.jsgf", sets.load(data, "commands-dev")
-    for name, clips in ("libri-dev", sets.load(data, "libri-dev")), ("commands-dev", commands):
-        yield f"coffee grammar rejects {1 - accepted(decode(clips, grammar=grammar)):.1%} of {name}"
-    noise = decode(sets.kitchen_clips(data), grammar=data / "grammars" / "commands.jsgf")
-    yield f"{accepted(noise):.1%} of {len(noise)} clips of kitchen noise are one of the commands"
-    with tempfile.TemporaryDirectory() as folder:
-        for half in sets.COMMANDS[:4], sets.COMMANDS[4:]:
-            path = sets.phrase_list(Path(folder), half)
-            scores = confidences(decode(commands, grammar=path, min_confidence=0))
-            inside = np.array([clip.utterance.text.lower() in half for clip in commands])
-            curve = {
-                threshold: (
-                    (scores[~inside] >= threshold).mean(),
-                    (scores[inside] < threshold).mean(),
-                )
-                for threshold in np.arange(101) / 100
-            }
-            yield f"{', '.join(half)}: equal error rate {min(map(max, curve.values())):.1%}"
-            for threshold in 0.1, 0.25, 0.5, 0.7, 0.9:
-                yield "  at {}: {:.1%} false accepts, {:.1%} false rejects".format(
-                    threshold, *curve[threshold]
-                )
-        coffee = sets.load(data, "coffee-dev")
-        results = [
-            result
-            for drink in sets.DRINKS
-            for result in decode(
-                [clip for clip in coffee if sets.drink_of(clip) == drink],
-                grammar=sets.coffee_without(data, Path(folder), drink),
-            )
-        ]
-    yield f"orders accepted with their drink taken out of the grammar: {accepted(results):.1%}"
-
-
-def long(data, decode):
-    clips = sets.load(data, "libri-dev")
-    (result,) = decode([sets.Clip(None, np.concatenate([clip.samples for clip in clips]))])
-    reference = " ".join(clip.utterance.text for clip in clips)
-    rate = errors(reference, result.text) / len(split_words(reference))
-    yield f"libri-dev as one recording, cut into {len(result.utterances)}: WER {rate:.2%}"
-
-
-def live(data, decode):
-    clips = sets.load(data, "libri-dev")
-    yield f"libri-dev streamed: WER {wer(clips, texts_of(decode(clips, streamed))):.2%}"
-    clips = sets.load(data, "coffee-dev")
-    results = decode(clips, streamed, grammar=data / "grammars" / "coffee.jsgf", min_confidence=0)
-    yield f"coffee-dev streamed: {right(clips, results).mean():.1%} right"
-
-
-def alternatives(data, decode):
-    clips = sets.load(data, "libri-dev")
-    results = decode(clips, nbest=10)
-    oracle = [
-        min(texts_of(result.alternatives), key=lambda t: errors(clip.utterance.text, t), default="")
-        for clip, result in zip(clips, results, strict=True)
-    ]
-    yield f"libri-dev: {wer(clips, texts_of(results)):.2%}, best of ten {wer(clips, oracle):.2%}"
-
-
-def hotwords(data, decode):
-    clips, plain = sets.load(data, "libri-dev"), Recognizer()
-    references = [split_words(clip.utterance.text) for clip in clips]
-    said = set().union(*references)
-    lacking = said - set(plain.network.words)
-    others = [word for word in plain.model.pronouncer().words() if word not in said]
-    for name, given in [
-        ("no hotwords", []),
-        (f"the {len(lacking)} words that the trigram lacks", lacking),
-        ("1,000 words that nobody says", random.Random(0).sample(others, 1000)),
-    ]:
-        texts = texts_of(decode(clips, hotwords=given))
-        wanted = [Counter(word for word in words if word in lacking) for words in references]
-        found = sum(
-            (w & Counter(split_words(t))).total() for w, t in zip(wanted, texts, strict=True)
-        )
-        share = found / sum(map(Counter.total, wanted))
-        yield f"libri-dev, {name}: WER {wer(clips, texts):.2%}; {share:.0%} of those lacking found"
+GROUPS = {
+    "docs/accuracy.md, whose parts run if no PART is named": [
+        Part("words", "accuracy.recognition:words", "word errors on each test set"),
+        Part("orders", "accuracy.recognition:orders", "orders right, clean and in noise"),
+        Part("rejection", "accuracy.recognition:rejection", "speech and noise outside a grammar"),
+        Part("long", "accuracy.recognition:long", "word errors in one long recording"),
+        Part("live", "accuracy.recognition:live", "words and orders when they are streamed"),
+        Part("alternatives", "accuracy.recognition:alternatives", "word errors of the best of ten"),
+        Part("hotwords", "accuracy.recognition:hotwords", "word errors with and without hotwords"),
+    ],
+    "docs/voice-control.md": [
+        Part("wake_words", "accuracy.voice:wake_words", "misses and false alarms, in files"),
+        Part("wake_words_live", "accuracy.voice:wake_words_live", "misses and false alarms, live"),
+        Part("other_phrases", "accuracy.voice:other_phrases", "spotting phrases of read speech"),
+        Part("waking", "accuracy.voice:waking", "orders with and without their wake word"),
+        Part("talker", "accuracy.voice:talker", "orders right under another talker"),
+        Part("near_misses", "accuracy.voice:near_misses", "orders taken that the grammar lacks"),
+        Part("free_text", "accuracy.voice:free_text", "word errors of dictation within a grammar"),
+        Part("latency", "accuracy.voice:latency", "live commands right, and the audio waited for"),
+        Part("home_assistant", "accuracy.voice:home_assistant", "intents that agree with hassil's"),
+    ],
+    "docs/aligning.md": [
+        Part("gaps", "accuracy.alignment:gaps", "word times when text is left out or added"),
+        Part("doubts", "accuracy.alignment:doubts", "replaced words that get a low confidence"),
+    ],
+    "docs/training.md, in word errors": [
+        Part("an4", "accuracy.training:an4", "a GMM trained on an4-train"),
+        Part("hybrid", "accuracy.training:hybrid", "a hybrid trained on an4-train"),
+        Part("held_back", "accuracy.training:held_back", "a GMM on held-back speakers of that set"),
+        Part("adapted", "accuracy.training:adapted", "en-us adapted on an4-train"),
+        Part("voice", "accuracy.training:voice", "en-us adapted to one voice at a time"),
+        Part("speakers", "accuracy.training:speakers", "en-us with --adapt, on libri-dev"),
+        Part("digits", "accuracy.training:digits", "each speaker, with a GMM trained on the rest"),
+    ],
+    "docs/neural-models.md (facebook/wav2vec2-base-960h)": [
+        Part("ctc_words", "accuracy.ctc:words", "word errors, beside greedy decoding"),
+        Part("ctc_orders", "accuracy.ctc:orders", "orders right, clean and in noise"),
+    ],
+    "docs/whisper.md (openai/whisper-tiny)": [
+        Part("whisper_rankings", "accuracy.whisper_rankings:rankings", "errors under each ranking"),
+    ],
+    "docs/lexicons.md": [
+        Part("spelling", "accuracy.spelling:spelling", "guessed pronunciations; reads no DATA"),
+    ],
+}
 
 
 def main():
-    every = words, orders, rejection, long, live, alternatives, hotwords
-    parts = {part.__name__: part for part in every}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", default=parts)
-    parser.add_argument("--model", default="en-us")
-    arguments = parser.parse_args()
-    for name in arguments.parts:
-        for line in parts[name](arguments.data, partial(decode_clips, model=arguments.model)):
-            print(line, flush=True)
+    parser = parts_parser(__doc__, GROUPS)
+    add = parser.add_argument_group("options of some parts").add_argument
+    add("--set", help="to align or to rank (libri-dev); whisper_rankings also has noise and joined")
+    add("--seed", type=int, help="chooses the words that are altered, or held out of spelling (0)")
+    add("-j", "--jobs", type=positive, help="threads for training (every core)")
+    add("--default-only", action="store_true", default=None, help="only Whisper's default ranking")
+    add("--lexicon", type=Path, help="for spelling (the en-us dictionary)")
+    run_parts(parser, GROUPS)
 
 
 if __name__ == "__main__":

@@ -3,17 +3,15 @@
 python scripts/train_an4.py DATA
 """
 
-import argparse
-from pathlib import Path
-
 import harpynet
+from common import CLONE
+from common.options import data_parser
 
-OUTPUT = Path(__file__).resolve().parents[1] / "models" / "an4"
+OUTPUT = CLONE / "models" / "an4"
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+    parser = data_parser(__doc__)
     parser.add_argument("-j", "--jobs", type=int)
     arguments = parser.parse_args()
     speech, lexicon = arguments.data / "speech/an4-train", arguments.data / "grammars/an4.dic"

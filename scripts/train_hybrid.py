@@ -13,10 +13,9 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
-import hybrid_corpora
 import numpy as np
-from model_labels import model_labelled
 
+from common.options import script_parser
 from harpynet.acoustic.hybrid.encoder import Encoder, read_encoder
 from harpynet.acoustic.hybrid.folder import Hybrid, read_hybrid, write_hybrid
 from harpynet.acoustic.hybrid.log_mel import FRAME_LENGTH, SAMPLE_RATE
@@ -28,6 +27,8 @@ from harpynet.training.hybrid.examples import Example, hybrid_units, silence_sen
 from harpynet.training.hybrid.labels import label_utterances
 from harpynet.training.hybrid.recipe import Recipe
 from harpynet.training.hybrid.runs import Progress, Run, train_hybrid
+from hybrid_recipe import corpora
+from hybrid_recipe.model_labels import model_labelled
 
 ENCODER = "openai/whisper-tiny"
 CORPORA = ("librispeech", "common_voice", "speechocean")
@@ -78,7 +79,7 @@ def main() -> None:
         utterance
         for name in CORPORA
         for folder in getattr(options, name)
-        for utterance in getattr(hybrid_corpora, name)(folder)
+        for utterance in getattr(corpora, name)(folder)
     ]
     transcribed, others = [u for u in every if u.text], [u for u in every if not u.text]
     first = train(aligned(transcribed, gmm), FIRST, "-first")
@@ -105,9 +106,7 @@ def drawn_back(hybrid: Hybrid, share: float) -> Arrays:
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = script_parser(__doc__)
     for name in (*CORPORA, "noise"):
         parser.add_argument("--" + name.replace("_", "-"), type=Path, action="append", default=[])
     parser.add_argument(

@@ -1,11 +1,8 @@
-"""Measures the figures in docs/server.md. It starts `harpynet serve` on loopback. Linux only.
+"""The parts of benchmark.py that start `harpynet serve` on loopback. Linux only.
 
-    python scripts/server_load.py DATA [PART...] [--model NAME]
-
-Run it on an idle machine. The clients run in this process, on the same cores as the server.
+The clients run in this process, on the same cores as the server.
 """
 
-import argparse
 import asyncio
 import collections
 import contextlib
@@ -24,16 +21,19 @@ from typing import NamedTuple
 
 import httpx2
 import numpy as np
-import peer
 import soundfile
-import speech_sets as sets
 from websockets.asyncio.client import connect
 from websockets.sync.client import connect as connect_and_wait
 from wyoming.audio import AudioChunk, AudioStop
 from wyoming.client import AsyncTcpClient
 
+from common import pocketsphinx_peer as peer
+from common import speech_sets as sets
+
 HOST = "127.0.0.1"
 REPEATS = 15
+HYBRID = "en-us-hybrid"
+SECONDS = 45  # for which streams are begun
 CONFIG = json.dumps({"config": {"sample_rate": sets.RATE}})
 
 
@@ -70,10 +70,6 @@ def serving(*options):
             process.terminate()
 
 
-def pcm(samples):
-    return np.round(np.clip(samples * 32768, -32768, 32767)).astype("<i2").tobytes()
-
-
 def wav(samples):
     soundfile.write(file := io.BytesIO(), samples, sets.RATE, format="WAV")
     return file.getvalue()
@@ -91,7 +87,7 @@ class Tally:
 async def in_real_time(clip):
     """Each chunk when a microphone would have it, with that time. A late one does not put off
     the rest, so time that the server loses counts against it."""
-    data, began = pcm(clip.samples), time.monotonic()
+    data, began = sets.pcm(clip.samples), time.monotonic()
     for start in range(0, len(data), 2 * sets.CHUNK):
         chunk = data[start : start + 2 * sets.CHUNK]
         due = began + (start + len(chunk)) / 2 / sets.RATE
@@ -148,15 +144,14 @@ async def hold_streams(server, speak, clips, n_streams, seconds):
     return tally
 
 
-def live(arguments, name, n_streams, *options):
-    clips, n_streams = sets.load(arguments.data, name, 2), arguments.streams or n_streams
+def live(clips, n_streams, seconds, chosen, *options):
     protocols = {"vosk": speak_to_vosk, "wyoming": speak_to_wyoming}
-    with serving("--model", arguments.model or "en-us-hybrid", *options) as server:
-        for protocol in arguments.protocol or protocols:
+    with serving(*options) as server:
+        for protocol in chosen or protocols:
             before = server.processor_seconds()
-            load = hold_streams(server, protocols[protocol], clips, n_streams, arguments.seconds)
+            load = hold_streams(server, protocols[protocol], clips, n_streams, seconds)
             tally = asyncio.run(load)
-            audio = sum(len(clip.samples) for clip in tally.clips) / sets.RATE
+            audio = sets.seconds(tally.clips)
             yield f"{protocol}, {n_streams} streams, {len(tally.clips)} recordings"
             yield f"  from the end of the audio to its result: {spread(tally.delays)}"
             if tally.early_delays:
@@ -178,34 +173,35 @@ def spread(delays):
     )
 
 
-def commands(arguments):
-    yield from live(arguments, "coffee-dev", 40, "--grammar", arguments.grammar)
+def commands(data, model=HYBRID, streams=40, seconds=SECONDS, protocol=()):
+    options = "--model", model, "--grammar", data / "grammars" / "coffee.jsgf"
+    yield from live(sets.load(data, "coffee-dev", 2), streams, seconds, protocol, *options)
 
 
-def dictation(arguments):
-    yield from live(arguments, "libri-dev", 25)
+def dictation(data, model=HYBRID, streams=25, seconds=SECONDS, protocol=()):
+    yield from live(sets.load(data, "libri-dev", 2), streams, seconds, protocol, "--model", model)
 
 
 # One command
 
 
-def latency(arguments):
+def latency(data, model=HYBRID):
     """The peer is a process that loads its model and the same grammar, and decodes the file."""
-    clips = sets.load(arguments.data, "coffee-dev", 8)
-    spoken = [np.frombuffer(peer.endpointed(pcm(clip.samples)), "<i2") for clip in clips]
+    clips, grammar = sets.load(data, "coffee-dev", 8), data / "grammars" / "coffee.jsgf"
+    spoken = [np.frombuffer(peer.endpointed(sets.pcm(clip.samples)), "<i2") for clip in clips]
     samples = min(spoken, key=lambda samples: abs(len(samples) - 3 * sets.RATE))
     program = (
-        "import sys, peer; decoder = peer.grammar_decoder(sys.argv[1]); "
+        "import sys, pocketsphinx_peer as peer; decoder = peer.grammar_decoder(sys.argv[1]); "
         "print(peer.transcribe(decoder, open(sys.argv[2], 'rb').read()[44:]))"
     )
-    options = "--model", arguments.model or "en-us-hybrid", "--grammar", arguments.grammar
+    options = "--model", model, "--grammar", grammar
     with (
         serving(*options) as server,
         server.client() as client,
         tempfile.NamedTemporaryFile(buffering=0) as file,
     ):
         file.write(audio := wav(samples))
-        command = [sys.executable, "-c", program, arguments.grammar, file.name]
+        command = [sys.executable, "-c", program, grammar, file.name]
         ways = {
             "harpynet serve": lambda: (
                 client.post(
@@ -235,9 +231,9 @@ def latency(arguments):
 # Memory
 
 
-def memory(arguments):
-    clips, draw = sets.load(arguments.data, "commands-dev", 10), random.Random(0)
-    grammar = arguments.data / "grammars" / "commands.jsgf"
+def memory(data, model="en-us", requests=5000):
+    clips, draw = sets.load(data, "commands-dev", 10), random.Random(0)
+    grammar = data / "grammars" / "commands.jsgf"
     statuses = collections.Counter()
 
     def post(audio, path="/v1/recognize", **fields):
@@ -249,9 +245,9 @@ def memory(arguments):
     def hang_up(audio, share, **fields):
         request = client.build_request("POST", "/v1/recognize", files={"file": audio}, data=fields)
         headers = b"".join(b"%s: %s\r\n" % pair for pair in request.headers.raw)
-        data = b"POST /v1/recognize HTTP/1.1\r\n" + headers + b"\r\n" + request.read()
+        message = b"POST /v1/recognize HTTP/1.1\r\n" + headers + b"\r\n" + request.read()
         with socket.create_connection((HOST, server.port)) as connection:
-            connection.sendall(data[: round(share * len(data))])
+            connection.sendall(message[: round(share * len(message))])
             time.sleep(draw.uniform(0, 0.01))
 
     def stream(audio, ends):
@@ -283,11 +279,11 @@ def memory(arguments):
         (1.5, lambda audio: asyncio.run(wyoming(audio, ends=draw.random() < 0.5))),
     ]
     weights, actions = zip(*kinds, strict=True)
-    options = "--model", arguments.model or "en-us", "--grammar", grammar
+    options = "--model", model, "--grammar", grammar
     with serving(*options) as server, server.client() as client:
-        for count, action in enumerate(draw.choices(actions, weights, k=arguments.requests), 1):
+        for count, action in enumerate(draw.choices(actions, weights, k=requests), 1):
             action(wav(draw.choice(clips).samples))
-            if count % (arguments.requests // 10) == 0:
+            if count % (requests // 10) == 0:
                 time.sleep(0.5)
                 health, n_files = client.get("/health").json(), count_files(server.pid)
                 yield (
@@ -300,28 +296,3 @@ def memory(arguments):
 
 def count_files(pid):
     return len([*Path(f"/proc/{pid}/fd").iterdir()])
-
-
-PARTS = {part.__name__: part for part in (latency, commands, dictation, memory)}
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, epilog=f"Parts: {', '.join(PARTS)}")
-    parser.add_argument("data", type=Path, help="laid out as in docs/accuracy.md")
-    parser.add_argument("parts", nargs="*", default=PARTS, metavar="PART")
-    parser.add_argument("--model", help="default: en-us-hybrid, and en-us for memory")
-    parser.add_argument("--streams", type=int, help="default: 40 of commands, 25 of dictation")
-    parser.add_argument("--seconds", type=int, default=45, help="for which streams are begun")
-    parser.add_argument("--protocol", choices=["vosk", "wyoming"], action="append")
-    parser.add_argument("--requests", type=int, default=5000, help="for memory")
-    arguments = parser.parse_args()
-    arguments.data = arguments.data.resolve()
-    arguments.grammar = arguments.data / "grammars" / "coffee.jsgf"
-    for name in arguments.parts:
-        print(f"\n{name}")
-        for line in PARTS[name](arguments):
-            print(f"  {line}", flush=True)
-
-
-if __name__ == "__main__":
-    main()

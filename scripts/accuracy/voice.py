@@ -1,40 +1,20 @@
-"""Measures the figures in docs/voice-control.md.
+"""Wake words and commands, for docs/voice-control.md."""
 
-    python scripts/measure_voice.py DATA [PART...] [--model NAME] [--step N]
-
-`listening`, `lists` and `home_assistant` time the processor, so run them on a quiet machine.
-"""
-
-import argparse
 import json
-import logging
 import random
-import resource
 import tempfile
-import time
-from importlib.resources import files
 from pathlib import Path
 
+import hassil
 import numpy as np
-import speech_sets as sets
-from speech_sets import CHUNK, RATE, Clip
 
-from harpynet import Grammar, Recognizer, load_model, read_grammar
+from common import speech_sets as sets
+from common.speech_sets import CHUNK, RATE, Clip, accepted
+from common.voice_bench import Bench, home_lists, home_sentences
+from harpynet import Grammar, read_grammar
 
 SENSITIVITIES = 0.2, 0.5, 0.8
 LEFT_OUT = ("americano", "cappuccino", "mocha"), ("coffee", "espresso", "latte")
-
-
-class Bench:
-    def __init__(self, data, model, step, hours):
-        self.data, self.model, self.step, self.hours = data, load_model(model), step, hours
-        self.coffee = data / "grammars" / "coffee.jsgf"
-
-    def load(self, name):
-        return sets.load(self.data, name, self.step)
-
-    def recognizer(self, **options):
-        return Recognizer(self.model, jobs=1, **options)
 
 
 def whole(recognizer, clips):
@@ -70,10 +50,6 @@ def right(clips, utterances):
     )
 
 
-def accepted(results):
-    return np.mean([result.status == "ok" for result in results])
-
-
 def behind(firsts, clips):
     return [
         Clip(clip.utterance, np.append(firsts[index % len(firsts)].samples, clip.samples))
@@ -100,7 +76,7 @@ def false_alarms(clips, hits, phrases, sensitivity):
     return f"{count} false alarms in {len(phrases) * sets.hours(clips):.1f} keyword-hours"
 
 
-def wake_words(bench, how=lambda *given: parts_of(whole(*given))):
+def spotted(bench, how):
     phrases, clean = sets.WAKE_WORDS, bench.load("wake-dev")
     spotter = bench.recognizer(keywords=phrases, sensitivity=max(SENSITIVITIES))
     other = [clip for name in [*sets.READ_SETS, "coffee-dev"] for clip in bench.load(name)]
@@ -114,12 +90,17 @@ def wake_words(bench, how=lambda *given: parts_of(whole(*given))):
         )
 
 
-def wake_words_live(bench):
-    return wake_words(bench, live)
+def wake_words(data, model="en-us", step=1):
+    yield from spotted(Bench(data, model, step), lambda *given: parts_of(whole(*given)))
 
 
-def other_phrases(bench):
+def wake_words_live(data, model="en-us", step=1):
+    yield from spotted(Bench(data, model, step), live)
+
+
+def other_phrases(data, model="en-us", step=1):
     """Not those that fit_keywords.py uses."""
+    bench = Bench(data, model, step)
     clips = bench.load("libri-dev")
     fitted = sets.cut_phrases([c for n in sets.READ_SETS for c in bench.load(n)], 300, seed=0)
     phrases = [phrase for phrase in sets.cut_phrases(clips, 130, seed=1) if phrase not in fitted]
@@ -133,36 +114,40 @@ def other_phrases(bench):
         )
 
 
-def waking(bench):
-    calls = [clip for clip in sets.load(bench.data, "wake-dev") if sets.says(clip, "computer")]
+def waking(data, model="en-us", step=1):
+    bench = Bench(data, model, step)
+    calls = [clip for clip in sets.load(data, "wake-dev") if sets.says(clip, "computer")]
     recognizer = bench.recognizer(grammar=bench.coffee, wake=["computer"])
     woken = behind(calls, orders := bench.load("coffee-dev"))
     yield f'behind "computer": {right(woken, parts_of(whole(recognizer, woken))):.1%} right'
     yield f"without it: {accepted(whole(recognizer, orders)):.1%} taken"
 
 
-def talker(bench):
+def talker(data, model="en-us", step=1):
+    bench = Bench(data, model, step)
     recognizer = bench.recognizer(grammar=bench.coffee)
-    clips = sets.under_a_talker(bench.data, bench.load("coffee-dev"))
+    clips = sets.under_a_talker(data, bench.load("coffee-dev"))
     yield f"under a talker, files: {right(clips, parts_of(whole(recognizer, clips))):.1%} right"
     yield f"under a talker, live: {right(clips, live(recognizer, clips)):.1%} right"
 
 
-def near_misses(bench):
+def near_misses(data, model="en-us", step=1):
+    bench = Bench(data, model, step)
     clips = bench.load("coffee-dev")
     results = whole(bench.recognizer(grammar=bench.coffee), clips)
     yield f"coffee-dev: {right(clips, parts_of(results)):.1%} right"
     for drinks in LEFT_OUT:
         with tempfile.TemporaryDirectory() as folder:
-            grammar = sets.coffee_without(bench.data, Path(folder), *drinks)
+            grammar = sets.coffee_without(data, Path(folder), *drinks)
             orders = [clip for clip in clips if sets.drink_of(clip) in drinks]
             share = accepted(whole(bench.recognizer(grammar=grammar), orders))
         yield f"without {', '.join(drinks)}: {share:.1%} of their {len(orders)} orders accepted"
 
 
-def free_text(bench):
+def free_text(data, model="en-us", step=1):
+    bench = Bench(data, model, step)
     clips = bench.load("libri-dev")
-    words = [clip for clip in sets.load(bench.data, "commands-dev") if sets.says(clip, "go")]
+    words = [clip for clip in sets.load(data, "commands-dev") if sets.says(clip, "go")]
     grammar = Grammar.from_text("#JSGF V1.0; grammar g; public <g> = go <DICTATION> {text};")
     results = whole(bench.recognizer(grammar=grammar), behind(words, clips))
     plain = sets.wer(clips, [result.text for result in whole(bench.recognizer(), clips)])
@@ -170,12 +155,13 @@ def free_text(bench):
     yield f'libri-dev behind "go": WER {rate:.2%}, and {plain:.2%} as plain dictation'
 
 
-def latency(bench):
+def latency(data, model="en-us", step=1):
     """On the audio's clock, from the last word's end in the file to the chunk that gave the
     result. The processor's time for that chunk comes on top."""
+    bench = Bench(data, model, step)
     quiet = np.random.default_rng(0).normal(0, 3e-4, 2 * RATE).astype(np.float32)
     for name, path in ("coffee-dev", "coffee.jsgf"), ("commands-dev", "commands.jsgf"):
-        recognizer = bench.recognizer(grammar=bench.data / "grammars" / path)
+        recognizer = bench.recognizer(grammar=data / "grammars" / path)
         clips, waits, heard = bench.load(name), [], []
         for clip, result in zip(clips, whole(recognizer, clips), strict=True):
             timed = [*heard_live(recognizer, np.append(clip.samples, quiet))]
@@ -185,54 +171,10 @@ def latency(bench):
         yield f"{name}, live: {right(clips, heard):.1%} right, median wait {np.median(waits):.2f} s"
 
 
-def listening(bench):
-    """Speech without a break, which is the most work."""
-    clips = bench.load("libri-dev")
-    phrases = sets.cut_phrases(sets.load(bench.data, "voice-dev"), 100, seed=2)
-    samples = np.concatenate([clip.samples for clip in clips])
-    with bench.recognizer(keywords=phrases).stream(RATE) as stream:
-        stream.feed(samples[: 10 * RATE])  # loads the kernels
-        began, n_chunks = time.process_time(), round(bench.hours * 3600 * RATE / CHUNK)
-        for index in range(1, n_chunks + 1):
-            stream.feed(samples[index * CHUNK % (len(samples) - CHUNK) :][:CHUNK])
-            stream.take_utterances()
-            if index % (n_chunks // 5) == 0:
-                seconds, usage = index * CHUNK / RATE, resource.getrusage(resource.RUSAGE_SELF)
-                yield (
-                    f"{len(phrases)} keywords, {seconds / 3600:.2f} hours: "
-                    f"{(time.process_time() - began) / seconds:.4f} of a core, "
-                    f"peak memory {usage.ru_maxrss / 1024:.0f} MB"
-                )
-
-
-def made_up_names(recognizer, count):
-    """Other ones each time, so that no cache has them."""
-    words = [word for word in recognizer.model.pronouncer().words() if word.isalpha()]
-    return [" ".join(random.sample(words, 2)) for _ in range(count)]
-
-
-def lists(bench):
-    grammar = Grammar.from_text("#JSGF V1.0; grammar g; public <g> = call $name {name};")
-    recognizer, seconds = bench.recognizer(grammar=grammar, lists={"name": ["sam"]}), []
-    for _ in range(5):
-        names, began = made_up_names(recognizer, 1000), time.process_time()
-        recognizer.with_options(lists={"name": names}).stream(RATE).close()
-        seconds.append(time.process_time() - began)
-    yield f"changing a list of 1,000 names: {np.median(seconds):.2f} s"
-
-
-def home_assistant(bench):
-    import hassil
-
-    path = files("home_assistant_intents") / "speech_to_phrase" / "en.json"
-    names = made_up_names(bench.recognizer(), 200)
-    domains = {domain: names[n::4] for n, domain in enumerate(["light", "cover", "fan", "lock"])}
-    given = {f"name.{domain}": own for domain, own in domains.items()}
-    given |= {"area": ["den"], "floor": ["attic"]}
-    began = time.process_time()
-    bench.recognizer(grammar=(grammar := read_grammar(path, given))).stream(RATE).close()
-    yield f"speech_to_phrase with 200 names: ready in {time.process_time() - began:.1f} s"
-
+def home_assistant(data, model="en-us", step=1):
+    bench = Bench(data, model, step)
+    domains, given = home_lists(bench.recognizer())
+    grammar = read_grammar(path := home_sentences(), given)
     named = [(name, name, {"domain": domain}) for domain, own in domains.items() for name in own]
     slots = {key: hassil.TextSlotList.from_strings(given[key]) for key in ("area", "floor")}
     slots["name"] = hassil.TextSlotList.from_tuples(named)
@@ -241,30 +183,9 @@ def home_assistant(bench):
         random.Random(0),
         [],
     )
-    for text in (grammar.sample(rng) for _ in range(300 // bench.step)):
+    for text in (grammar.sample(rng) for _ in range(300 // step)):
         if found := hassil.recognize_best(text, intents, slots, intent_context={"area": "-"}):
             values = {key: one.value for key, one in found.entities.items() if one.value != "-"}
             parse = grammar.match(text)
             agreed.append((parse.intent, parse.values) == (found.intent.name, values))
     yield f"intent and values agree on {sum(agreed)} of the {len(agreed)} that hassil matches"
-
-
-def main():
-    accuracy = wake_words, wake_words_live, other_phrases, waking, talker, near_misses, free_text
-    parts = {p.__name__: p for p in (*accuracy, latency, listening, lists, home_assistant)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
-    parser.add_argument("--model", default="en-us")
-    parser.add_argument("--step", type=int, default=1, help="use every n-th clip")
-    parser.add_argument("--hours", type=float, default=1.0, help="of listening")
-    arguments = parser.parse_args()
-    logging.disable(logging.WARNING)
-    bench = Bench(arguments.data, arguments.model, arguments.step, arguments.hours)
-    for name in arguments.parts:
-        for line in parts[name](bench):
-            print(line, flush=True)
-
-
-if __name__ == "__main__":
-    main()

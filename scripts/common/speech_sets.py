@@ -12,6 +12,7 @@ import numpy as np
 from harpynet.audio.recording import read_audio
 from harpynet.corpus.sets import read_set
 from harpynet.corpus.utterance import Utterance
+from harpynet.results import Result
 from harpynet.text.words import split_words
 from harpynet.wer.alignment import align_words
 
@@ -119,8 +120,16 @@ def cut_phrases(clips: list[Clip], count: int, seed: int) -> list[str]:
     return sorted(phrases)
 
 
+def seconds(clips: list[Clip]) -> float:
+    return sum(len(clip.samples) for clip in clips) / RATE
+
+
 def hours(clips: list[Clip]) -> float:
-    return sum(len(clip.samples) for clip in clips) / RATE / 3600
+    return seconds(clips) / 3600
+
+
+def pcm(samples: np.ndarray) -> bytes:
+    return np.round(samples * 32768).clip(-32768, 32767).astype("<i2").tobytes()
 
 
 def errors(reference: str, text: str) -> int:
@@ -136,3 +145,7 @@ def is_right(clip: Clip, text: str, slots: dict[str, str]) -> bool:
     if clip.utterance.text is not None:
         return text == clip.utterance.text.lower()
     return slots == {name: value.strip() for name, value in clip.utterance.slots.items()}
+
+
+def accepted(results: Sequence[Result]) -> float:
+    return np.mean([result.status == "ok" for result in results])

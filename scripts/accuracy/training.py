@@ -1,21 +1,16 @@
-"""Measures the figures in docs/training.md.
+"""Word errors of trained and adapted models, for docs/training.md."""
 
-python scripts/measure_training.py DATA [an4 hybrid adapted voice speakers digits held_back] [-j N]
-"""
-
-import argparse
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 
+from common import CLONE
 from harpynet import Recognizer, adapt, train
 from harpynet.batch.run import run_batch
 from harpynet.corpus.sets import read_set
 from harpynet.wer.measures import measure
-
-ROOT = Path(__file__).resolve().parents[1]
 
 
 def both_ways(utterances, jobs, **options):
@@ -32,7 +27,8 @@ def rates(counts):
     return f"WER {plain / words:.2%}, and {adapted / words:.2%} with --adapt, of {words} words"
 
 
-def an4(data, model, jobs):
+def an4(data, scratch, jobs=None):
+    model = Path(tempfile.mkdtemp(dir=scratch))
     began = time.perf_counter()
     train(data / "speech/an4-train", data / "grammars/an4.dic", model, jobs=jobs)
     yield f"trained on an4-train in {time.perf_counter() - began:.0f} s"
@@ -40,7 +36,8 @@ def an4(data, model, jobs):
     yield f"an4-test: {rates(both_ways(test, jobs, model=model, lm=data / 'grammars/an4.arpa'))}"
 
 
-def hybrid(data, model, jobs):
+def hybrid(data, scratch, jobs=None):
+    model = Path(tempfile.mkdtemp(dir=scratch))
     began = time.perf_counter()
     train(data / "speech/an4-train", data / "grammars/an4.dic", model, jobs=jobs, hybrid=True)
     yield f"trained a hybrid on an4-train in {time.perf_counter() - began:.0f} s"
@@ -50,9 +47,10 @@ def hybrid(data, model, jobs):
     yield f"an4-test: WER {counts.errors / counts.words:.2%}"
 
 
-def held_back(data, model, jobs):
+def held_back(data, scratch, step=1, jobs=None):
     """The split on which the trainer's constants were chosen."""
-    utterances = read_set(data / "speech/an4-train")
+    model = Path(tempfile.mkdtemp(dir=scratch))
+    utterances = read_set(data / "speech/an4-train")[::step]
     speakers = sorted({one.speaker for one in utterances})[2::4]
     test = [one for one in utterances if one.speaker in speakers]
     rest = [one for one in utterances if one.speaker not in speakers]
@@ -61,19 +59,21 @@ def held_back(data, model, jobs):
     yield f"{len(speakers)} held-back speakers of an4-train: {rates(found)}"
 
 
-def adapted(data, model, jobs):
-    test, lm = read_set(data / "speech/an4-test"), data / "grammars/an4.arpa"
+def adapted(data, scratch, step=1, jobs=None):
+    model = Path(tempfile.mkdtemp(dir=scratch))
+    test, lm = read_set(data / "speech/an4-test")[::step], data / "grammars/an4.arpa"
     yield f"an4-test, en-us: {rates(both_ways(test, jobs, lm=lm))}"
-    utterances = read_set(data / "speech/an4-train")
+    utterances = read_set(data / "speech/an4-train")[::step]
     for share in 1, 14:
         adapt(utterances[::share], model, jobs=jobs)
         found = both_ways(test, jobs, model=model, lm=lm)
         yield f"an4-test, en-us adapted on 1/{share} of an4-train: {rates(found)}"
 
 
-def voice(data, model, jobs):
+def voice(data, scratch, step=1, jobs=None):
     """Each speaker's own model: every other utterance adapts it, and the rest test it."""
-    utterances, before, after = read_set(data / "speech/libri-other-dev"), 0, 0
+    model = Path(tempfile.mkdtemp(dir=scratch))
+    utterances, before, after = read_set(data / "speech/libri-other-dev")[::step], 0, 0
     for speaker in sorted({one.speaker for one in utterances})[::3]:
         own = [one for one in utterances if one.speaker == speaker]
         adapt(own[::2], model, jobs=jobs)
@@ -83,36 +83,20 @@ def voice(data, model, jobs):
     yield f"libri-other-dev, adapted to each voice: {rates(after)}"
 
 
-def speakers(data, model, jobs):
-    yield f"libri-dev, en-us: {rates(both_ways(read_set(data / 'speech/libri-dev'), jobs))}"
+def speakers(data, step=1, jobs=None):
+    utterances = read_set(data / "speech/libri-dev")[::step]
+    yield f"libri-dev, en-us: {rates(both_ways(utterances, jobs))}"
 
 
-def digits(data, model, jobs):
-    utterances = read_set(data / "speech/digits-test")
+def digits(data, scratch, step=1, jobs=None):
+    model = Path(tempfile.mkdtemp(dir=scratch))
+    utterances = read_set(data / "speech/digits-test")[::step]
     options = {"grammar": data / "grammars/digit.jsgf", "min_confidence": 0}
     total = 0
     for speaker in sorted({one.speaker for one in utterances}):
         test = [one for one in utterances if one.speaker == speaker]
         rest = [one for one in utterances if one.speaker != speaker]
-        train(rest, ROOT / "lexicons/digits/digits.dict", model, jobs=jobs)
+        train(rest, CLONE / "lexicons/digits/digits.dict", model, jobs=jobs)
         total += both_ways(test, jobs, model=model, **options)
     yield f"digits-test, each speaker trained on the others: {rates(total)}"
     yield f"digits-test, en-us: {rates(both_ways(utterances, jobs, **options))}"
-
-
-def main():
-    every = an4, hybrid, adapted, voice, speakers, digits, held_back
-    parts = {part.__name__: part for part in every}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", default=parts)
-    parser.add_argument("-j", "--jobs", type=int)
-    arguments = parser.parse_args()
-    for name in arguments.parts:
-        with tempfile.TemporaryDirectory() as folder:
-            for line in parts[name](arguments.data, Path(folder), arguments.jobs):
-                print(line, flush=True)
-
-
-if __name__ == "__main__":
-    main()

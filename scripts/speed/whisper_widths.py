@@ -1,7 +1,5 @@
 """Whisper under harpynet's beam search, over B and α, beside `generate` in transformers.
 
-    python scripts/benchmark_whisper.py DATA [--model NAME] [--step 4]
-
 Each clip of libri-dev that fits Whisper's window goes in whole, on one thread. Times are CPU
 times, as fractions of what `generate` takes with five beams; every row includes the encoder.
 A search error is a clip for which a better score is known under the row's α: that of another
@@ -9,15 +7,13 @@ row's result, or of the reference. The last row is all of `Recognizer.transcribe
 cuts at pauses and times the words. The other rows count every token as length, as `generate` does.
 """
 
-import argparse
 import collections
 import time
-from pathlib import Path
 
-import speech_sets as sets
 import torch
 import transformers
 
+from common import speech_sets as sets
 from harpynet import Recognizer, beam_search
 from harpynet.seq2seq.whisper import WhisperEncoded
 from harpynet.seq2seq.whisper_decoder import TextDecoder
@@ -79,38 +75,30 @@ class Trial:
         result = self.timed([self.whole], self.recognizer.transcribe, clip.samples, sets.RATE)
         self.texts[self.whole][key] = result.text
 
-    def print(self, clips):
+    def table(self, clips):
         references = {clip.utterance.id: clip.utterance.text for clip in clips}
-        print(f"{len(clips)} clips\n")
-        print("| B | α | WER | Word errors | Search errors | Time |\n|---|---|---|---|---|---|")
+        yield f"{len(clips)} clips"
+        yield "| B | α | WER | Word errors | Search errors | Time |"
+        yield "|---|---|---|---|---|---|"
         for row, hypotheses in self.texts.items():
             score = score_transcripts(references, hypotheses)
             errors = sum(alignment.errors for alignment in score.alignments.values())
-            print(
+            yield (
                 f"| {row[0]} | {row[1]:g} | {score.wer:.2%} | {errors} "
                 f"| {self.search_errors.get(row, '')} "
                 f"| {self.seconds[row] / self.seconds[PEER]:.2f} |"
             )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--model", default="openai/whisper-tiny")
-    parser.add_argument("--step", type=int, default=4, help="use every n-th clip")
-    arguments = parser.parse_args()
+@torch.no_grad()
+def widths(data, model="openai/whisper-tiny", step=4):
     torch.set_num_threads(1)
-    torch.set_grad_enabled(False)
     transformers.logging.set_verbosity_error()
-    trial = Trial(Recognizer(arguments.model, jobs=1))
-    clips = sets.load(arguments.data, "libri-dev", arguments.step)
+    trial = Trial(Recognizer(model, jobs=1))
+    clips = sets.load(data, "libri-dev", step)
     longest = trial.transcriber.model.longest * sets.RATE
     clips = [clip for clip in clips if len(clip.samples) <= longest]
     trial.recognizer.transcribe(clips[0].samples, sets.RATE)  # a warm-up
     for clip in clips:
         trial.add(clip)
-    trial.print(clips)
-
-
-if __name__ == "__main__":
-    main()
+    yield from trial.table(clips)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from speech_sets import RATE, load
 
+from common.speech_sets import RATE, load
 from harpynet import Result, Word
 from harpynet.corpus.sets import read_set
 from harpynet.text.words import split_words
@@ -22,8 +22,10 @@ def joined(data: Path, name: str, step: int, path: Path) -> list[str]:
     return split_words(" ".join(clip.utterance.text for clip in clips))
 
 
-def words_of(data: Path, name: str) -> list[str]:
-    return split_words(" ".join(one.text for one in read_set(data / "speech" / name)))
+def unrelated_words(data: Path, name: str) -> list[str]:
+    """Those of another set than this one."""
+    other = "libri-other-dev" if name == "libri-dev" else "libri-dev"
+    return split_words(" ".join(one.text for one in read_set(data / "speech" / other)))
 
 
 @dataclass

@@ -1,18 +1,14 @@
 """What Whisper's search finds under each way of ranking its hypotheses.
 
-    python scripts/whisper_objectives.py DATA SET [--step N] [--default-only]
-
-SET is `noise` (four-second clips of kitchen noise), `joined` (every 25th clip of voice-dev, with
-those after it, up to 26 s), or the name of a test set.
+`--set` is `noise` (four-second clips of kitchen noise), `joined` (every 25th clip of voice-dev,
+with those after it, up to 26 s), or the name of a test set.
 """
 
-import argparse
 import dataclasses
-from pathlib import Path
 
 import numpy as np
-import speech_sets as sets
 
+from common import speech_sets as sets
 from harpynet import Recognizer, beam_search
 from harpynet.features.segmenting import open_audio
 from harpynet.seq2seq.transcriber import novel_length
@@ -55,29 +51,19 @@ def texts(recognizer, clip, rows):
     return found
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("set")
-    parser.add_argument("--step", type=int, default=1, help="use every n-th clip")
-    parser.add_argument("--default-only", action="store_true", help="run only the last row")
-    arguments = parser.parse_args()
-    if arguments.set == "noise":
-        clips = sets.kitchen_clips(arguments.data)[:: arguments.step]
-    elif arguments.set == "joined":
-        clips = list(joined(sets.load(arguments.data, "voice-dev")))[:: arguments.step]
+def rankings(data, model="openai/whisper-tiny", step=1, set="libri-dev", default_only=False):
+    if set == "noise":
+        clips = sets.kitchen_clips(data)[::step]
+    elif set == "joined":
+        clips = list(joined(sets.load(data, "voice-dev")))[::step]
     else:
-        clips = sets.load(arguments.data, arguments.set, arguments.step)
-    rows = dict(list(ROWS.items())[-1:]) if arguments.default_only else ROWS
-    recognizer = Recognizer("openai/whisper-tiny", jobs=1)
+        clips = sets.load(data, set, step)
+    rows = dict(list(ROWS.items())[-1:]) if default_only else ROWS
+    recognizer = Recognizer(model, jobs=1)
     found = [texts(recognizer, clip, rows) for clip in clips]
     for name in rows:
         errors = sum(
             sets.errors(c.utterance.text, f[name]) for c, f in zip(clips, found, strict=True)
         )
         with_words = sum(bool(one[name]) for one in found)
-        print(f"{name}: words in {with_words} of {len(clips)} clips, {errors} word errors")
-
-
-if __name__ == "__main__":
-    main()
+        yield f"{name}: words in {with_words} of {len(clips)} clips, {errors} word errors"

@@ -7,14 +7,14 @@ import time
 
 import psutil
 import soundfile
-from benchmark_processes import HARPYNET, MODELS, medians, moment, run, speech_file
 
 from harpynet.corpus.sets import read_set
+from speed.processes import HARPYNET, MODELS, medians, moment, run, speech_file
 
 TASKS = 2000  # that do nearly nothing, to time the scheduler
 
 
-def cores(data, step, scratch):
+def cores(data, scratch, step=1):
     inputs = {"files": _files(data, step), "one recording": [speech_file(data, step, scratch)]}
     for model in MODELS:
         run(*_transcribe(model, _files(data, 1000)))  # fills the cache
@@ -29,7 +29,7 @@ def cores(data, step, scratch):
             )
 
 
-def dask(data, step, scratch):
+def dask(data, scratch, step=1):
     paths = _files(data, step)
     with _cluster() as (cluster, scheduler):
         remote, busy = ("--scheduler", cluster.scheduler_address), {}

@@ -9,20 +9,20 @@ import time
 import numba
 import numpy as np
 import onnxruntime
-import speech_sets as sets
-from benchmark_decoding import HYBRID, Stopwatch, seconds_of
 from onnx import TensorProto, helper, numpy_helper
 
 import harpynet
+from common import speech_sets as sets
 from harpynet.acoustic.hybrid.encoder import POSITIONS, count_layers
 from harpynet.acoustic.hybrid.scorer import LONGEST_BLOCK
 from harpynet.features.segmenting import open_audio, segments
 from harpynet.search.paths import step_hmms
+from speed.decoding import HYBRID, Stopwatch
 
 SIDE = 1024  # of the matrices whose product gives the best rate
 
 
-def stages(data, step, scratch):
+def stages(data, step=1):
     floats, integers = _float_rate(), _integer_rate()
     yield f"multiply-adds a second: {floats / 1e9:.0f} G in float32, {integers / 1e9:.0f} G in int8"
     for name, model, options in [
@@ -34,7 +34,7 @@ def stages(data, step, scratch):
         transcriber = harpynet.Recognizer(model, **options).transcriber
         _timed(transcriber, clips[-1:])  # loads the kernels
         watch, active = _timed(transcriber, clips)
-        lengths, seconds = np.array([*map(len, active)]), seconds_of(clips)
+        lengths, seconds = np.array([*map(len, active)]), sets.seconds(clips)
         if model == HYBRID:
             scoring = _encoder_limit(transcriber.model, lengths, floats, integers)
         else:

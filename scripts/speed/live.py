@@ -5,11 +5,11 @@ import json
 
 import numpy as np
 import soundfile
-import speech_sets as sets
-from benchmark_decoding import Stopwatch, seconds_of
-from benchmark_processes import HARPYNET, MODELS, PYTHON, moment, released, run, speech_file
 
 import harpynet
+from common import speech_sets as sets
+from speed.decoding import Stopwatch
+from speed.processes import HARPYNET, MODELS, PYTHON, moment, released, run, speech_file
 
 # It uses only what every release has. The first stream loads the kernels.
 SLOWEST_FEED = """
@@ -27,7 +27,7 @@ print(slowest)
 """
 
 
-def partial(data, step, scratch):
+def partial(data, scratch, step=1):
     speech, raw = speech_file(data, 2 * step, scratch), scratch / "speech.raw"
     raw.write_bytes(soundfile.read(speech, dtype="<i2")[0].tobytes())
     for model in MODELS:
@@ -43,7 +43,7 @@ def partial(data, step, scratch):
         )
 
 
-def feed(data, step, scratch):
+def feed(data, scratch, step=1):
     """Two talkers at once, so that the speech never pauses."""
     one, other = (
         np.concatenate([clip.samples for clip in sets.load(data, name)])
@@ -58,7 +58,7 @@ def feed(data, step, scratch):
         yield f"{name}: {now:.2f} s against the release's {then:.2f} s, {now / then:.2f} of it"
 
 
-def live(data, step, scratch):
+def live(data, step=1):
     grammar = {"grammar": data / "grammars" / "coffee.jsgf"}
     for name, options in ("libri-dev", {}), ("coffee-dev", grammar):
         recognizer, clips = harpynet.Recognizer(**options), sets.load(data, name, 3 * step)
@@ -74,6 +74,6 @@ def live(data, step, scratch):
                     stream.finish()
             slowest |= {"finish": own.pop("finish"), "chunk": max(own.values())}
         yield (
-            f"{name}: {watch['all'] / seconds_of(clips):.3f} of real time; "
+            f"{name}: {watch['all'] / sets.seconds(clips):.3f} of real time; "
             f"slowest chunk {slowest['chunk']:.2f} s, slowest finish {slowest['finish']:.2f} s"
         )

@@ -11,17 +11,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import peer
 import soundfile
-import speech_sets as sets
 
 import harpynet
+from common import CLONE
+from common import pocketsphinx_peer as peer
+from common import speech_sets as sets
 
 PYTHON = [sys.executable]
 HARPYNET = [*PYTHON, "-m", "harpynet"]
 REPEATS = 7
 MODELS = "en-us", "en-us-hybrid"
-CLONE, RELEASE = Path(__file__).resolve().parents[1], "ff789be"  # the first release
+RELEASE = "ff789be"  # the first release
 
 # A child's peak memory starts at its parent's, so a small parent stands between.
 LAUNCHER = """
@@ -87,7 +88,7 @@ def moment(scratch):
     return path
 
 
-def first(data, step, scratch):
+def first(scratch):
     compileall.compile_dir(Path(harpynet.__file__).parent, quiet=1)  # as pip does
     command, old = [*HARPYNET, "transcribe", CLONE / "samples" / "dictation.wav"], released(scratch)
     now = run(*command, HARPYNET_CACHE=str(scratch / "first"))
@@ -98,7 +99,7 @@ def first(data, step, scratch):
     yield f"{now.cpu / then.cpu:.2f} of the time"
 
 
-def start(data, step, scratch):
+def start(data, scratch):
     compileall.compile_dir(Path(harpynet.__file__).parent, quiet=1)  # as pip does
     grammar, clips = data / "grammars" / "coffee.jsgf", sets.load(data, "libri-dev")
     speech, order = scratch / "speech.wav", scratch / "order.wav"
@@ -123,7 +124,7 @@ def start(data, step, scratch):
         yield f"{name}: {median}"
 
 
-def length(data, step, scratch):
+def length(data, scratch):
     speech = np.concatenate([clip.samples for clip in sets.load(data, "libri-dev", 10)])
     for times in 1, 10:
         path = Path(scratch, f"{times}.wav")

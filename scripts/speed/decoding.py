@@ -7,18 +7,18 @@ import collections
 import contextlib
 import dataclasses
 import time
-from pathlib import Path
 
 import numpy as np
-import peer
-import speech_sets as sets
 
 import harpynet
+from common import CLONE
+from common import pocketsphinx_peer as peer
+from common import speech_sets as sets
 from harpynet.language.ngram.reader import read_ngram
 from harpynet.language.ngram.to_automaton import ngram_automaton
 from harpynet.network.storage import write_network
 
-PLOT = Path(__file__).resolve().parents[1] / "docs" / "beams.svg"
+PLOT = CLONE / "docs" / "beams.svg"
 OUR_BEAMS = [(60, 500), (70, 1000), (80, 1500), (97, 3000), (115, 6000), (135, 12000)]
 HYBRID, HYBRID_BEAMS = "en-us-hybrid", [(50, 500), (60, 1000), (74, 2000), (90, 4000)]
 LARGE_MODELS = ["facebook/wav2vec2-base-960h", "openai/whisper-tiny"]
@@ -45,43 +45,36 @@ def theirs(**settings):
     return lambda pcm: peer.transcribe(decoder, pcm)
 
 
-def pcm_of(clip):
-    return np.round(clip.samples * 32768).clip(-32768, 32767).astype("<i2").tobytes()
-
-
-def seconds_of(clips):
-    return sum(len(clip.samples) for clip in clips) / sets.RATE
-
-
 def race(clips, decoders):
     """Each decoder's texts, and its time as a fraction of real time."""
     texts, watch = collections.defaultdict(list), Stopwatch()
     for decode in decoders.values():
-        decode(pcm_of(clips[-1])[: 4 * sets.RATE])
-    for pcm in map(pcm_of, clips):
+        decode(sets.pcm(clips[-1].samples)[: 4 * sets.RATE])
+    for pcm in (sets.pcm(clip.samples) for clip in clips):
         for name, decode in decoders.items():
             with watch(name):
                 texts[name].append(decode(pcm))
-    return texts, {name: seconds / seconds_of(clips) for name, seconds in watch.items()}
+    return texts, {name: seconds / sets.seconds(clips) for name, seconds in watch.items()}
 
 
-def dictation(data, step, scratch):
+def dictation(data, step=1):
     clips = sets.load(data, "libri-dev", step)
     decoders = {"en-us": ours(), HYBRID: ours(model=HYBRID), "PocketSphinx": theirs(**peer.FAST)}
     yield from _dictation_race(clips, decoders, "PocketSphinx")
 
 
-def whisper(data, step, scratch):
-    import whisper_peer
+def whisper(data, scratch, step=1):
+    from common import whisper_peer
 
     decoders = {HYBRID: ours(model=HYBRID), "faster-whisper": whisper_peer.transcriber(scratch)}
     yield from _dictation_race(sets.load(data, "libri-dev", 2 * step), decoders, "faster-whisper")
 
 
-def ctc(data, step, scratch):
-    import benchmark_ctc
+def ctc(data, step=1):
+    # Imported late, so that the limit of one thread spares PyTorch, whose work is not timed here.
+    from speed.ctc import public_speed
 
-    yield from benchmark_ctc.public_speed(benchmark_ctc.CHARACTER_MODEL, data, 2 * step)
+    yield from public_speed(data, step)
 
 
 def _dictation_race(clips, decoders, rival):
@@ -93,7 +86,7 @@ def _dictation_race(clips, decoders, rival):
         )
 
 
-def commands(data, step, scratch):
+def commands(data, step=1):
     clips, path = sets.load(data, "coffee-dev", step), data / "grammars" / "coffee.jsgf"
     decoder, grammar = peer.grammar_decoder(path), harpynet.read_grammar(path)
     decoders = {
@@ -114,7 +107,7 @@ def commands(data, step, scratch):
         yield f"{name}: {right:.1%} right, {fraction}, {ratio:.2f} times as fast"
 
 
-def vocabulary(data, step, scratch):
+def vocabulary(data, scratch, step=1):
     """The bundled trigram, with all but its likeliest words left out."""
     clips, model = sets.load(data, "libri-dev", 5 * step), harpynet.load_model("en-us")
     ngram = read_ngram(model.ngram_path)
@@ -132,8 +125,8 @@ def vocabulary(data, step, scratch):
         )
 
 
-def beams(data, step, scratch):
-    import whisper_peer
+def beams(data, scratch, step=1):
+    from common import whisper_peer
 
     clips = sets.load(data, "libri-dev", 6 * step)
     decoders = {

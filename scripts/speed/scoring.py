@@ -1,9 +1,7 @@
 """Times error counting against jiwer, and the `score` command against `import numpy`.
 
-    python scripts/benchmark_scoring.py
-
 Transcripts are random: Zipf's law over 10,000 words, with a fifth of the words wrong. Times are
-CPU seconds, the least of several runs. The exit status is 1 if a ratio is over its limit.
+CPU seconds, the least of several runs. The part fails if a ratio is over its limit.
 """
 
 import itertools
@@ -15,11 +13,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import jiwer
 
+from common.parts import OverLimitError
 from harpynet.corpus.markup import parse_markup
 from harpynet.wer.normaliser import Normaliser
 from harpynet.wer.score import score_transcripts
@@ -61,13 +61,23 @@ def least_time(job: Callable[[], object], runs: int = 2) -> float:
     return min(times)
 
 
-def report(name: str, ours: float, theirs: float, limit: float | None) -> bool:
-    verdict = "" if limit is None else f"{'within' if ours <= limit * theirs else 'OVER'} {limit}"
-    print(f"{name:<46}{ours:8.3f}{theirs:8.3f}{ours / theirs:8.2f}  {verdict}", flush=True)
-    return "OVER" not in verdict
+class Row(NamedTuple):
+    name: str
+    ours: float
+    theirs: float
+    limit: float | None
+
+    @property
+    def is_over(self) -> bool:
+        return self.limit is not None and self.ours > self.limit * self.theirs
+
+    def __str__(self) -> str:
+        name, ours, theirs, limit = self
+        verdict = "" if limit is None else f"{'OVER' if self.is_over else 'within'} {limit}"
+        return f"{name:<46}{ours:8.3f}{theirs:8.3f}{ours / theirs:8.2f}  {verdict}"
 
 
-def against_jiwer(utterances: int, words: int) -> list[bool]:
+def against_jiwer(utterances: int, words: int) -> list[Row]:
     references, hypotheses = random_transcripts(utterances, words)
     lists = list(references.values()), list(hypotheses.values())
     name, runs = f"{utterances:,} x {words:,} words", 2 if utterances > 1 else 5
@@ -81,15 +91,15 @@ def against_jiwer(utterances: int, words: int) -> list[bool]:
     marked = {key: parse_markup(key, with_markup(text)) for key, text in references.items()}
     choosing = least_time(lambda: score_transcripts(marked, hypotheses), 1)
     return [
-        report(f"{name}, WER", wer, theirs, 1.5),
-        report(f"{name}, all (jiwer: WER, CER)", everything, theirs_with_cer, 1.5),
-        report(f"{name}, sclite (jiwer: WER)", sclite, theirs, None),
-        report(f"{name}, English normaliser", forgiving, theirs, None),
-        report(f"{name}, alternatives", choosing, theirs, None),
+        Row(f"{name}, WER", wer, theirs, 1.5),
+        Row(f"{name}, all (jiwer: WER, CER)", everything, theirs_with_cer, 1.5),
+        Row(f"{name}, sclite (jiwer: WER)", sclite, theirs, None),
+        Row(f"{name}, English normaliser", forgiving, theirs, None),
+        Row(f"{name}, alternatives", choosing, theirs, None),
     ]
 
 
-def against_importing_numpy() -> bool:
+def against_importing_numpy() -> Row:
     def process(*arguments: str) -> float:
         command = [sys.executable, *arguments]
         one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # idle threads would count as work
@@ -102,10 +112,12 @@ def against_importing_numpy() -> bool:
         for path, texts in zip(paths, random_transcripts(100, 15), strict=True):
             path.write_text("".join(f"{key} {text}\n" for key, text in texts.items()))
         ours = process("-m", "harpynet", "score", *map(str, paths))
-    return report("`harpynet score` (peer: import numpy)", ours, process("-c", "import numpy"), 3)
+    return Row("`harpynet score` (peer: import numpy)", ours, process("-c", "import numpy"), 3)
 
 
-if __name__ == "__main__":
-    print(f"{'':<46}{'ours':>8}{'peer':>8}{'ratio':>8}")
-    passed = [against_importing_numpy(), *against_jiwer(1, 20_000), *against_jiwer(100_000, 15)]
-    sys.exit(0 if all(passed) else 1)
+def scoring() -> Iterator[str]:
+    yield f"{'':<46}{'ours':>8}{'peer':>8}{'ratio':>8}"
+    rows = [against_importing_numpy(), *against_jiwer(1, 20_000), *against_jiwer(100_000, 15)]
+    yield from map(str, rows)
+    if any(row.is_over for row in rows):
+        raise OverLimitError("a ratio is over its limit")

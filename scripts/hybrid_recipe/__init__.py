@@ -1,0 +1,1 @@
+"""What train_hybrid.py reads its speech with."""
