@@ -32,8 +32,8 @@ class Part(NamedTuple):
 Groups = Mapping[str, Sequence[Part]]  # by heading; the first runs if no part is named
 
 
-class OverLimitError(Exception):
-    """A part has measured a figure that it must not reach."""
+class CheckFailedError(Exception):
+    """A part has measured something that must not happen. The other parts still run."""
 
 
 def parts_parser(description: str, groups: Groups) -> argparse.ArgumentParser:
@@ -50,7 +50,7 @@ def parts_parser(description: str, groups: Groups) -> argparse.ArgumentParser:
 
 
 def run_parts(parser: argparse.ArgumentParser, groups: Groups) -> None:
-    """The exit status is 1 if a figure is over its limit, or a named part lacks a package."""
+    """The exit status is 1 if a check fails, or a named part lacks a package."""
     given = {k: v for k, v in vars(parser.parse_intermixed_args()).items() if v is not None}
     data, names = given.pop("data"), given.pop("parts")
     known = {part.name: part for parts in groups.values() for part in parts}
@@ -71,7 +71,7 @@ def run_parts(parser: argparse.ArgumentParser, groups: Groups) -> None:
                     except ModuleNotFoundError as error:
                         print(f"  not measured: {error}; see --help")
                         failed |= bool(names)
-                    except OverLimitError as error:
+                    except CheckFailedError as error:
                         print(f"  {error}")
                         failed = True
                     print(f"  (took {time.perf_counter() - began:.0f} s)", flush=True)

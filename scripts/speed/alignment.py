@@ -9,6 +9,7 @@ import numpy as np
 import soundfile
 
 from common.altered_texts import unrelated_words
+from common.parts import CheckFailedError
 from common.speech_sets import RATE, Clip, load
 from harpynet import InputError, Recognizer
 
@@ -46,7 +47,7 @@ def memory(
     """What Python and NumPy allocate, beyond the loaded model."""
     recognizer = Recognizer(model, jobs=1)
     tenth, whole = _recordings(load(data, set, step), scratch)
-    recognizer.align(*tenth[:2])
+    recognizer.align(*whole[:2])  # the tenth may have no word that loads the spelling model
     for audio, text, minutes in tenth, whole:
         tracemalloc.start()
         result = recognizer.align(audio, text)
@@ -63,7 +64,7 @@ def _refuse(recognizer: Recognizer, audio: Path, text: str) -> None:
         recognizer.align(audio, text)
     except InputError:
         return
-    raise SystemExit("an unrelated text was not refused")
+    raise CheckFailedError("an unrelated text was not refused")
 
 
 def _seconds(work: Callable[..., object], *arguments: object) -> float:

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import jiwer
 
-from common.parts import OverLimitError
+from common.parts import CheckFailedError
 from harpynet.corpus.markup import parse_markup
 from harpynet.wer.normaliser import Normaliser
 from harpynet.wer.score import score_transcripts
@@ -120,4 +120,4 @@ def scoring() -> Iterator[str]:
     rows = [against_importing_numpy(), *against_jiwer(1, 20_000), *against_jiwer(100_000, 15)]
     yield from map(str, rows)
     if any(row.is_over for row in rows):
-        raise OverLimitError("a ratio is over its limit")
+        raise CheckFailedError("a ratio is over its limit")
