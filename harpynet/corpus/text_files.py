@@ -20,8 +20,9 @@ PLAIN_SUFFIXES = (".txt", ".lab")  # in order of preference
 TIMED_SUFFIXES = (".textgrid", ".srt", ".vtt")
 TEXT_SUFFIXES = PLAIN_SUFFIXES + TIMED_SUFFIXES
 
-# TIMIT starts a transcript with two sample numbers, and HTK starts every label with two times.
-_TIMED_LABEL = re.compile(r"\s*(\d+\.?\d*)[ \t]+(\d+\.?\d*)[ \t]+(\D.*)")
+# TIMIT starts a transcript with two sample numbers, and HTK and Audacity each label with two times.
+_TIMED_LABEL = re.compile(r"\s*+\d++(?:[.,]\d*+)?(\s++)(\d++(?:[.,]\d*+)?)(?:\s++(.*))?")
+_FREQUENCIES = "\\\t"  # begins the line under a label that Audacity made on a spectrogram
 _TEXT_FOLDERS = ("txt", "textgrid", "textgrids", "transcripts")
 _MICROPHONE = re.compile(r"_mic\d$")  # VCTK 0.92 has two recordings of each text
 _MOST_LEVELS = 3  # between a recording and the folder that lies beside its texts' folder
@@ -127,12 +128,28 @@ def _read(file: Path) -> tuple[str, str | None]:
     text = read_text(file)
     if file.suffix.lower() in TIMED_SUFFIXES or subtitle_format(text):
         return subtitle_words(file, text), text
-    lines = [line for line in text.split("\n") if line.strip()]
-    timed = [match for line in lines if (match := _TIMED_LABEL.fullmatch(line))]
-    # "1 2 buckle my shoe" is speech: times have decimals, or are counts of samples.
-    if len(timed) == len(lines) and all("." in m[2] or len(m[2]) > 4 for m in timed[-1:]):
-        return " ".join(word for match in timed for word in match[3].split()), None
+    if (labels := _timed_labels(text)) is not None:
+        return " ".join(word for label in labels for word in label.split()), None
     return " ".join(text.split()), text
+
+
+def _timed_labels(text: str) -> list[str] | None:
+    """None unless every line begins with two times."""
+    lines = [line for line in text.split("\n") if line.strip() and line[:2] != _FREQUENCIES]
+    timed = [match for line in lines if (match := _TIMED_LABEL.fullmatch(line))]
+    if len(timed) < len(lines):
+        return None
+    labels = [match[3] or "" for match in timed]
+    if all(match[1] == "\t" for match in timed) and all(re.search("[.,]", m[2]) for m in timed):
+        return labels
+    # "1 2 buckle my shoe" and "3.14 2.72 1.41" are speech. Times have decimals, or count samples.
+    last_end = timed[-1][2]
+    are_times = "," not in last_end and ("." in last_end or len(last_end) > 4)
+    return (
+        labels
+        if are_times and any(label and not label[0].isdecimal() for label in labels)
+        else None
+    )
 
 
 def subtitle_words(path: Path, text: str) -> str:

@@ -14,7 +14,7 @@ from harpynet.errors import InputError
 from harpynet.files import reading
 
 _TOKEN = re.compile(r'"((?:[^"]|"")*+)"|![^\n]*|([^\s"]+)')
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
+_NUMBER = re.compile(r"[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d{1,2})?")
 _PAUSES = frozenset({"", "sil", "sp", "<sil>", "<eps>", "<p:>", "<p>", "_", "#"})
 # A tier's name, or what follows "speaker - " in it, as the Montreal Forced Aligner writes.
 _WORD_TIER = re.compile(r"(.* - )?(words?|ort(-mau)?)")

@@ -11,12 +11,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from harpynet.text.asides import Aside, asides, rolled_over
-from harpynet.text.subtitles import MARKUP, read_cues, subtitle_format
+from harpynet.text.subtitles import ENTITY, MARKUP, read_cues, subtitle_format
 from harpynet.text.words import fold, word_spans
 
 HIDDEN = "\N{WORD JOINER}"  # stands in for each character of markup, and folds to nothing
-
-_ENTITY = re.compile(r"&#?\w{1,32};")
 
 
 class Token(NamedTuple):
@@ -53,7 +51,7 @@ def _shown(text: str) -> tuple[str, list[Aside]]:
     for cue, is_rolled_over in zip(cues, rolled_over(cues), strict=True):
         start, end = cue.span
         lines = MARKUP.sub(lambda tag: _hidden(" " * (tag[0][0] == "\\"), tag), text[start:end])
-        lines = _ENTITY.sub(lambda entity: _hidden(html.unescape(entity[0]), entity), lines)
+        lines = ENTITY.sub(lambda entity: _hidden(html.unescape(entity[0]), entity), lines)
         parts += ["\n" * (start - done), lines]
         if is_rolled_over:
             repeats.append(Aside(start, start + len(lines.split("\n")[0])))

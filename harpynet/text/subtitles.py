@@ -1,6 +1,6 @@
 """Reads the cues of SubRip and WebVTT subtitles, and where each stands in its file.
 
-pysubs2 reads the times. The cues are found here, since it keeps no places, and takes WebVTT's
+pysubs2 converts the times. The cues are found here, since it keeps no places, and takes WebVTT's
 notes and cue names for words of the cue before.
 """
 
@@ -17,10 +17,21 @@ SubtitleFormat = Literal["srt", "vtt"]
 MARKUP = re.compile(
     r"<rt>[^<>\n]*|</?[a-zA-Z][^<>\n]*>|<[\d:.]+>|\{\\[^{}\n]*\}|\{/?[ibu]\}|\\[Nnh]|\u2060"
 )
-_TIME = r"\d+:\d+(?::\d+)?(?:[.,]\d+)?"
-_TIMING = re.compile(rf"(?m)^[ \t]*{_TIME}[ \t]*-+>.*|^[ \t]*\d[\d:.,]*[ \t]*-->[ \t]*\d.*")
-_SUBRIP_START = re.compile(rf"\s*(?:.*\n\s*){{0,3}}{_TIME}[ \t]*-+>[ \t]*{_TIME}")
-_EMPTY_LINE = re.compile(r"\n\r?\n")
+ENTITY = re.compile(r"&#?\w{1,32};")
+
+# Word processors and translating services change the spaces and the arrow.
+_GAP = r"[^\S\n]*+"
+_ARROW = rf"{_GAP}(?:[-‐–—−]++ ?>|→){_GAP}"
+_TIME = r"(?:(\d{1,6}): ?)?(\d{1,6}): ?(\d{1,6})(?:[.,](\d++))?"
+_TIMES = re.compile(rf"{_GAP}({_TIME}{_ARROW}{_TIME})(?!\S)")
+_WHOLE_TIME = r"\d++:\d\d:\d\d[.,]\d{3}"
+# Lines that are meant for times, sound or not. The last kind is a file that is cut off.
+_TIMING = re.compile(
+    rf"(?m)^{_GAP}-?(?:{_TIME}{_ARROW}|\d[\d:.,]*+{_GAP}-->{_GAP}-?\d"
+    rf"|{_WHOLE_TIME}\W{{1,8}}(?<!\n){_WHOLE_TIME}|\d\d:\d\d:\d\d,[\d -]*+\Z).*"
+)
+_SUBRIP_START = re.compile(rf"(?:.*\n){{0,3}}-?{_TIME}{_ARROW}-?{_TIME}")
+_OTHER_BLOCK = re.compile(rf"\n(?:{_GAP}\n(?:NOTE|STYLE|REGION)|\ufeff?WEBVTT)(?!\S)")
 
 
 class Cue(NamedTuple):
@@ -36,7 +47,7 @@ def subtitle_format(text: str) -> SubtitleFormat | None:
     head = text[:2000].lstrip("\ufeff").lstrip()
     if re.match(r"WEBVTT(?!\S)", head):
         return "vtt"
-    return "srt" if _SUBRIP_START.match(re.sub(r"\s*\n\s*", "\n", head)) else None
+    return "srt" if _SUBRIP_START.match(re.sub(r"\n\s*+", "\n", head)) else None
 
 
 def read_cues(text: str, source: Path | str = "the subtitles") -> list[Cue]:
@@ -46,27 +57,44 @@ def read_cues(text: str, source: Path | str = "the subtitles") -> list[Cue]:
     for timing, following in zip(timings, [*timings[1:], None], strict=False):
         lines = text[timing.end() : following.start() if following else len(text)]
         if is_webvtt:
-            lines = _EMPTY_LINE.split(lines, maxsplit=1)[0]
-        elif following:  # people leave empty lines inside a cue, so only its counter ends it
-            before, _, last = lines.rstrip().rpartition("\n")
-            lines = before if last.strip().lstrip("\ufeff").isdecimal() else lines
+            lines = _before_next_block(lines, bool(following))
+        elif following:
+            lines = _before_counter(lines)
         first = timing.end() + len(lines) - len(lines.lstrip())
         plain = MARKUP.sub(lambda tag: " " * tag[0].startswith("\\"), lines)
-        plain = "\n".join(filter(None, map(str.strip, html.unescape(plain).splitlines())))
+        plain = ENTITY.sub(lambda entity: html.unescape(entity[0]), plain)
+        plain = "\n".join(filter(None, map(str.strip, plain.splitlines())))
         start, end, times_span = _times(timing, source)
         cues.append(Cue(start, end, plain, (first, first + len(lines.strip())), times_span))
     return cues
 
 
-def _times(timing: re.Match[str], source: Path | str) -> tuple[float, float, tuple[int, int]]:
-    import pysubs2  # most commands read no subtitles
+def _before_counter(lines: str) -> str:
+    """People leave empty lines inside a cue, so only the next one's counter ends it."""
+    before, _, last = lines.rstrip().rpartition("\n")
+    return before if last.strip().lstrip("\ufeff").isdecimal() else lines
 
-    if found := re.search(rf"({_TIME})[ \t]*-+>[ \t]*({_TIME})(?!\S)", timing[0]):
-        # Its SubRip reader takes both kinds of decimal sign, but wants hours and a fraction.
-        whole = ["0:" * (t.count(":") < 2) + t + ",0" * t[-3:].count(":") for t in found.groups()]
-        for event in pysubs2.SSAFile.from_string(" --> ".join(whole), "srt"):
-            place = timing.start() + found.start(), timing.start() + found.end()
-            return event.start / 1000, event.end / 1000, place
+
+def _before_next_block(lines: str, has_following: bool) -> str:
+    """A WebVTT cue ends at a note, or at the next one's name, which is just above its times."""
+    if block := _OTHER_BLOCK.search(lines):
+        return lines[: block.start()]
+    if not has_following:
+        return lines
+    *above, name, _ = lines.split("\n")
+    if name.strip() and above[1:] and not above[-1].strip():
+        return "\n".join(above)
+    before = _before_counter(lines)
+    return before if before.strip() and not before.rpartition("\n")[2].strip() else lines
+
+
+def _times(timing: re.Match[str], source: Path | str) -> tuple[float, float, tuple[int, int]]:
+    from pysubs2.time import timestamp_to_ms  # most commands read no subtitles
+
+    if found := _TIMES.match(timing.string, *timing.span()):
+        parts = [part or "0" for part in found.groups()[1:]]
+        start, end = (timestamp_to_ms([*parts[at : at + 3], parts[at + 3][:3]]) for at in (0, 4))
+        return start / 1000, end / 1000, found.span(1)
     line = timing.string.count("\n", 0, timing.start()) + 1
     raise InputError(
         f"{source}:{line}: {timing[0].strip()[:60]!r} is not a cue's times; "

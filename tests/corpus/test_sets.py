@@ -136,3 +136,20 @@ def test_real_sets(shared):
     assert (len(libri), len({one.speaker for one in libri})) == (301, 40)
     assert len(coffee) == 207
     assert all(one.text is None and "coffeeDrink" in one.slots for one in coffee)
+
+
+@pytest.mark.parametrize(
+    ("labels", "words"),
+    [
+        ("0.000000\t1.500000\twait\n1.500000\t3.000000\t21 days\n", "wait 21 days"),
+        ("0,000000\t1,500000\twait\n1,500000\t3,000000\there\n", "wait here"),
+        ("0.0\t1.5\twait\n\\\t100.0\t2000.0\n1.5\t2.0\t\n2.0\t3.0\there\n", "wait here"),
+        ("0.0\t1.5\t7\n", "7"),
+        ("0 2500000 room\n2500000 7000000 101\n", "room 101"),
+        ("3.14 2.72 1.41\n", "3.14 2.72 1.41"),
+        ("1,000 2,000 dollars\n", "1,000 2,000 dollars"),
+    ],
+)
+def test_the_times_of_labels_are_not_words(tmp_path, labels, words):
+    write_files(tmp_path, {"a.wav": "", "a.txt": labels})
+    assert [one.text for one in read_set(tmp_path)] == [words]

@@ -73,6 +73,7 @@ def test_what_only_looks_like_one_is_not(text):
         (">> ANNA: Go [laughs] home (applause)", "Go home"),
         ("- MR. HALE: Go\n- BOB (softly): home", "Go home"),
         ("ANNA: GO HOME", "GO HOME"),
+        ("MR.\xa0HALE\xa0: Go", "Go"),
         ("HE SAID: GO", "HE SAID: GO"),
         ("Note: go *now*", "Note: go *now*"),
         ("A: one", "A: one"),

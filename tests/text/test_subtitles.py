@@ -54,6 +54,9 @@ Thanks.
         SUBRIP.replace("\n\n", "\n"),
         SUBRIP.replace(",000", ".000").replace(" --> ", "->"),
         SUBRIP.replace(",000", "").replace("00:00:02,500", "0:0:2,5"),
+        SUBRIP.replace(" --> ", "\xa0-->\xa0"),
+        SUBRIP.replace("-->", "–>", 1).replace("-->", "—>", 1).replace("-->", "→"),
+        SUBRIP.replace(":0", ": 0").replace("-->", "->"),
     ],
 )
 def test_subrip_as_people_save_it(saved):
@@ -75,6 +78,40 @@ def test_other_texts_are_not_subtitles(text):
     assert subtitle_format(text) is None
 
 
-def test_broken_times_are_named():
-    with pytest.raises(InputError, match=r"film\.srt:7: '01:00:03,000 --> soon"):
-        read_cues(SUBRIP.replace("01:00:04,000", "soon"), "film.srt")
+@pytest.mark.parametrize(
+    "saved",
+    [
+        WEBVTT.replace("\n\n", "\n \n"),
+        WEBVTT.replace("start\n", "start\n\n").replace("04.000\n", "04.000\n\n"),
+        WEBVTT.replace("NOTE nobody says this\n\nthe end", "2").replace("\n", "\n\n"),
+        WEBVTT.replace("NOTE nobody says this\n\n", ""),
+        WEBVTT.replace("\nNOTE nobody says this", "\ufeffWEBVTT\nKind: captions"),
+    ],
+)
+def test_empty_lines_in_webvtt_lose_no_words_and_add_none(saved):
+    assert [cue.text for cue in read_cues(saved)] == ["Fish & chips please", "Thanks."]
+
+
+def test_times_may_pass_two_digits():
+    assert read_cues("100:00:01,000 --> 100:00:02,0005\na")[0][:2] == (360_001, 360_002)
+    assert read_cues("WEBVTT\n\n75:01.000 --> 125:02.000\na")[0][:2] == (4501, 7502)
+
+
+def test_an_endless_entity_stays_text():
+    entity = f"&#{'9' * 5000};"
+    assert read_cues(f"0:01 --> 0:02\n{entity} &#233;")[0].text == f"{entity} é"
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        "01:00:03,000 --> soon\nb",
+        "-00:00:03,000 --> 01:00:04,000\nb",
+        "01:00:03,000 - 01:00:04,000\nb",
+        "01:00:03:12 --> 01:00:04:00\nb",
+        "01:00:03,0",
+    ],
+)
+def test_broken_times_are_named(times):
+    with pytest.raises(InputError, match=rf"film\.srt:6: '{times[:10]}.*is not a cue's times"):
+        read_cues(f"1\n00:00:01,000 --> 00:00:02,000\na\n\n2\n{times}", "film.srt")
