@@ -1,6 +1,5 @@
 """What the readers of data sets share: lines keyed by id, times, and paths to audio."""
 
-import json
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -69,23 +68,6 @@ def trn_markup(path: Path, entries: Collection[Entry]) -> list[Marked] | None:
     return None
 
 
-def parse_json(path: Path, text: str, first_line: int = 1) -> Any:
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        record: dict[str, Any] = {}
-        for key, value in pairs:
-            if key in record:
-                raise ValueError(f"the key {key[:80]!r} is repeated")
-            record[key] = value
-        return record
-
-    try:
-        return json.loads(text, object_pairs_hook=without_repeats)
-    except (ValueError, RecursionError) as error:
-        line = first_line + getattr(error, "lineno", 1) - 1
-        cause = getattr(error, "msg", error)
-        raise InputError(f"{path}:{line}: not valid JSON ({cause}); correct it") from None
-
-
 def as_slots(place: str, slots: Any) -> dict[str, str]:
     if not isinstance(slots, dict) or any(isinstance(v, dict | list) for v in slots.values()):
         raise InputError(f'{place}: slots must be names with values, as in {{"size": "large"}}')
@@ -93,7 +75,7 @@ def as_slots(place: str, slots: Any) -> dict[str, str]:
 
 
 _TIME = re.compile(
-    r"(?:(?:(\d{1,3}):)?(\d{1,4}):)?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?", re.IGNORECASE
+    r"(?:(?:(\d{1,3}):)?(\d{1,4}):)?(\d++\.?\d*+|\.\d++)(e[-+]?\d{1,2})?", re.IGNORECASE
 )
 _GROUPED = re.compile(r"\d{1,3}([,.\s])\d{3}(?!\1)[,.]\d+")  # 1,200.5  1.200,5  1 200,5
 

@@ -11,7 +11,6 @@ from harpynet.corpus.entries import (
     as_slots,
     check_span,
     locate_audio,
-    parse_json,
     parse_seconds,
     read_kaldi_table,
 )
@@ -19,6 +18,7 @@ from harpynet.corpus.ids import some_of
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
 from harpynet.files import read_text
+from harpynet.text.json_text import parse_json
 
 logger = logging.getLogger(__name__)
 

@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from harpynet.audio.suffixes import AUDIO_SUFFIXES
-from harpynet.corpus.entries import numbered_lines, parse_json
+from harpynet.corpus.entries import numbered_lines
 from harpynet.errors import InputError
 from harpynet.results import FORMAT_VERSION
+from harpynet.text.json_text import parse_json
 from harpynet.versions import check_version
 
 logger = logging.getLogger(__name__)

@@ -22,10 +22,10 @@ GivenHotwords = Iterable[str | os.PathLike[str]] | PathLike
 
 _COMMENT = re.compile(r"#(\s|#|$)")
 _LIST_MARK = re.compile(r"^\d+[.)]\s+")
-_WEIGHT = re.compile(r"(?<=\D)(:\s*[-+]?\d*\.?\d+|\s[-+]?\d*\.\d+\s*/|/[\d.e+-]+/)$")
+_WEIGHT = re.compile(r"(?<=\D)(:\s*+[-+]?(\d*+\.)?\d++|\s[-+]?\d*+\.\d++\s*+/|/[\d.e+-]+/)$")
 _SEPARATOR = re.compile(r"\t|[;|]|(?<!\d),|,(?!\d)|^\{|^\[\s*[\"']")
 _AROUND = ' \t,;:"“”'
-_PUNCTUATED = re.compile(r"([\"“(¿¡]*).*?([.,;:!?\"”)]*)", re.DOTALL)
+_OPENING_MARKS, _CLOSING_MARKS = '"“(¿¡', '.,;:!?"”)'
 _CAMEL_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]|\d+")
 _POSSESSIVE = "'s"
 
@@ -157,5 +157,6 @@ def _plain(token: str) -> str:
 
 def _punctuated_as(word: str, token: str) -> str:
     """A model that writes punctuation keeps it."""
-    before, after = _PUNCTUATED.fullmatch(word).groups()  # type: ignore[union-attr]
+    rest = word.lstrip(_OPENING_MARKS)
+    before, after = word.removesuffix(rest), rest.removeprefix(rest.rstrip(_CLOSING_MARKS))
     return before + token + after * (not token.endswith(after))

@@ -11,13 +11,14 @@ from pathlib import Path
 
 from harpynet.errors import InputError, OptionError
 from harpynet.files import PathLike, read_text
+from harpynet.text.typed_lists import bare_entries
 from harpynet.text.words import split_words
 
 MAX_PHRASES, MAX_WORDS = 10_000, 20
 
 Phrases = PathLike | Iterable[PathLike]
 
-_THRESHOLD = re.compile(r"\s*/\s*[-+]?[\d.]+(e[-+]?\d+)?\s*/$", re.IGNORECASE)
+_THRESHOLD = re.compile(r"/\s*+[-+]?[\d.]++(e[-+]?\d++)?\s*+/$", re.IGNORECASE)
 _COMMENT = re.compile(r"^(#(?!\d)|//).*|\s(#\s|//).*")
 _FILE_NAME = re.compile(r".*\.(txt|list|lst|kws|kwlist|keys)$|[.~]*[/\\]|\w:\\", re.IGNORECASE)
 _MISTAKES = [
@@ -60,13 +61,13 @@ def _typed(name: str, phrase: object) -> str:
 def _read(path: PathLike) -> Iterator[str]:
     text = read_text(path)
     stripped = (_COMMENT.sub("", line.strip()).strip() for line in text.split("\n"))
-    lines = {number: line for number, line in enumerate(stripped, 1) if line}
+    lines = bare_entries({number: line for number, line in enumerate(stripped, 1) if line})
     if not lines:
         raise InputError(f"{path}: holds no phrase; write one on each line")
     if any(map(_THRESHOLD.search, lines.values())):
         logger.info("%s: PocketSphinx's thresholds are not needed; --sensitivity sets all", path)
     for number, line in lines.items():
-        phrase = _THRESHOLD.sub("", line)
+        phrase = _THRESHOLD.sub("", line).rstrip()
         if fault := _fault(phrase):
             raise InputError(f"{path}:{number}: {line[:40]!r} {fault}")
         yield phrase

@@ -51,9 +51,7 @@ def read_lexicon(
             del written[0]  # Kaldi's align_lexicon.txt has each word twice
         pronunciation = tuple([spelling[phone] for phone in written])
         if pronunciation and "" not in pronunciation:
-            variants = lexicon.setdefault(fold(_WORD_SUFFIX.sub("", word)), [])
-            if pronunciation not in variants:
-                variants.append(pronunciation)
+            lexicon.setdefault(fold(_WORD_SUFFIX.sub("", word)), []).append(pronunciation)
         elif not skip_misfits and not _is_filler_entry(word, written):
             if written:
                 fault = f"has the phone {written[pronunciation.index('')]!r}, which the model lacks"
@@ -65,6 +63,9 @@ def read_lexicon(
             )
     if not lexicon and not skip_misfits:
         logging.getLogger(__name__).warning("%s: holds no pronunciations", path)
+    for variants in lexicon.values():
+        if len(variants) > 1:
+            variants[:] = dict.fromkeys(variants)
     return lexicon
 
 

@@ -2,13 +2,13 @@
 
 import contextlib
 import dataclasses
-import json
 import math
 from typing import Any
 
 from harpynet.errors import InputError, OptionError
 from harpynet.files import PathLike, read_text
 from harpynet.settings import Settings
+from harpynet.text.json_text import parse_json
 from harpynet.versions import check_version, write_description
 
 FORMAT_VERSION = 1
@@ -21,13 +21,14 @@ def write_settings(values: dict[str, float], path: PathLike) -> None:
 
 def read_settings(path: PathLike) -> dict[str, Any]:
     """The values in a settings file, which need not have them all."""
-    text = read_text(path)
-    try:
-        values = json.loads(text)
-        values = {name.lower().replace("-", "_"): value for name, value in values.items()}
-    except (ValueError, AttributeError, RecursionError):
-        raise InputError(f"{path}: is not a JSON object; `harpynet tune` writes one") from None
-    values = {name: _as_number(value) for name, value in values.items()}
+    written = parse_json(path, read_text(path))
+    if not isinstance(written, dict):
+        raise InputError(f"{path}: is not a JSON object; `harpynet tune` writes one")
+    values: dict[str, Any] = {}
+    for key, value in written.items():
+        if (name := key.lower().replace("-", "_")) in values:
+            raise InputError(f"{path}: {name[:40]!r} is repeated as {key[:40]!r}; keep one")
+        values[name] = _as_number(value)
     check_version(values.pop("version", FORMAT_VERSION), FORMAT_VERSION, path)
     kinds = {field.name: field.type for field in dataclasses.fields(Settings)}
     if unknown := values.keys() - kinds:

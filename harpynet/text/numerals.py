@@ -8,7 +8,7 @@ from text_to_num import Token, find_numbers
 
 LANGUAGES = ("da", "de", "en", "es", "fr", "it", "nl", "pt")
 
-_PUNCTUATION = re.compile(r"(\W*)(.*?)(\W*)", re.DOTALL)
+_PUNCTUATION = re.compile(r"(\W*+)(.*\w|)(\W*)", re.DOTALL)
 _SCALES = ("hundred", "thousand", "million", "billion")
 _PLURAL = re.compile(r"(hundred|thousand|.+illion|third|.+th)s")  # "millions", "two thirds"
 _FRACTION = re.compile(r"third|.+th")

@@ -19,6 +19,7 @@ from harpynet.text.numbers import (
 )
 
 MAX_FORMS = 8
+MAX_LENGTH = 400  # characters; nobody says a longer token, and it is slow to work out
 
 _SIGNS = {
     "&": ["and"],
@@ -79,6 +80,8 @@ _PART = re.compile(
 
 def spoken_forms(word: str) -> list[list[str]]:
     """The ways to say a folded token, the most usual first. A plain word is its own only form."""
+    if len(word) > MAX_LENGTH:
+        return [[word]]
     word = re.sub(rf"({_CURRENCY})-(?=\d)", r"-\1", word)
     masked = "".join("x" if c > "\x7f" and _is_letter(c) else c for c in word)
     parts = [_readings(word, match) for match in _PART.finditer(masked)]

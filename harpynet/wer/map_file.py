@@ -7,15 +7,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from harpynet.corpus.entries import numbered_lines, parse_json
+from harpynet.corpus.entries import numbered_lines
 from harpynet.corpus.tables import is_json
 from harpynet.errors import InputError
 from harpynet.files import read_text
+from harpynet.text.json_text import parse_json
 
 logger = logging.getLogger(__name__)
 
-_ARROW = re.compile(r"=+>|-+>|→|=")
+_ARROW = re.compile(r"(?<!=)=++>|(?<!-)-++>|→|=")
 _SEPARATOR = re.compile(r"[\t;|]|(?<!\d),|,(?!\d{3}(?!\d))")  # but not the comma of 1,000
+_EXCELS_SEPARATOR = re.compile(r'"?sep=[,;|]?"?')
 _HEADINGS = (
     re.compile(r"from|words?|source|original|variant|written", re.IGNORECASE),
     re.compile(r"to|replace(ment)?|target|canonical|equivalent|normali[sz]ed", re.IGNORECASE),
@@ -48,20 +50,25 @@ def _json_rules(path: Path, text: str) -> Iterator[Rule]:
 def _line_rules(path: Path, text: str) -> Iterator[Rule]:
     raw = text.split("\n")  # with the tabs at their ends, which mark empty cells
     rows = [
-        (number, _sides(raw[number - 1].strip(" \ufeff"))) for number, _ in numbered_lines(text)
+        (number, _sides(raw[number - 1].strip(" \ufeff")))
+        for number, line in numbered_lines(text)
+        if not _EXCELS_SEPARATOR.fullmatch(line)
     ]
     rows = _under_header([(number, sides) for number, sides in rows if any(sides)])
     has_separators, told = any(len(sides) > 1 for _, sides in rows), False
     for number, (written, *rest) in rows:
         place = f"{path}:{number}"
-        if not written or any(rest[1:]) or re.search(r"__|\{.*/", "".join(rest)):
+        if not written or any(rest[1:]) or re.search(r"__|\{[^{/]*+/", "".join(rest)):
             raise InputError(
                 f"{place}: write one pair on a line, as in 'colour => color', "
                 "with no alternatives or contexts"
             )
         if not rest and len(words := written.split()) > 1:
             first, others = words[0], " ".join(words[1:])
-            choices = f"write '{first} => {others:.60}', or '{written:.60} =>' to ignore the phrase"
+            whole = f"{first} {others}"
+            choices = (
+                f"write '{first:.60} => {others:.60}', or '{whole:.60} =>' to ignore the phrase"
+            )
             if has_separators:
                 raise InputError(f"{place}: the line has no =>; {choices}")
             if not told:

@@ -86,16 +86,16 @@ class _Mapped:
             phrase, target = tuple(split(written)), tuple(split(meant))
             if _MARK.match(written) or not phrase:
                 self._marks[written.lower()] = meant
-            elif phrase in self._chain(target):  # they are equal already
+            elif (earlier := self._last(phrase)) == self._last(target):  # they are equal already
                 continue
             elif phrase not in self._phrases:
                 self._phrases[phrase] = target
-            elif (earlier := self._chain(phrase)[-1]) != self._chain(target)[-1]:
+            else:
                 raise InputError(
                     f"{place}: {written[:60]!r} already counts as {' '.join(earlier)[:60]!r}; "
                     "give it one replacement"
                 )
-        self._phrases = {phrase: self._chain(phrase)[-1] for phrase in self._phrases}
+        self._phrases = {phrase: self._last(phrase) for phrase in self._phrases}
         firsts = {phrase[0] for phrase in self._phrases}
         # After "york => new york", a text that has "new york" must not get a second "new".
         self._phrases |= {t: t for t in self._phrases.values() if firsts.intersection(t)}
@@ -121,11 +121,15 @@ class _Mapped:
                 at += 1
         return mapped
 
-    def _chain(self, phrase: Phrase) -> list[Phrase]:
-        chain = [phrase]
-        while chain[-1] in self._phrases:
-            chain.append(self._phrases[chain[-1]])
-        return chain
+    def _last(self, phrase: Phrase) -> Phrase:
+        """The end of its chain of rules, to which each link then leads at once."""
+        links = []
+        while phrase in self._phrases:
+            links.append(phrase)
+            phrase = self._phrases[phrase]
+        for link in links:
+            self._phrases[link] = phrase
+        return phrase
 
 
 def _whole(mark: str) -> str:

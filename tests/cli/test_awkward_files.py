@@ -108,3 +108,7 @@ def test_settings_may_spell_their_numbers_in_any_way(tmp_path):
         path.write_text(f"{{{wrong}}}")
         with pytest.raises(InputError, match=wrong.split('"')[1]):
             read_settings(path)
+    for again in "beam", "Beam":
+        path.write_text(f'{{"beam": 10, "{again}": 20}}')
+        with pytest.raises(InputError, match="'beam' is repeated"):
+            read_settings(path)

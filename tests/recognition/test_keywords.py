@@ -94,6 +94,11 @@ def test_keyword_lists_are_read_as_people_save_them(tmp_path, caplog):
     assert "too short to spot well: 'go';" in caplog.text
 
 
+def test_a_keyword_list_may_have_a_title_and_numbers(tmp_path):
+    (path := tmp_path / "keys.txt").write_text("Wake words:\n1. oh computer\n2. room 2\n")
+    assert recognizer().with_options(keywords=path).options.keywords == ("oh computer", "room 2")
+
+
 @pytest.mark.parametrize(
     "line", ["", "computer /1e-20", "alexa,0.5", "alexa\t0.5", "on | off", "alexa 1e-20", "?!"]
 )

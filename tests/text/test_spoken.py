@@ -75,7 +75,8 @@ def test_tokens_with_one_reading(token, reading):
 
 
 def test_a_very_long_number_is_read_digit_by_digit():
-    assert said("7" * 5000) == [" ".join(["seven"] * 5000)]
+    assert said("7" * 400) == [" ".join(["seven"] * 400)]
+    assert said("7" * 5000) == ["7" * 5000]
 
 
 def test_joins_come_in_order_of_summed_rank():

@@ -122,6 +122,14 @@ def test_a_map_follows_the_normaliser(mapped):
     assert mapped("Grey => dull", "none").words("grey Grey") == ["grey", "dull"]
 
 
+def test_excels_line_that_names_the_separator_is_no_rule(mapped):
+    assert mapped("sep=,\nfrom,to\ncolour,color\n").words("sep from colour") == [
+        "sep",
+        "from",
+        "color",
+    ]
+
+
 def test_a_line_that_could_be_a_phrase_to_ignore_is_pointed_out(mapped, caplog):
     with caplog.at_level(logging.INFO, "harpynet"):
         mapped("uh\nyou know\n")

@@ -14,10 +14,12 @@ from typing import NamedTuple
 
 from harpynet.language.grammar.endings import Gap, join_endings
 from harpynet.language.grammar.graph import FINAL, START, Mark, TaggedGraph
+from harpynet.language.grammar.ranges import written_out
 from harpynet.language.grammar.rules import (
     Choice,
     Ending,
     Expansion,
+    Numbers,
     Reference,
     Repeat,
     Rule,
@@ -92,7 +94,7 @@ def _measure(family: _Family, families: dict[Rule, _Family]) -> None:
     rightward = False
     for rule in family.rules:
         for node, _, first, last in walk(rule.body):
-            family.size += max(len(node.words), 1) if isinstance(node, Words) else 1
+            family.size += _size(node)
             if not isinstance(node, Reference):
                 continue
             if (used := families[rule.uses[node.name]]) is not family:
@@ -108,6 +110,15 @@ def _measure(family: _Family, families: dict[Rule, _Family]) -> None:
                     "keep it always first or always last, or repeat with '+'",
                     node.line,
                 )
+
+
+def _size(node: Expansion) -> int:
+    """Without its parts. That of a long range is estimated from a few of its numbers."""
+    if isinstance(node, Numbers):
+        sample = node.numbers[:: len(node.numbers) // 8 | 1]
+        size = sum(_size(part) for part, *_ in walk(written_out(sample)))
+        return size * len(node.numbers) // len(sample)
+    return max(len(node.words), 1) if isinstance(node, Words) else 1
 
 
 class _Expander:
@@ -169,6 +180,8 @@ class _Expander:
             case Ending():
                 self._gaps.append(Gap(state, graph.new_state(), node, context.rule))
                 return self._gaps[-1].after
+            case Numbers():
+                return self._build(written_out(node.numbers), state, context)
             case Reference():
                 used = context.rule.uses[node.name]
                 if used in context.anchors:

@@ -9,6 +9,7 @@ import json
 import logging
 import math
 import re
+from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -31,6 +32,7 @@ from harpynet.text.numbers import say_amount
 MAX_WORK = 2_000_000  # states made, and parts of templates visited
 MAX_PERMUTED = 5
 
+_LETTERS_PER_PART = 16  # joined letters are work too, as in (a|b)(c|d)(e|f)…
 _SKIP_WORDS = 0.1  # the chance of some before a sentence, and of some after it
 _AFTER_LIST = "\0"  # begins a part of a word that touches a list's value
 _ENDING = re.compile(r"\0(['’]s|e?s)")
@@ -100,10 +102,13 @@ class _Layout:
         except (ParseError, AssertionError):
             raise self._error(f"{text[:60]!r} is no template; match its brackets") from None
 
-    def _lay(self, node: template.Expression, frontier: _Frontier) -> _Frontier:
-        self._work += 1 + len(frontier)
+    def _spend(self, work: int) -> None:
+        self._work += work
         if self._work + len(self._graph.steps) > MAX_WORK:
             raise self._error(f"the grammar passes the limit of {MAX_WORK:,} parts; shorten it")
+
+    def _lay(self, node: template.Expression, frontier: _Frontier) -> _Frontier:
+        self._spend(1 + len(frontier))
         match node:
             case template.TextChunk():
                 return self._text(node.original_text, frontier)
@@ -117,7 +122,7 @@ class _Layout:
                     frontier = self._lay(item, frontier)
                 return frontier
             case template.RuleReference():
-                rules = self._intents.expansion_rules | self._block.expansion_rules
+                rules = ChainMap(self._block.expansion_rules, self._intents.expansion_rules)
                 if node.rule_name not in rules:
                     raise self._error(
                         f"<{node.rule_name}> is not defined; add it to expansion_rules"
@@ -137,6 +142,7 @@ class _Layout:
         )
 
     def _text(self, text: str, frontier: _Frontier) -> _Frontier:
+        self._spend((sum(map(len, frontier)) + len(frontier) * len(text)) // _LETTERS_PER_PART)
         ways = []
         for begun, state in frontier.items():
             *tokens, rest = re.split(r"\s+", begun + text)
@@ -201,6 +207,7 @@ class _Layout:
         if not isinstance(known, TextSlotList):
             self.wildcards.add(name)
             return []
+        self._spend(len(known.values))
         return [(one.text_in, one.value_out) for one in known.values if self._fits(one.context)]
 
     def _given(self, name: str) -> list[_Entry]:
@@ -218,7 +225,8 @@ class _Layout:
         return is_allowed and check_excluded_context(excluded, context)
 
     def _numbers(self, name: str, numbers: RangeSlotList) -> list[_Entry]:
-        if not (numbers.words_language or self._intents.language).startswith("en"):
+        language = str(numbers.words_language or self._intents.language)
+        if not language.strip().lower().startswith("en"):
             raise self._error(f"harpynet says a range only in English; give {name} as a --list")
         try:
             numbers_between(numbers.start, numbers.stop, numbers.step)

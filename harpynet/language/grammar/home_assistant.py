@@ -7,7 +7,7 @@ from typing import Any
 from harpynet.errors import InputError
 from harpynet.language.grammar.graph import TaggedGraph
 from harpynet.language.grammar.lists import Lists
-from harpynet.language.grammar.vosk import parse_json
+from harpynet.text.json_text import parse_json
 
 # The key `intents` at the top, with something nested under it.
 OPENING = re.compile(
@@ -23,9 +23,11 @@ def read_home_assistant(text: str, path: str, lists: Lists) -> TaggedGraph:
 
     from harpynet.language.grammar.hassil_graph import intents_graph
 
-    document = parse_json(text, path) if text.lstrip().startswith("{") else _parse_yaml(text, path)
+    document = parse_json(path, text) if text.lstrip().startswith("{") else _parse_yaml(text, path)
     try:
-        return intents_graph(Intents.from_dict(document), path, lists)
+        intents = Intents.from_dict(document)
+        _check_lists(document, path)
+        return intents_graph(intents, path, lists)
     except InputError:
         raise
     except KeyError as error:
@@ -39,12 +41,37 @@ def read_home_assistant(text: str, path: str, lists: Lists) -> TaggedGraph:
     raise InputError(f"{path}: is not as hassil reads it: {' '.join(cause.split())}")
 
 
+def _check_lists(document: Any, path: str) -> None:
+    """hassil would take each letter of a lone text for a value."""
+    blocks = (block for intent in document["intents"].values() for block in intent["data"])
+    for owner in (document, *blocks):
+        for name, described in owner.get("lists", {}).items():
+            if not isinstance(described.get("values", []), list):
+                raise InputError(
+                    f'{path}: the values of {name!r:.60} must be a list; write each as - "words"'
+                )
+
+
 def _parse_yaml(text: str, path: str) -> Any:
     import yaml
 
+    class Loader(yaml.SafeLoader):
+        def compose_mapping_node(self, anchor: Any) -> Any:
+            """PyYAML would keep the last of a repeated key, and lose what the others hold."""
+            node, seen = super().compose_mapping_node(anchor), set()
+            for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+                if key.value in seen:
+                    problem = f"the key {key.value[:40]!r} is repeated; join the two"
+                    raise InputError(f"{path}:{key.start_mark.line + 1}: {problem}")
+                seen.add(key.value)
+            return node
+
     try:
-        return yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        return yaml.load(text, Loader)
+    except InputError:
+        raise
+    # A value that does not fit its !!tag raises errors of several kinds.
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}:{mark.line + 1}" if mark else path
         cause = " ".join(str(getattr(error, "problem", error)).split())

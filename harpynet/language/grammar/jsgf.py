@@ -18,6 +18,7 @@ from harpynet.language.grammar.rules import (
     Ending,
     Expansion,
     ListReference,
+    Numbers,
     Reference,
     Repeat,
     Rule,
@@ -246,7 +247,7 @@ class _TreeBuilder(Transformer):
         part, token = _spoken(children[0]), children[1]
         if isinstance(part, Tagged):
             raise _Mistake(token, f"{token[:40]!r} follows the tag; put it before the tag")
-        if (
+        if isinstance(part, Numbers) or (
             isinstance(part, Choice)
             and part.parts
             and all(isinstance(p, Valued) for p in part.parts)

@@ -11,6 +11,7 @@ from harpynet.errors import InputError, OptionError
 from harpynet.files import PathLike, read_text
 from harpynet.language.grammar.rules import Expansion, Rule, Words, one_of, substituted
 from harpynet.language.grammar.written import written_words
+from harpynet.text.typed_lists import bare_entries
 
 MAX_VALUES = 200_000
 
@@ -40,8 +41,13 @@ class ValueList:
 
     @classmethod
     def from_file(cls, path: PathLike) -> "ValueList":
-        lines = map(str.strip, read_text(path).split("\n"))
-        return cls(tuple("" if _COMMENT.match(line) else line for line in lines), str(path))
+        lines = dict(enumerate(map(str.strip, read_text(path).split("\n")), 1))
+        values = bare_entries(
+            {n: line for n, line in lines.items() if line and not _COMMENT.match(line)}
+        )
+        if not values:
+            logger.warning("%s: holds no values", path)
+        return cls(tuple(values.get(number, "") for number in lines), str(path))
 
     def entries(self) -> Iterator[tuple[int, str]]:
         """Each distinct value, with the number of its line."""

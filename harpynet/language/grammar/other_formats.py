@@ -12,7 +12,10 @@ from harpynet.errors import InputError
 
 # Each is a pattern that begins where a token does, with the cause and the remedy.
 RANGE = (
-    re.compile(r"[-+]?[\d.,]*?\d\s*\.\.(?!\.)\s*[-+]?\.?\d|(?<=\()(\w\.\.\w|-?\d+(\.\.\.|…)\d+)\)"),
+    re.compile(
+        r"[-+]?[\d.,]{0,40}?\d\s*+\.\.(?!\.)\s*+[-+]?\.?\d"
+        r"|(?<=\()(\w\.\.\w|-?\d++(\.\.\.|…)\d++)\)"
+    ),
     "a range that harpynet cannot read; write whole numbers, as in (0..100) or (0..100,5)",
 )
 # Not the colon of 10:30 or <hour>:30, nor one that is punctuation.

@@ -25,11 +25,11 @@ from harpynet.language.grammar.rules import (
     one_of,
 )
 from harpynet.language.grammar.written import written_words
+from harpynet.text.typed_lists import without_marks
 
 _COMMENT = re.compile(r"^(#(?!\d)|//|;;;).*|(\s\s#|\t#|\s#\s|\s//).*")
 _DOUBTFUL_COMMENT = re.compile(r"#[^\W\d]| # |\s+#\d")
 _SENTENCE_MARK = re.compile(r"</?s>", re.IGNORECASE)
-_NUMBERING = re.compile(r"(\d+[.)]|\(\d+\)|\[\d+\])\s+")
 _OPTIONAL = re.compile(r"(?<!\w)(?P<stem>\w++)[(\[](?P<ending>e?s)[)\]]|\[(?P<words>[^\[\]]*+)\]")
 _RANGE_OR_LIST = re.compile(
     rf"(\(\s*{RANGE_FORM}\s*\)|(?<![\w$.]){LIST_FORM})(?![\w$'’:%°]|[-./]\w)"
@@ -99,8 +99,7 @@ def read_phrases(text: str, path: str, lists: Lists) -> TaggedGraph:
             line = line[: comment.start()]
         if content := _SENTENCE_MARK.sub(" ", line).strip():
             lines[number] = content
-    if len(lines) > 1 and all(map(_NUMBERING.match, lines.values())):
-        lines = {number: line.split(maxsplit=1)[1] for number, line in lines.items()}
+    lines = without_marks(lines)
     refuse_other_formats(text, lines, path)
     _check_lines(lines, path)
     if cut_short:

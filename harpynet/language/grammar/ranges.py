@@ -1,8 +1,9 @@
 """A range of whole numbers, such as `0..100,5`, as the words that say each one."""
 
+import functools
 import re
 
-from harpynet.language.grammar.rules import Expansion, Words, one_of, substituted
+from harpynet.language.grammar.rules import Expansion, Numbers, Words, one_of, substituted
 from harpynet.text.numbers import say_amount
 
 MAX_NUMBERS = 10_001
@@ -27,12 +28,16 @@ def numbers_between(first: int, last: int, step: int = 1) -> range:
     return range(first, last + 1, step)
 
 
-def range_of(text: str) -> Expansion:
+def range_of(text: str) -> Numbers:
     """`text` matches RANGE_FORM. Raises ValueError as `numbers_between` does."""
     try:
-        numbers = numbers_between(*map(int, re.findall(_END, text)))
+        return Numbers(numbers_between(*map(int, re.findall(_END, text))))
     except ValueError as error:
         raise ValueError(f"the range {text} {error}") from None
+
+
+@functools.lru_cache(maxsize=4)
+def written_out(numbers: range) -> Expansion:
     return one_of(
         substituted(one_of(Words(form.split()) for form in say_amount(number)), str(number))
         for number in numbers

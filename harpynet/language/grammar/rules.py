@@ -20,6 +20,11 @@ class Ending:
 
 
 @dataclass(slots=True)
+class Numbers:
+    numbers: range  # written out only when the grammar is known to be small enough
+
+
+@dataclass(slots=True)
 class Reference:
     name: str
     line: int
@@ -62,7 +67,7 @@ class Valued:
     mark: Mark  # says what it gives to a slot, in place of its words
 
 
-Expansion = Words | Ending | Reference | Series | Choice | Repeat | Tagged | Valued
+Expansion = Words | Ending | Numbers | Reference | Series | Choice | Repeat | Tagged | Valued
 
 
 def one_of(parts: Iterable[Expansion]) -> Expansion:

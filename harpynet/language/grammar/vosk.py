@@ -8,13 +8,13 @@ which a whole phrase is far likelier than a loose word.
 import json
 import math
 import re
-from typing import Any
 
 from harpynet.errors import InputError
 from harpynet.language.grammar.graph import FINAL, START, TaggedGraph
 from harpynet.language.grammar.lists import Lists
 from harpynet.language.grammar.phrases import check_size
 from harpynet.language.grammar.written import written_words
+from harpynet.text.json_text import parse_json
 
 OPENING = re.compile(r'\A\s*\[\s*("|\]\s*\Z)')
 
@@ -24,7 +24,7 @@ _GOING_ON = 0.5
 
 def read_vosk(text: str, path: str, lists: Lists) -> TaggedGraph:
     check_size(text, path)
-    entries = parse_json(text, path)
+    entries = parse_json(path, text)
     for number, entry in enumerate(entries, 1):
         if not isinstance(entry, str) or re.search(r"[|<>{}\[\]]", entry.replace("[unk]", "")):
             raise InputError(
@@ -44,13 +44,3 @@ def read_vosk(text: str, path: str, lists: Lists) -> TaggedGraph:
     graph.jump(end, head, -math.log(_GOING_ON))
     graph.jump(end, FINAL, -math.log(1 - _GOING_ON))
     return graph
-
-
-def parse_json(text: str, path: str) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        place, cause = f"{path}:{error.lineno}", error.msg
-    except (ValueError, RecursionError):
-        place, cause = path, "too deep, or with too long a number"
-    raise InputError(f"{place}: is not sound JSON ({cause}); check its quotes and commas")

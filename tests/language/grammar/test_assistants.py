@@ -99,6 +99,15 @@ def test_home_assistants_templates_mean_what_hassil_says(caplog, text):
         assert (grammar.match(text).intent, grammar.match(text).values) == meaning(expected)
 
 
+SMALL = "language: en\nintents:\n  Go:\n    data:\n      - sentences: ['go {room}']\n"
+
+
+def test_yaml_may_merge_keys_and_write_its_language_in_capitals():
+    lists = "base: &base {from: 1, to: 9}\nlists: {room: {range: {<<: *base, to: 3}}}"
+    grammar = Grammar.from_text(SMALL.replace(": en", ": EN-us") + lists)
+    assert sorted(grammar.automaton.words) == ["go", "one", "three", "two"]
+
+
 def test_a_list_gives_a_wildcard_its_values():
     grammar = Grammar.from_text(INTENTS, {"text": ["Hello"]})
     assert grammar.match("say hello").values["text"] == "Hello"
@@ -134,7 +143,7 @@ def test_home_assistants_own_sentences_agree_with_hassil():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('["yes",\n"no",]', ":2: is not sound JSON"),
+        ('["yes",\n"no",]', ":2: not valid JSON"),
         ('["yes", 5]', "entry 2, 5, is no phrase"),
         ('["on | off"]', "entry 1, .* is no phrase"),
         ('["[unk]"]', "accepts no sentence"),
@@ -158,6 +167,17 @@ def test_home_assistants_own_sentences_agree_with_hassil():
         (INTENTS.replace("to: 3,", "to: 99999999,"), "in Set: the range level .* limit"),
         (INTENTS.replace("[please]", "please"), "skip_words must be a list"),
         (INTENTS.replace("{text}", "{area}"), "needs the list 'area'"),
+        (INTENTS.replace("  Open:", "  Set:"), r":\d+: the key 'Set' is repeated"),
+        ('{"language": "en", "intents": {"A": {"data": []}, "A": {}}}', "the key 'A' is repeated"),
+        (SMALL + "lists: {room: {values: hall}}", "the values of 'room' must be a list"),
+        (SMALL + "        lists: {room: {values: hall}}", "the values of 'room' must be a list"),
+        (SMALL + "x: !!bool maybe", "not sound YAML"),
+        (SMALL + "x: !!timestamp soon", "not sound YAML"),
+        (SMALL + "x: !!int ''", "not sound YAML"),
+        (SMALL.replace("go", "(a|b)" * 12 + "c" * 10_000), "passes the limit"),
+        ("[A]\n" + "(0..10000) " * 300, "passes the limit"),
+        ("#JSGF V1.0; grammar a; public <a> = " + "(0..10000) " * 300 + ";", "passes the limit"),
+        ("".join(f"go ({n}..10000)\n" for n in range(300)), "passes the limit"),
     ],
     ids=lambda value: value[-20:],
 )

@@ -144,6 +144,22 @@ def test_a_list_file_and_a_phrase_list(tmp_path, caplog):
 
 
 @pytest.mark.parametrize(
+    "typed", ["Rooms:\n\nhall\nroom 2", "1. hall\n2. room 2\n", "# mine\nRooms:\n- hall\n- room 2"]
+)
+def test_a_list_file_may_have_a_title_and_numbers(tmp_path, typed):
+    (tmp_path / "rooms").write_text(typed)
+    grammar = grammar_of("public <a> = $room {room};", room=tmp_path / "rooms")
+    assert sorted(grammar.automaton.words) == ["2", "hall", "room"]
+    assert grammar.match("hall").values == {"room": "hall"}
+
+
+def test_an_empty_list_file_is_named(tmp_path, caplog):
+    (tmp_path / "rooms").touch()
+    assert grammar_of("public <a> = go [$room];", room=tmp_path / "rooms").accepts("go")
+    assert "rooms: holds no values" in caplog.text
+
+
+@pytest.mark.parametrize(
     ("values", "error", "message"),
     [
         (["hall", "living room:lounge"], InputError, "the list 'room':2: .* a substitution"),
