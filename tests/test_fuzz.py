@@ -6,6 +6,7 @@ Binary formats are damaged in their own tests. For a long run, under caps on mem
 """
 
 import gzip
+import json
 import os
 import random
 import re
@@ -13,14 +14,35 @@ import re
 import numpy as np
 import pytest
 
-from harpynet import Decoder, HarpynetError, Units, compile_network, read_grammar, read_lexicon
+from harpynet import (
+    Decoder,
+    Grammar,
+    HarpynetError,
+    Units,
+    compile_network,
+    read_grammar,
+    read_lexicon,
+)
+from harpynet.acoustic.ctc.labels import LabelSet
+from harpynet.archive import pack_strings, write_arrays
+from harpynet.audio.size import measure_audio
 from harpynet.corpus.sets import read_set
+from harpynet.corpus.text_files import words_in
 from harpynet.corpus.transcripts import read_transcripts
 from harpynet.features.cepstra import compute_cepstra
 from harpynet.features.settings import read_feat_params
+from harpynet.files import read_text
+from harpynet.language.hotwords import checked_hotwords
+from harpynet.language.keywords import checked_phrases
 from harpynet.language.ngram.reader import read_ngram
 from harpynet.language.ngram.to_automaton import ngram_automaton
+from harpynet.network.storage import read_network
 from harpynet.recognition.settings_file import read_settings
+from harpynet.text.script import read_script
+from harpynet.text.spoken import spoken_forms
+from harpynet.text.subtitles import read_cues
+from harpynet.tracing.trace import trace_costs
+from harpynet.wer.normaliser import Normaliser
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 150))
 UNITS = Units.context_free(["SIL", "A"], "SIL")
@@ -28,6 +50,7 @@ SURPRISES = [
     *"\n\r\t \"'\\,;|<>[](){}*+/=#:.-\0\ufeffé²٣",
     *["", "0", "-1", "nan", "inf", "-inf", "1e999", "1e-999", "9" * 30, "9" * 5000, "2147483648"],
     *["null", "true", "[]", "{}", "[" * 2000, "(" * 2000, "\\ud800", "../..", "x" * 5000],
+    *["-->", "=>", "..", "$", "!", "@", "!!bool ", "&a ", "*a", "\xa0", "\x1c", f"&#{'9' * 5000};"],
 ]
 
 
@@ -58,6 +81,29 @@ def use_transcripts(path):
     read_transcripts(path, path)
 
 
+def use_list(path):
+    search(Grammar.from_text("go [$room]", {"room": path}).automaton)
+
+
+def use_script(path):
+    read_cues(text := read_text(path), path)
+    for token in read_script(text):
+        spoken_forms(token.word)
+
+
+def use_map(path):
+    Normaliser(word_map=path).words("all right [noise] colour")
+
+
+def use_hotwords(path):
+    return checked_hotwords(path)
+
+
+def use_keywords(path):
+    return checked_phrases("keywords", path)
+
+
+SRT = "1\n00:00:01,000 --> 00:00:02,5\nANN: <i>Go</i> &amp; [door]\n\n2\n0:03 --> 0:04\nleft\n"
 ARPA = (
     "\\data\\\nngram 1=4\nngram 2=2\n\n\\1-grams:\n-99 <s> -0.3\n-0.5 </s>\n-0.5 go -0.2\n"
     "-0.5 left\n\n\\2-grams:\n-0.1 <s> go\n-0.2 go left\n\n\\end\\\n"
@@ -106,6 +152,21 @@ FORMATS = {
     "a.trn": (use_transcripts, "go left (u1)\n(u2)\n"),
     "a.ctm": (use_transcripts, "u1 1 0.25 0.20 go 0.9\nu1 1 0.5 0.1 left\n"),
     "a.json": (use_transcripts, '{"id": "u1", "status": "ok", "text": "go", "slots": {"a": "b"}}'),
+    "marked.trn": (use_transcripts, "i { um / { uh / er } / @ } am a (farmer) (u1)\n"),
+    "a.stm": (use_transcripts, "a A ann 0.5 1.75 <o,f0> i { um / @ } (do)\na B bob 2 3.0 go\n"),
+    "a.srt": (use_transcripts, SRT),
+    "a.vtt": (use_script, "WEBVTT\n\nNOTE a\n\nb\n00:01.000 --> 00:02.500 line:0\n<v A>Go &lt;\n"),
+    "a.TextGrid": (
+        use_transcripts,
+        '"ooTextFile" "TextGrid" 0 2 <exists> 1\n"IntervalTier" "words" 0 2 2\n0 1 "go"\n1 2 ""\n',
+    ),
+    "a.lab": (words_in, "0.0\t1.5\tgo\n1.5\t2.25\tleft\n"),
+    "script.txt": (use_script, "ACT IV\n\nANN (softly): It's $1,200.50, at 3:30. [door]\n"),
+    "metadata.csv": (read_set, 'a|Go, Mr. Hale|Go, Mister Hale\nb|"2 ""doors"""|two doors\n'),
+    "rooms.txt": (use_list, "# mine\nliving room\n(den | study):(the office)\nloo:wc\n"),
+    "hotwords.txt": (use_hotwords, "Names:\n1. Cape Wrath\n2. GitHub\n"),
+    "keywords.txt": (use_keywords, "hey computer /1e-20/\nstop now # note\n"),
+    "map.txt": (use_map, "colour => color\nall right\talright\n[noise] =>\n"),
 }
 
 
@@ -141,3 +202,42 @@ def test_damaged_text_loads_or_gets_one_line(tmp_path, name):
         except HarpynetError as error:
             assert str(tmp_path) in str(error)
             assert len(str(error).splitlines()) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "run", "after", "message"),
+    [
+        ("a.TextGrid", "", "1", "x", "not a whole TextGrid"),
+        ("a.srt", "0:01 --> 0:0", "1", "x", "not a cue's times"),
+        ("a.dict", "go ", "1 ", "", "has no phones"),
+        ("phrases.txt", "go ", "1,", " | x", "grammar syntax"),
+        ("hotwords.txt", "a:", "1", "x, b", "several hotwords"),
+        ("keywords.txt", "a", " ", "| b", "grammar syntax"),
+        ("map.txt", "a", "-", "b,c,d", "one pair on a line"),
+    ],
+)
+def test_a_long_run_of_one_sign_is_no_obstacle(tmp_path, name, before, run, after, message):
+    """At this length, work that grew as its square would take minutes."""
+    (path := tmp_path / name).write_text(before + run * 200_000 + after)
+    with pytest.raises(HarpynetError, match=message):
+        FORMATS[name][0](path)
+
+
+def test_impossible_values_are_named(tmp_path):
+    write_arrays(path := tmp_path / "a.net", {"header": pack_strings(["[" * 100_000])})
+    with pytest.raises(HarpynetError, match="not a sound network"):
+        read_network(path)
+    record = json.loads((grammar := Grammar.from_phrases(["go", "stop"])).to_json())
+    next(row for row in record["jumps"] if row)[0][1] = 1e300
+    with pytest.raises(HarpynetError, match="its grammar is damaged"):
+        Grammar.from_json(json.dumps(record))
+    network = compile_network(grammar.automaton, {"go": [("A",)], "stop": [("A",)]}, UNITS)
+    with pytest.raises(HarpynetError, match="costs must be numbers"):
+        trace_costs(Decoder(network), [[10**400, 0]])
+    with pytest.raises(HarpynetError, match="half a character"):
+        LabelSet(["<pad>", "|", "\ud800"])
+    with pytest.raises(HarpynetError, match="mapped to the columns"):
+        LabelSet({"<pad>": 0, "|": [1]})
+    for name in "a\0.wav", "a\ud800.wav":
+        with pytest.raises(HarpynetError, match="no such file"):
+            next(measure_audio(name))

@@ -163,7 +163,7 @@ def locate(source: PathLike | BinaryIO) -> tuple[str, Path | BinaryIO]:
             raise InputError("standard input: nothing is piped in; pipe in audio, or name a file")
         return "standard input", sys.stdin.buffer
     if isinstance(source, str | os.PathLike):
-        if "\0" in (name := os.fspath(source)):
+        if not _could_name_a_file(name := os.fspath(source)):
             raise InputError(f"{name!r}: no such file; check the path")
         return name, Path(name)
     if isinstance(source, io.TextIOBase) or not hasattr(source, "read"):
@@ -172,6 +172,14 @@ def locate(source: PathLike | BinaryIO) -> tuple[str, Path | BinaryIO]:
         )
     label = getattr(source, "name", None)
     return (label if isinstance(label, str) else "audio stream"), source
+
+
+def _could_name_a_file(name: str) -> bool:
+    """JSON's escapes can put a NUL or half a character in a manifest's path."""
+    try:
+        return b"\0" not in os.fsencode(name)
+    except UnicodeEncodeError:
+        return False
 
 
 @contextmanager

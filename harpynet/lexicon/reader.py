@@ -38,15 +38,20 @@ def read_lexicon(
     taken as written, except that ARPAbet vowels lose their stress digits.
     """
     spelling = _PhoneSpelling(phones)
+    known = spelling.known
     lexicon: Lexicon = {}
     for number, line in enumerate(_COMMENT.sub("", read_unpacked_text(path)).split("\n"), 1):
         if not (fields := _fields(line, spelling)):
             continue
         if not lexicon and _HEADER.fullmatch(" ".join(fields)):
             continue
-        word, *written = fields
-        while written and written[0] not in spelling.known and _NUMBER.fullmatch(written[0]):
-            del written[0]  # Kaldi's probabilities of the pronunciation and of silence around it
+        word, first = fields[0], 1
+        # Kaldi's probabilities of the pronunciation and of silence around it come first.
+        while (
+            first < len(fields) and fields[first] not in known and _NUMBER.fullmatch(fields[first])
+        ):
+            first += 1
+        written = fields[first:]
         if written[1:] and written[0] == word and _POSITION.search(written[1]):
             del written[0]  # Kaldi's align_lexicon.txt has each word twice
         pronunciation = tuple([spelling[phone] for phone in written])

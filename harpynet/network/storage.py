@@ -46,7 +46,7 @@ def read_network(path: PathLike) -> Network:
         sound = _is_sound(network)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except (KeyError, IndexError, TypeError, ValueError):
+    except (KeyError, IndexError, TypeError, ValueError, RecursionError):
         sound = False
     if not sound:
         raise InputError(f"{path}: is not a sound network; make it again with `harpynet compile`")

@@ -80,7 +80,7 @@ def trace_costs(
     _check_count(paths)
     try:
         matrix, pruning = np.asarray(costs, np.float32), pruning or Pruning()
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise InputError("costs must be numbers, in rows of equal length") from None
     if matrix.ndim == 2 and len(matrix) > MAX_FRAMES:
         raise InputError(f"at most {MAX_FRAMES:,} frames can be traced, not {len(matrix):,}")

@@ -9,7 +9,7 @@ A text is bytes of UTF-8, since a label may be part of a character, with a space
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from numbers import Integral
+from numbers import Integral, Real
 
 from harpynet.errors import InputError
 from harpynet.text.scripts import is_unspaced
@@ -20,6 +20,7 @@ SENTENCE_MARKS = frozenset(".,?!:;。，、？！")
 _DELIMITERS = "|", " ", "<space>"
 _MARKER = re.compile(r"<.*>|\[.*\]|")  # <unk>, [PAD] or nothing
 _BLANK = re.compile(r"[<\[](pad|(ctc.)?blank|blk|b|eps(ilon)?)[>\]]|", re.IGNORECASE)
+_HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
 _BYTE = re.compile(r"<0x([0-9A-Fa-f]{2})>")  # SentencePiece's fallback
 # Byte-level BPE writes a printable byte as itself, and the others as the characters from U+0100.
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
@@ -81,9 +82,12 @@ class LabelSet:
 def _by_column(labels: Labels) -> tuple[str, ...]:
     if not len(labels) or not all(isinstance(label, str) for label in labels):
         raise InputError("the labels must be strings, one for each column of the scores")
+    if halved := next(filter(_HALF_CHARACTER.search, labels), None):
+        raise InputError(f"the label {halved[:40]!r} holds half a character; correct it")
     if not isinstance(labels, Mapping):
         return tuple(labels)
-    if set(labels.values()) != set(range(len(labels))):
+    columns = {column for column in labels.values() if isinstance(column, Real)}
+    if columns != set(range(len(labels))):
         raise InputError(f"the labels must be mapped to the columns 0 to {len(labels) - 1}")
     return tuple(sorted(labels, key=labels.__getitem__))
 

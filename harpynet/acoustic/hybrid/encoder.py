@@ -80,7 +80,7 @@ def _count_heads(config: Path) -> int:
     text = read_text(config)
     try:
         return int(json.loads(text)["encoder_attention_heads"])
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
         raise InputError(
             f"{config}: does not describe a Whisper model; give one such as openai/whisper-tiny"
         ) from None

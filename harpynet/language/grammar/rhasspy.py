@@ -32,6 +32,7 @@ _SYNTAX = re.compile(r"[|()\[\]{}<>$!]|\S:|\d\.\.\d")
 def read_rhasspy(text: str, path: str, lists: Lists) -> TaggedGraph:
     sentences: dict[str, list[Rule]] = {}
     defined: dict[str, Rule] = {}  # by the intent's name, a dot, and their own
+    namesakes: dict[str, list[str]] = {}  # the keys of `defined`, by the rule's own name
     sections: dict[Rule, str] = {}
     for number, intent, line in _statements(text):
         name, template = found.groups() if (found := _DEFINITION.match(line)) else ("", line)
@@ -41,6 +42,8 @@ def read_rhasspy(text: str, path: str, lists: Lists) -> TaggedGraph:
             sentences.setdefault(intent, []).append(rule)
         elif (first := defined.setdefault(f"{intent}.{name}", rule)) is not rule:
             raise rule.error(f"it is also defined on line {first.line}; keep one")
+        else:
+            namesakes.setdefault(name, []).append(f"{intent}.{name}")
     if not sentences:
         raise InputError(
             f"{path}:1: looks like INI or TOML, but has no sentence; put them under [IntentName]"
@@ -55,7 +58,8 @@ def read_rhasspy(text: str, path: str, lists: Lists) -> TaggedGraph:
                     sections[used] = ""
                     rules.append(used)
             elif isinstance(node, Reference):
-                rule.uses[node.name] = _look_up(node, rule, sections[rule], defined)
+                elsewhere = namesakes.get(node.name, [])
+                rule.uses[node.name] = _look_up(node, rule, sections[rule], defined, elsewhere)
     public = []
     for intent, members in sentences.items():
         body = one_of(Reference(str(member.line), member.line) for member in members)
@@ -82,10 +86,11 @@ def _statements(text: str) -> Iterator[tuple[int, str, str]]:
     return ((number, section, " ".join(lines)) for number, section, lines in found)
 
 
-def _look_up(node: Reference, user: Rule, section: str, defined: dict[str, Rule]) -> Rule:
+def _look_up(
+    node: Reference, user: Rule, section: str, defined: dict[str, Rule], elsewhere: list[str]
+) -> Rule:
     if rule := defined.get(f"{section}.{node.name}") or defined.get(node.name):
         return rule
-    elsewhere = [name for name, rule in defined.items() if rule.name == node.name]
     if len(elsewhere) == 1:
         return defined[elsewhere[0]]
     if not elsewhere and (rule := built_in_rule(node.name)):

@@ -1,7 +1,6 @@
 """A tagged graph as JSON, so that a network file can carry its grammar."""
 
 import json
-import math
 from typing import Any, get_args
 
 from harpynet.errors import InputError
@@ -9,6 +8,8 @@ from harpynet.language.grammar.graph import FINAL, Jump, Mark, MarkKind, TaggedG
 from harpynet.versions import check_version
 
 FORMAT_VERSION = 2  # 1 had no marks for values and intents
+
+_MOST_COST = 1e9  # nats; far above what any weights give, and far below an overflow
 
 
 def graph_to_json(graph: TaggedGraph) -> str:
@@ -56,7 +57,7 @@ def _is_sound(graph: TaggedGraph) -> bool:
             isinstance(parts, list) and parts and all(isinstance(part, str) for part in parts)
             for parts in graph.spelled.values()
         )
-        and all(0 <= jump.cost < math.inf for jump in jumps)
+        and all(0 <= jump.cost < _MOST_COST for jump in jumps)
         and all(
             kind in get_args(MarkKind) and isinstance(name, str) and isinstance(value, str | None)
             for kind, name, value in {jump.mark for jump in jumps if jump.mark}
