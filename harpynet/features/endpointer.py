@@ -21,17 +21,23 @@ SHORT_CLIP = 10  # ticks: a clip this short may be all speech, with no backgroun
 
 
 class Endpointer:
-    """`pause` is the silence, in seconds, that ends a short segment.
+    """`pause` is the silence, in seconds, that ends a short segment. With `unhurried`, it holds
+    for nearly the longest: for speech that makes no sense once it is cut.
 
     A frame is a row that begins with its level, which is NaN in digital silence. `segment_of`
     makes a segment from the number of a first frame and such rows.
     """
 
     def __init__(
-        self, tick_frames: int, pause: float, segment_of: Callable[[int, Float32Array], Segment]
+        self,
+        tick_frames: int,
+        pause: float,
+        segment_of: Callable[[int, Float32Array], Segment],
+        unhurried: bool = False,
     ) -> None:
         self._tick_frames, self._pause = tick_frames, round(pause * TICKS_A_SECOND)
         self._segment_of = segment_of
+        self._shortening = (IMPATIENT, LONGEST) if unhurried else (PATIENT, IMPATIENT)
         self._rows = np.empty((0, 0), np.float32)  # room for the longest segment
         self._n_rows = self._n_ticks = 0  # that are held; only a recording's last tick is short
         self._first = 0  # the number of the first tick that is held
@@ -93,7 +99,8 @@ class Endpointer:
         return self._n_ticks - max(0, self.quiet - MARGIN)
 
     def _pause_needed(self) -> float:
-        patience = (IMPATIENT - self._n_ticks) / (IMPATIENT - PATIENT)
+        begins, ends = self._shortening
+        patience = (ends - self._n_ticks) / (ends - begins)
         return max(SHORTEST_PAUSE, self._pause * min(1, patience))
 
     def _cut(self) -> Segment:

@@ -45,14 +45,14 @@ def open_audio(
 class SegmentStream:
     """Samples in, segments out. Files and live streams both go through it."""
 
-    def __init__(self, front_end: FrontEnd, closing_pause: float) -> None:
+    def __init__(self, front_end: FrontEnd, closing_pause: float, unhurried: bool = False) -> None:
         self._cepstra, self._detector = CepstrumStream(front_end), ActivityDetector(front_end)
         self._waveform = Waveform(front_end) if isinstance(front_end, WaveformFrontEnd) else None
         segment_of = waveform_segment if self._waveform else CepstralSegment.of
         # A tick is whole frames, so long frames make it shorter or longer than it should be.
         tick_frames = self._detector.tick_frames
         stretch = TICKS_A_SECOND * tick_frames * front_end.hop_length / front_end.sample_rate
-        self.endpointer = Endpointer(tick_frames, closing_pause / stretch, segment_of)
+        self.endpointer = Endpointer(tick_frames, closing_pause / stretch, segment_of, unhurried)
 
     def feed(self, samples: Float32Array, last: bool = False) -> Iterator[Segment | None]:
         """Yields after each tick: the segment that it ends, or None."""
@@ -68,8 +68,10 @@ class SegmentStream:
             yield self.endpointer.finish()
 
 
-def segments(recording: Recording, front_end: FrontEnd, closing_pause: float) -> Iterator[Segment]:
-    stream, held = SegmentStream(front_end, closing_pause), np.empty(0, np.float32)
+def segments(
+    recording: Recording, front_end: FrontEnd, closing_pause: float, unhurried: bool = False
+) -> Iterator[Segment]:
+    stream, held = SegmentStream(front_end, closing_pause, unhurried), np.empty(0, np.float32)
     for block in recording.blocks():  # one is held back, so that a short file takes one round
         if len(held):
             yield from _sounding(stream.feed(held))

@@ -51,6 +51,10 @@ class Language:
             _ = self.pronouncer.key  # refuses a pipe, before reading would use it up
             self.pronouncer.knows("")
 
+    @property
+    def has_free_text(self) -> bool:
+        return self._grammar is not None and DICTATION in self.compiled().network.words
+
     def spotter(self, phrases: tuple[str, ...]) -> Spotter:
         """Only the last is kept: a server may be asked for any number."""
         with self._lock:

@@ -235,7 +235,9 @@ class Recognizer:
         if self.options.adapt:
             raise OptionError("adapting takes a second pass, which live audio cannot wait for")
         transcriber, front_end = self._for_one_recording(), self.model.front_end
-        return Stream(transcriber, front_end, sample_rate, channel, self.written)
+        return Stream(
+            transcriber, front_end, sample_rate, channel, self.written, self._is_unhurried
+        )
 
     @property
     def network(self) -> Network:
@@ -289,7 +291,13 @@ class Recognizer:
         return with_numerals(result, options.language_of_numerals, options.hotwords)
 
     def segments(self, recording: Recording) -> Iterable[Segment]:
-        return segments(recording, self.model.front_end, self.transcriber.closing_pause())
+        pause = self.transcriber.closing_pause()
+        return segments(recording, self.model.front_end, pause, self._is_unhurried)
+
+    @property
+    def _is_unhurried(self) -> bool:
+        """Free text that is cut from its command would match nothing."""
+        return self._language is not None and self._language.has_free_text
 
     def transcript(self, text: str) -> aligner.Transcript:
         language = self._frame_language

@@ -31,6 +31,7 @@ class Stream:
         sample_rate: int,
         channel: int | None,
         written: Callable[[Result], Result],
+        unhurried: bool = False,
     ) -> None:
         self.partials = True
         self._transcriber, self._written = transcriber, written
@@ -38,7 +39,8 @@ class Stream:
             sample_rate, front_end.sample_rate, channel, needed_hz=front_end.upper_hz
         )
         pause = transcriber.closing_pause(live=True)
-        self._segments: SegmentStream | None = SegmentStream(front_end, pause)  # until it is closed
+        # None once the stream is closed.
+        self._segments: SegmentStream | None = SegmentStream(front_end, pause, unhurried)
         self._ended: list[Result] = []
         self._earlier = join([], 1, 0.0)  # those utterances, as one result
         self._live = transcriber.start()

@@ -100,6 +100,16 @@ def test_free_text_is_dictated_and_garbage_is_left_out():
     assert (result.text, result.slots) == ("can i have with soy milk", {"milk": "soy milk"})
 
 
+def test_a_long_note_goes_on_over_its_pauses():
+    sentences = [part for _ in range(7) for part in (samples_of(DICTATION), hiss(0.7))]
+    audio = np.concatenate([samples_of(DIGITS), *sentences, hiss(2)])
+    assert len(audio) > 25 * RATE
+    taker = under("four two seven one nine <DICTATION> {note}")
+    ((_, live),), _ = streamed(taker, audio)
+    for result in taker.transcribe(audio, RATE), live:
+        assert result.slots["note"].count("market") == 7
+
+
 def test_free_text_may_hold_another_sentence_and_does_not_hide_one(sample):
     both = under("four two seven one nine <DICTATION> {note} | this afternoon {when}")
     note = np.concatenate([samples_of(DIGITS), samples_of(DICTATION), hiss(3)])
