@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 # The files that stand for a whole data set.
 SET_SUFFIXES = MANIFEST_SUFFIXES | {".scp", ".fileids", ".transcription", ".stm"}
+_NOT_AUDIO = "holds Kaldi matrices, which only `transcribe` reads; give the recordings instead"
 
 
 def read_set(path: PathLike, *, to_score: bool = False) -> list[Utterance]:
@@ -53,6 +54,8 @@ def read_set(path: PathLike, *, to_score: bool = False) -> list[Utterance]:
 
 def _read_file(path: Path) -> list[Utterance]:
     suffix = path.suffix.lower()
+    if suffix == ".ark" or path.name == "feats.scp":
+        raise InputError(f"{path}: {_NOT_AUDIO}")
     if suffix == ".scp":
         return read_kaldi_folder(path)
     if suffix == ".fileids":
@@ -76,6 +79,8 @@ def _read_folder(folder: Path, to_score: bool) -> list[Utterance]:
         return read_kaldi_folder(folder / "wav.scp")
     files, unreadable = files_under(folder)
     utterances = with_texts_beside(recordings_among(files), files, PLAIN_SUFFIXES)
+    if not (utterances or to_score) and folder / "feats.scp" in files:
+        raise InputError(f"{folder}: {_NOT_AUDIO}")
     if not _has_texts(utterances):
         if lists := _lists_among(files, folder):
             if len(lists) == 1:

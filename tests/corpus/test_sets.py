@@ -6,6 +6,13 @@ from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
 
 
+@pytest.mark.parametrize("name", ["", "feats.ark", "feats.scp"])
+def test_matrices_are_not_taken_for_a_set_of_recordings(tmp_path, name):
+    write_files(tmp_path, {"feats.ark": "a [ 1 ]", "feats.scp": "a feats.ark:2", "text": "a yes"})
+    with pytest.raises(InputError, match="Kaldi matrices, which only `transcribe` reads"):
+        read_set(tmp_path / name)
+
+
 def test_kaldi_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_files(
