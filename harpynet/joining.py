@@ -64,10 +64,11 @@ def _within(result: Result, duration: float) -> Result:
     """The last frame is padded, so it can reach past the end of the audio."""
     if result.start + result.duration <= duration:
         return result
-    words, hits = (
-        tuple(one if one.end <= duration else dataclasses.replace(one, end=duration) for one in own)
-        for own in (result.words, result.hits)
-    )
+
+    def cut(item: Any) -> Any:
+        return item if item.end <= duration else dataclasses.replace(item, end=duration)
+
+    words, hits = tuple(map(cut, result.words)), tuple(map(cut, result.hits))
     return dataclasses.replace(result, duration=duration - result.start, words=words, hits=hits)
 
 

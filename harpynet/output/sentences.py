@@ -9,7 +9,7 @@ from harpynet.text.readings import ABBREVIATIONS
 
 WRAPPED = range(50, 101)  # characters in a line that ends only because the page is no wider
 
-_STOP = re.compile(r"[.?!…。？！।؟][^\w,;:]*$")
+_STOP = re.compile(r"[.?!…。？！।؟][^\w,;:.?!…。？！।؟]*$")
 _SIGNS = re.compile(r"(?:[ \xa0\u202f]+[^\w\s]{1,3}(?!\S)){1,3}")  # that stand alone, as a dash may
 _INITIALS = re.compile(r"\W*(?:[^\W\d_]\.)+")
 

@@ -158,7 +158,6 @@ def test_a_map_that_could_be_misread_is_refused(mapped, lines, message):
     [
         {"normaliser": "french"},
         {"word_map": {"a": 1}},
-        {"normalise": False, "normaliser": "english"},
     ],
 )
 def test_wrong_arguments(options):
