@@ -20,13 +20,16 @@ MAX_SYMBOLS = 65_000  # phones in all, which a network numbers in 16 bits
 
 
 class LookAhead(NamedTuple):
-    """How the search guesses at a path's next phone; see search/look_ahead.py."""
+    """How the search guesses at what a path is about to pay; see search/look_ahead.py."""
 
-    nearest: int = 3  # frames ahead at which that phone may begin
-    farthest: int = 16
+    nearest: int = 3  # frames ahead at which its next phone may begin
+    farthest: int = 24
     span: int = 3  # frames over which its fit is summed
-    limit: int = 28  # nats; a long vowel can put the next phone out of sight
+    limit: int = 45  # nats; a long vowel can put the next phone out of sight
     over_blanks: bool = False  # the units are CTC's, which wait in blanks between labels
+    wait: float = 1.0  # nats for each frame by which that phone begins later than it could
+    this_frame: float = 0.75  # the weight of what the path's state costs now
+    next_frame: float = 1.5  # and of what it will cost a frame later
 
 
 DEFAULT_LOOK_AHEAD = LookAhead()

@@ -91,6 +91,7 @@ class Decoder:
     def rules(
         self, pruning: Pruning, lattice_beam: float = 0.0, detail: Detail = Detail.WORDS
     ) -> Rules:
+        window = self.network.look_ahead
         return Rules(
             lm_weight=float(self.objective.lm_weight),
             word_penalty=int(to_steps(self.objective.word_penalty)),
@@ -99,6 +100,8 @@ class Decoder:
             word_beam=_width(WORD_BEAM * pruning.beam),
             max_active=int(pruning.max_active) or MAX_PATHS,
             look_ahead=int(pruning.look_ahead),
+            this_frame=float(window.this_frame * pruning.look_ahead),
+            next_frame=float(window.next_frame * pruning.look_ahead),
             lattice_beam=_width(lattice_beam) if lattice_beam else 0,
             detail=int(detail),
         )
@@ -160,15 +163,16 @@ class Search:
         n_held = held_frames(self._network.look_ahead) if self._rules.look_ahead else 0
         n_ready = max(0, len(earlier) + len(costs) - n_held)
         n_new = max(0, n_ready - len(earlier))
-        self._consume(earlier[:n_ready])
-        self._consume(costs[:n_new])
+        self._consume(np.concatenate([earlier, costs[:1]]), n_ready - n_new)
+        self._consume(costs, n_new)
         self._held_costs = np.concatenate([earlier[n_ready:], costs[n_new:]])
 
-    def _consume(self, costs: Float32Array) -> None:
-        log = np.zeros(len(costs), FRAME)
+    def _consume(self, costs: Float32Array, n_frames: int) -> None:
+        """The first frames of the costs. The one after them is looked ahead at."""
+        log = np.zeros(n_frames, FRAME)
         fixed = self._network.tables, self._decoder.hmms, self._rules
         done, last_shortage, start = 0, None, self._network.start
-        while done < len(costs):
+        while done < n_frames:
             consumed = advance(*fixed, self._work, start, costs[done:], self._held, log[done:])
             done, self._held = done + consumed, self._held.rows(consumed)
             if shortage := Shortage(self._tally["shortage"]):
@@ -196,7 +200,7 @@ class Search:
     def finish(self) -> Outcome:
         """End the search. If no complete path is left, the best is the best partial one."""
         self._check_unfinished()
-        self._consume(self._held_costs)
+        self._consume(self._held_costs, len(self._held_costs))
         endings = self._endings()
         best = self._read_back(int(endings[0]), True) if len(endings) else self.partial()
         lattice = self._lattice(endings, best) if best.complete else None

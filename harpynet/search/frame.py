@@ -28,7 +28,7 @@ from harpynet.network.network import (
     Tables,
 )
 from harpynet.search.forks import add_fork, branch_out, room_for
-from harpynet.search.look_ahead import Block, least_of_each_phone, persistence, quantise
+from harpynet.search.look_ahead import Block, fill_outlook, least_of_each_phone, quantise
 from harpynet.search.newcomers import context_after, propose
 from harpynet.search.paths import (
     WIDENING,
@@ -69,15 +69,16 @@ def advance(
 ) -> int:
     """Consume a frame for each row of the log, and return how many.
 
-    Fewer than all means that something ran short.
+    Fewer than all means that something ran short. The costs have one more row, to look ahead at,
+    unless the audio ends.
     """
     tables, hmms, rules = by_reference(tables), by_reference(hmms), by_reference(rules)
     work, tally = by_reference(work), work.tally
     for frame in range(len(log)):
         n_traces, tally.shortage = tally.n_traces, Shortage.NOTHING
 
-        load_frame(hmms, rules, work, costs[frame], block.least[frame], block.ahead[frame])
-        step_hmms(hmms, rules, work)
+        load_frame(hmms, rules, work, costs, block, frame)
+        step_hmms(hmms, work)
         tally.cutoff = _entry_cutoff(rules, work)
         hash_survivors(work)
         find_exits(work)
@@ -100,13 +101,14 @@ def advance(
 
 @helper
 def load_frame(
-    hmms: Hmms, rules: Rules, work: Work, costs: Float32Array, least: int, ahead: Int32Array
+    hmms: Hmms, rules: Rules, work: Work, costs: Float32Array, block: Block, frame: int
 ) -> None:
-    quantise(costs, least, work.costs)
-    least_of_each_phone(work.costs, hmms.entry_runs, work.cheapest_entry)
-    for phone in range(len(ahead)):
-        work.ahead[phone] = ahead[phone] * rules.look_ahead
-        work.cheapest_entry[phone] += persistence(rules, work.cheapest_entry[phone])
+    following = min(frame + 1, len(costs) - 1)
+    quantise(costs[frame], block.least[frame], work.costs)
+    fill_outlook(rules, work, costs[following], block.least[following])
+    least_of_each_phone(work.outlook, hmms.entry_runs, work.cheapest_entry)
+    for phone in range(len(work.ahead)):
+        work.ahead[phone] = block.ahead[frame, phone] * rules.look_ahead
     work.tally.n_forks = work.tally.n_newcomers = work.tally.n_settled = 0
 
 

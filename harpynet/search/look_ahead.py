@@ -1,9 +1,9 @@
 """Acoustic look-ahead: a guess at what a path is about to pay, used only to prune.
 
-A path's *rank* is its cost plus two guesses. Its state will go on fitting as badly as it does
-now, for a frame or two. And the phone that it has chosen, but not begun, will fit no better
-than that phone does anywhere in the next fraction of a second. On dictation this keeps a
-quarter as many paths for the same search errors. Ranks never enter a path's cost.
+A path's *rank* is its cost plus two guesses. Its state will go on fitting as it does in this
+frame and the next. And the phone that it has chosen, but not begun, will fit no better than that
+phone does anywhere in the next fraction of a second, with a price on waiting for it. On dictation
+this keeps a sixth as many paths for the same search errors. Ranks never enter a path's cost.
 """
 
 from typing import NamedTuple
@@ -14,9 +14,10 @@ from harpynet.acoustic.units import LookAhead
 from harpynet.arrays import Float32Array, Int32Array, Int64Array, UInt32Array
 from harpynet.kernel import helper, kernel
 from harpynet.search.tokens import IMPOSSIBLE, LARGEST_STEP, PER_NAT, least_of
-from harpynet.search.workspace import Rules
+from harpynet.search.workspace import Rules, Work
 
-PHONE_WEIGHT = 2
+PHONE_WEIGHT = 3
+WORST_NEXT = 64 * PER_NAT  # a path can leave a state that is about to be impossible
 NOT_A_NUMBER = -LARGEST_STEP - 1  # a frame's least cost, if it has a NaN
 
 
@@ -42,9 +43,14 @@ def held_frames(window: LookAhead) -> int:
 
 
 @helper
-def persistence(rules: Rules, cost: int) -> int:
-    """What a state that costs this much now is guessed to cost in the frames to come."""
-    return (cost + (cost >> 1)) * rules.look_ahead
+def fill_outlook(rules: Rules, work: Work, next_costs: Float32Array, next_least: int) -> None:
+    """Add to each column's cost a guess at what its state will cost in the frames to come."""
+    now, later = np.float32(rules.this_frame), np.float32(rules.next_frame)
+    costs, outlook, least = work.costs, work.outlook, np.float32(next_least)
+    for column in range(len(costs)):
+        coming = next_costs[column] * np.float32(PER_NAT) - least
+        coming = min(max(coming, np.float32(0)), np.float32(WORST_NEXT))
+        outlook[column] = costs[column] + np.int32(now * np.float32(costs[column]) + later * coming)
 
 
 @kernel
@@ -84,9 +90,11 @@ def prepare(
     for frame in range(len(fit)):
         ahead = block.ahead[frame]
         ahead.fill(limit if frame + window.farthest + span <= len(fit) else 0)
+        waited = 0
         for onset in onsets[frame + window.nearest : frame + window.farthest + 1]:
             for phone in range(len(ahead)):
-                ahead[phone] = min(ahead[phone], onset[phone])
+                ahead[phone] = min(ahead[phone], np.int32(waited + onset[phone]))
+            waited += int(window.wait * PER_NAT)
 
 
 @helper

@@ -9,7 +9,6 @@ import numpy as np
 from harpynet.hints import either, prefetch
 from harpynet.kernel import helper
 from harpynet.network.network import Tables
-from harpynet.search.look_ahead import persistence
 from harpynet.search.paths import bucket_of, new_side
 from harpynet.search.tokens import DEAD, OUT_OF_REACH, cost_of, plus, trace_of
 from harpynet.search.traces import recombined
@@ -38,9 +37,9 @@ def propose(
     tally, (place, node, phone, position) = work.tally, step
     repeat = hmms.entry_column.shape[1] - 1
     right = np.uint16(either(phone == spoken, repeat, tables.phone_class[phone]))
-    cost = work.costs[hmms.entry_column[np.uint32(context), right]]
-    token = plus(token, cost - tally.best)
-    rank = min(cost_of(token) + persistence(rules, cost) + work.ahead[phone], OUT_OF_REACH)
+    column = hmms.entry_column[np.uint32(context), right]
+    rank = min(cost_of(token) - tally.best + work.outlook[column] + work.ahead[phone], OUT_OF_REACH)
+    token = plus(token, work.costs[column] - tally.best)
 
     count = np.uint32(tally.n_newcomers)
     if count == len(work.newcomers):

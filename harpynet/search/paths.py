@@ -9,7 +9,6 @@ import numpy as np
 from harpynet.arrays import Int32Array
 from harpynet.hints import either, prefetch
 from harpynet.kernel import helper
-from harpynet.search.look_ahead import persistence
 from harpynet.search.tokens import DEAD, OUT_OF_REACH, PER_NAT, cost_of, least_of, plus
 from harpynet.search.workspace import HISTOGRAM_BINS, NONE, Hmms, Rules, Work
 
@@ -28,7 +27,7 @@ def new_side(work: Work) -> int:
 
 
 @helper
-def step_hmms(hmms: Hmms, rules: Rules, work: Work) -> None:
+def step_hmms(hmms: Hmms, work: Work) -> None:
     """Move every live path on by one frame (the Viterbi step), and note what leaving costs.
 
     Taking off the last frame's best keeps every cost small, however long the recording.
@@ -47,10 +46,9 @@ def step_hmms(hmms: Hmms, rules: Rules, work: Work) -> None:
             token = before[0] + transitions[0, state]
             for earlier in range(1, state + 1):
                 token = min(token, before[earlier] + transitions[earlier, state])
-            cost = work.costs[columns[state]]
-            token = plus(token, cost - best)
+            rank = min(rank, cost_of(token) - best + work.outlook[columns[state]])
+            token = plus(token, work.costs[columns[state]] - best)
             path.tokens[state] = either(cost_of(token) < OUT_OF_REACH, token, DEAD)
-            rank = min(rank, cost_of(token) + persistence(rules, cost))
             leaving = min(leaving, before[state] + transitions[state, n_states])
 
         work.ranks[index + 1] = rank + work.ahead[path.phone]

@@ -18,7 +18,7 @@ from harpynet.arrays import Float32Array, Float64Array, Int64Array, UInt16Array
 from harpynet.inlining import by_reference
 from harpynet.kernel import kernel
 from harpynet.language.automaton import NO_STATE
-from harpynet.network.network import END, Tables
+from harpynet.network.network import Tables, first_place
 from harpynet.search import workspace
 from harpynet.search.decoder import WORD_BEAM, Decoder
 from harpynet.search.frame import load_frame
@@ -80,7 +80,7 @@ def replay(
         context = network.tables.context_of[spoken.position, left_class, spoken.phone]
         frames = slice(spoken.start, spoken.end)
         hmm = int(context), around[1]
-        rows = whole[frames], block.rows(spoken.start)
+        rows = whole[spoken.start :], block.rows(spoken.start)
         cost = _step_alone(network.tables, hmms, rules, work, *rows, hmm, ranks[frames])
         paid = spoken.paid if is_pause else chosen.paid
         ranks[frames] += acoustic + paid
@@ -110,8 +110,8 @@ def _step_alone(
     tally.best, tally.n_live, work.live[0] = 0, 0, 1
     tally.cutoff = tally.old_cutoff = OUT_OF_REACH
     for frame in range(len(ranks)):
-        load_frame(hmms, rules, work, costs[frame], block.least[frame], block.ahead[frame])
-        step_hmms(hmms, rules, work)
+        load_frame(hmms, rules, work, costs, block, frame)
+        step_hmms(hmms, work)
         if frame == 0:
             hash_survivors(work)
             spoken, step = tables.context_phone[context], (0, NONE, phone, ALONE)
@@ -119,7 +119,7 @@ def _step_alone(
             admit_newcomers(tables, hmms, rules, work)
         ranks[frame] = work.ranks[1]
         tally.frame, tally.n_live = tally.frame + 1, tally.n_new - 1
-    step_hmms(hmms, rules, work)
+    step_hmms(hmms, work)
     return cost_of(work.leaving[0])
 
 
@@ -160,9 +160,7 @@ def _word_prices(
 ) -> tuple[list[int], list[int]]:
     """A word's phones, and what a path has paid for the word on choosing each."""
     arcs, spelling = tables.arcs, tables.spelling
-    start = step.spelling
-    while spelling[start - 1] != END:
-        start -= 1
+    start = first_place(tables, step.spelling)
     spelled = spelling[start : step.spelling + 1].copy()
 
     ways, backed_off = [], 0

@@ -44,6 +44,8 @@ class Rules(NamedTuple):
     word_beam: int
     max_active: int
     look_ahead: int  # 1 or 0
+    this_frame: float  # weights, as in LookAhead
+    next_frame: float
     lattice_beam: int
     detail: int
     keeps_newcomers: int = 0  # 1 leaves all of a frame's in their table, for tracing/ to read
@@ -172,8 +174,9 @@ TALLY = np.dtype(
 class Work(NamedTuple):
     tally: np.record  # TALLY
     costs: Int32Array  # (columns,) this frame's, above their least
+    outlook: Int32Array  # (columns,) the same, plus a guess at the frames to come
     ahead: Int32Array  # (phones,) what each chosen phone adds to a path's rank
-    cheapest_entry: Int32Array  # (phones,) the least cost and guess with which each can begin
+    cheapest_entry: Int32Array  # (phones,) the least outlook with which each can begin
     paths: np.ndarray  # (2, capacity) the old and the new active paths, swapped each frame
     ranks: Int32Array  # (capacity,) what each new path is pruned by; see look_ahead.py
     live: UInt32Array  # (capacity,) the old paths that were not pruned
@@ -200,6 +203,7 @@ def allocate(tables: Tables, hmms: Hmms, n_nodes: int) -> Work:
     return Work(
         tally=tally,
         costs=np.zeros(n_columns, np.int32),
+        outlook=np.zeros(n_columns, np.int32),
         ahead=np.zeros(n_phones, np.int32),
         cheapest_entry=np.zeros(n_phones, np.int32),
         histogram=np.zeros(HISTOGRAM_BINS + 1, np.int32),

@@ -76,7 +76,7 @@ class WatchedSearch(Search):
 
     def endings(self) -> tuple[Alternative, ...]:
         """Take the last frames, and give the cheapest complete paths that differ in their words."""
-        self._consume(self._held_costs)
+        self._consume(self._held_costs, len(self._held_costs))
         self._held_costs = self._held_costs[:0]
         found: dict[str, float] = {}
         for token in self._endings().tolist():
@@ -86,14 +86,14 @@ class WatchedSearch(Search):
                 break
         return tuple(Alternative(*pair) for pair in found.items())
 
-    def _consume(self, costs: Float32Array) -> None:
-        for frame in range(len(costs)):
+    def _consume(self, costs: Float32Array, n_frames: int) -> None:
+        for frame in range(n_frames):
             sources, last_best = (
                 self._work.live[: self._tally["n_live"]].copy(),
                 self._tally["best"],
             )
             self._offset += int(self._held.least[0] + last_best)
-            super()._consume(costs[frame : frame + 1])
+            super()._consume(costs[frame:], 1)
             self._check_size()
             self.frames.append(self._listed(self._rows(sources, int(last_best))))
             self._work.newcomers["unit"][: self._tally["n_newcomers"]] = _UNSET
@@ -204,9 +204,8 @@ class WatchedSearch(Search):
 
     def _ranks(self, tokens: Int64Array, columns: np.ndarray, chosen: np.ndarray) -> Int64Array:
         """As `step_hmms` ranks them."""
-        costs = self._work.costs[columns].astype(np.int64)
-        guess = (costs + (costs >> 1)) * self._rules.look_ahead + self._work.ahead[chosen]
-        return (tokens >> 32) + guess
+        work = self._work
+        return (tokens >> 32) + (work.outlook[columns] - work.costs[columns]) + work.ahead[chosen]
 
     def _cutoff(self) -> int:
         return int(min(self._tally["cutoff"], self._tally["old_cutoff"]))

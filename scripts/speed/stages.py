@@ -124,11 +124,11 @@ def _step_limit(transcriber, clip):
     search = engine.decoder.start(engine.settings.pruning)
     costs = np.concatenate(list(transcriber.scorer.score(_segments(transcriber, clip)[0])()))
     search.advance(costs[: len(costs) // 2])
-    hmms, rules, work = engine.decoder.hmms, search._rules, search._work
-    return _least_seconds(lambda: _step(hmms, rules, work, 1000)) / 1000 / work.tally["n_live"]
+    hmms, work = engine.decoder.hmms, search._work
+    return _least_seconds(lambda: _step(hmms, work, 1000)) / 1000 / work.tally["n_live"]
 
 
 @numba.njit(_nrt=False)
-def _step(hmms, rules, work, times):
+def _step(hmms, work, times):
     for _ in range(times):
-        step_hmms(hmms, rules, work)
+        step_hmms(hmms, work)

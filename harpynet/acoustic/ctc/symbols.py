@@ -71,7 +71,9 @@ class Symbols(abc.ABC):
             columns=np.concatenate([columns, columns[:n_letters]], dtype=np.int32),
             matrix=np.repeat(np.array([0, 1], np.int32), [n_phones, n_letters]),
             transitions=transitions,
-            look_ahead=LookAhead(limit=30, over_blanks=True),
+            look_ahead=LookAhead(
+                farthest=16, limit=30, over_blanks=True, this_frame=1.5, next_frame=0.0
+            ),
         )
 
     def costs(self, log_probs: ArrayLike) -> Float32Array:

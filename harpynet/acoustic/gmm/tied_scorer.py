@@ -56,6 +56,7 @@ class _Scratch(NamedTuple):
     """One batch's work. Its shortlists lie end to end, by codebook, then stream, then frame."""
 
     densities: Float32Array  # (BATCH, densities) of one codebook and stream
+    thresholds: Float32Array  # (BATCH,) above which those are listed
     stream_best: Float32Array  # (streams, BATCH)
     first_listed: UInt32Array  # (codebooks · streams · BATCH + 1,) where each shortlist begins
     listed: UInt32Array  # Gaussians
@@ -95,6 +96,7 @@ class TiedScorer:
         n_lists = n_codebooks * n_streams * BATCH
         return _Scratch(
             densities=aligned_zeros(BATCH, n_groups * SIMD_WIDTH),
+            thresholds=np.zeros(BATCH, np.float32),
             stream_best=np.zeros((n_streams, BATCH), np.float32),
             first_listed=np.zeros(n_lists + 1, np.uint32),
             listed=np.zeros((n_lists * n_groups + 1) * SIMD_WIDTH, np.uint32),
@@ -186,9 +188,11 @@ def _shortlist(
         for group in range(n_groups):
             bests = maximum(bests, load(densities, group * SIMD_WIDTH))
         best = largest(bests)
-        stream_best[frame] = max(stream_best[frame], best)
+        stream_best[frame], scratch.thresholds[frame] = max(stream_best[frame], best), best - beam
+    for frame in range(len(stream_best)):  # a loop of its own need not wait for each maximum
+        densities, threshold = scratch.densities[frame], scratch.thresholds[frame]
         for group in range(n_groups):
-            near = above(load(densities, group * SIMD_WIDTH), best - beam)
+            near = above(load(densities, group * SIMD_WIDTH), threshold)
             first = frame << _FRAME_SHIFT | group * SIMD_WIDTH
             n_listed = append_lanes(scratch.listed, n_listed, near, first)
         scratch.first_listed[first_list + frame + 1] = n_listed

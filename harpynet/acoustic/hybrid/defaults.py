@@ -6,8 +6,10 @@ from harpynet.acoustic.calibration import AlignmentCalibration, Calibration
 from harpynet.acoustic.units import LookAhead
 from harpynet.settings import Settings
 
-# Its frames are twice a GMM's, and its costs smaller, so a guess counts for less.
-LOOK_AHEAD = LookAhead(nearest=2, farthest=16, span=2, limit=12)
+# Its frames are twice as long as a GMM's, and its costs smaller.
+LOOK_AHEAD = LookAhead(
+    nearest=2, farthest=16, span=2, limit=28, wait=1.5, this_frame=0.5, next_frame=1.25
+)
 
 SETTINGS = {
     "dictation": Settings(beam=74, max_active=2000, lm_weight=6, word_penalty=4, pause_cost=3),
