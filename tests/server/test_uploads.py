@@ -46,8 +46,11 @@ strategies = hypothesis.strategies
 
 TWO_ORDERS = encoded(np.concatenate([samples_of(ORDER), hiss(2), samples_of(ORDER)]))
 CODE = "[Code]\n$digit{first} two (seven | eleven) one (0..9){last}"
-# Which of the last 24 words were "yes" takes 2**24 states to remember, once it is determinised.
-SLOW_GRAMMAR = "#JSGF V1.0; grammar g; public <a> = (yes | no)* yes" + " (yes | no)" * 23 + ";"
+# A sentence of 216,000 words, which takes about ten seconds to compile.
+SLOW_GRAMMAR = (
+    f"#JSGF V1.0; grammar g; <a> = {'(yes | no) ' * 60}; <b> = {'<a> ' * 60}; "
+    f"public <c> = {'<b> ' * 60};"
+)
 
 
 def client_of(served):
