@@ -15,7 +15,7 @@ tail there is one choice. At a fork there are several (forks.py). Each choice ma
 import numpy as np
 
 from harpynet.acoustic.units import ALONE, INTERNAL, WORD_FINAL
-from harpynet.arrays import Float32Array, Int32Array
+from harpynet.arrays import Float32Array
 from harpynet.hints import either, prefetch
 from harpynet.inlining import by_reference
 from harpynet.kernel import helper, kernel

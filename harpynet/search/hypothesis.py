@@ -72,7 +72,7 @@ def read_back(
     # Of two phones said to begin on one frame, the first only marked the end of a pause.
     begins: dict[int, int] = {}
     paid: dict[int, float] = {}
-    if PHONE in kinds:
+    if PHONE in kinds or not names:
         marks = (kinds == BOUNDARY) | (kinds == PHONE)
         starts, so_far = frames[marks].tolist(), path["cost"][marks] + offsets[frames[marks]]
         begins = {0: network.silence} | dict(zip(starts, labels[marks].tolist(), strict=True))

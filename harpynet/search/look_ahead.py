@@ -3,7 +3,7 @@
 A path's *rank* is its cost plus two guesses. Its state will go on fitting as it does in this
 frame and the next. And the phone that it has chosen, but not begun, will fit no better than that
 phone does anywhere in the next fraction of a second, with a price on waiting for it. On dictation
-this keeps a sixth as many paths for the same search errors. Ranks never enter a path's cost.
+this keeps far fewer paths for the same search errors. Ranks never enter a path's cost.
 """
 
 from typing import NamedTuple

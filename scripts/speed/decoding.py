@@ -19,7 +19,7 @@ from harpynet.language.ngram.to_automaton import ngram_automaton
 from harpynet.network.storage import write_network
 
 PLOT = CLONE / "docs" / "beams.svg"
-OUR_BEAMS = [(60, 500), (70, 1000), (80, 1500), (97, 3000), (115, 6000), (135, 12000)]
+OUR_BEAMS = [(60, 500), (70, 1000), (80, 1500), (99, 3000), (115, 6000), (135, 12000)]
 HYBRID, HYBRID_BEAMS = "en-us-hybrid", [(50, 500), (60, 1000), (74, 2000), (90, 4000)]
 LARGE_MODELS = ["facebook/wav2vec2-base-960h", "openai/whisper-tiny"]
 PEER_CAPS = [500, 750, 1500]  # a narrower `beam` costs it more errors for the same time

@@ -8,7 +8,7 @@ from harpynet.settings import Settings
 # A grammar needs a wider beam, since its right path can fall far behind one that cannot be
 # finished, and it can afford one.
 SETTINGS = {
-    "dictation": Settings(beam=97, max_active=3000, lm_weight=7, word_penalty=11, pause_cost=10),
+    "dictation": Settings(beam=99, max_active=3000, lm_weight=7, word_penalty=11, pause_cost=10),
     "commands": Settings(
         beam=200, max_active=4000, lm_weight=5, word_penalty=5, pause_cost=25, min_confidence=0.3
     ),
