@@ -6,6 +6,7 @@ Decoders take turns on each utterance, so that a change in the machine's speed h
 import collections
 import contextlib
 import dataclasses
+import itertools
 import time
 
 import numpy as np
@@ -156,8 +157,9 @@ def _plot(points):
     for decoder in dict.fromkeys(whose for whose, _ in points):
         line = {name: point for (whose, name), point in points.items() if whose == decoder}
         axes.plot(*zip(*line.values(), strict=True), "o-", label=decoder)
-        for name, point in line.items():
-            axes.annotate(name, point, (4, 5), textcoords="offset points", fontsize=8)
+        above_and_below = itertools.cycle([(4, 5), (-18, -13)])  # so that near labels stay apart
+        for (name, point), offset in zip(line.items(), above_and_below, strict=False):
+            axes.annotate(name, point, offset, textcoords="offset points", fontsize=8)
     axes.set(xscale="log", xlabel="Time on one core, over real time", ylabel="WER (%)")
     axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter("{x:g}")
