@@ -102,6 +102,11 @@ class Options:
             raise OptionError("--wake goes before a grammar or dictation, and not before keywords")
         if options.adapt and (options.keywords or options.wake):
             raise OptionError("--adapt learns from whole sentences; leave out keywords and --wake")
+        if options.numerals and not numerals.is_available():
+            raise OptionError(
+                "--numerals needs text2num 3; run `pip install -U text2num`, which on an Intel Mac "
+                "needs a Rust compiler"
+            )
         return options
 
     def _with_phrases(self, changes: dict[str, Any], has_language: bool) -> dict[str, Any]:

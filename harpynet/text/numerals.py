@@ -4,8 +4,6 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from text_to_num import Token, find_numbers
-
 LANGUAGES = ("da", "de", "en", "es", "fr", "it", "nl", "pt")
 
 _PUNCTUATION = re.compile(r"(\W*+)(.*\w|)(\W*)", re.DOTALL)
@@ -21,18 +19,29 @@ class Numeral(NamedTuple):
     text: str
 
 
-class _Token(Token):
+class _Token:
+    """Follows text2num's Token protocol."""
+
     def __init__(self, word: str, apart: bool, excluded: bool) -> None:
         self._word, self._apart, self._excluded = word, apart, excluded
 
     def text(self) -> str:
         return self._word
 
-    def nt_separated(self, previous: Token) -> bool:
+    def nt_separated(self, previous: object) -> bool:
         return self._apart
 
     def not_a_number_part(self) -> bool:
         return self._excluded
+
+
+def is_available() -> bool:
+    """An Intel Mac gets at most text2num 2, which cannot find numbers in running words."""
+    try:
+        from text_to_num import find_numbers  # noqa: F401
+    except ImportError:
+        return False
+    return True
 
 
 def numerals_in(
@@ -43,6 +52,8 @@ def numerals_in(
     No number runs across punctuation, or takes in a word whose place is in `kept`. A lone
     "one", "two", "first" or "second" is left, since it is often no number at all.
     """
+    from text_to_num import find_numbers  # late, so that all else works without it
+
     if not words:
         return
     before, bare, after = zip(*map(_parts, words), strict=True)

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +14,12 @@ from recordings import DIGITS, DIGITS_GRAMMAR, DIGITS_TEXT, RATE, samples_of
 
 from harpynet import Recognizer
 from harpynet.batch.journal import Journal
+from harpynet.text import numerals
 
 GRAMMAR = ("--grammar", DIGITS_GRAMMAR)
 EACH = (*GRAMMAR, "--channel", "each")
 TURNS = [f"Channel {n}: {DIGITS_TEXT}" for n in (2, 1, 2)]
+needs_text2num = pytest.mark.skipif(not numerals.is_available(), reason="needs text2num 3")
 
 
 @pytest.fixture(autouse=True)
@@ -95,6 +99,7 @@ def test_a_long_turn_has_paragraphs_too(harpynet_cli, call):
     assert run.stdout == f"{TURNS[0]}\n\n{TURNS[2]}\n"
 
 
+@needs_text2num
 def test_threads_and_resuming_give_the_same_files(harpynet_cli, monkeypatch):
     shutil.copy(DIGITS, "mono.wav")
     command = ["transcribe", "call.wav", "mono.wav", *EACH, "--numerals", "--end", 11]
@@ -125,7 +130,7 @@ def test_threads_and_resuming_give_the_same_files(harpynet_cli, monkeypatch):
         ("--line-count 0", "range"),
         ("--language pt", "goes with Whisper"),
         ("--prompt hello", "goes with Whisper"),
-        ("--numerals --language zh", "--numerals knows"),
+        pytest.param("--numerals --language zh", "--numerals knows", marks=needs_text2num),
     ],
 )
 def test_a_wrong_call_is_refused_and_writes_nothing(harpynet_cli, tmp_path, arguments, cause):
@@ -141,6 +146,7 @@ def test_a_folders_file_never_replaces_an_input(harpynet_cli, command):
     assert (run.exit_code, Path("call.txt").read_text()) == (2, DIGITS_TEXT.upper())
 
 
+@needs_text2num
 def test_live_words_get_numerals_and_explain_refuses_them(harpynet_cli):
     with Recognizer(grammar=DIGITS_GRAMMAR, numerals=True).stream(RATE) as stream:
         so_far = stream.feed(samples_of(DIGITS)).text
@@ -150,3 +156,13 @@ def test_live_words_get_numerals_and_explain_refuses_them(harpynet_cli):
     for command in ["explain"], ["tune", "-o", "tuned.json"]:
         run = harpynet_cli(*command, ".", *GRAMMAR, "--numerals")
         assert (run.exit_code, "leave out --numerals" in run.stderr) == (2, True)
+
+
+def test_only_numerals_need_text2num():
+    program = (
+        "import sys; sys.modules['text_to_num'] = None; from harpynet.cli.main import run; run()"
+    )
+    command = [sys.executable, "-c", program, "transcribe", DIGITS, "--grammar", DIGITS_GRAMMAR]
+    assert subprocess.check_output(command, text=True) == DIGITS_TEXT + "\n"
+    run = subprocess.run([*command, "--numerals"], capture_output=True, text=True)
+    assert (run.returncode, "pip install -U text2num" in run.stderr) == (2, True)

@@ -2,6 +2,9 @@ import pytest
 
 from harpynet.recognition.numerals import with_numerals
 from harpynet.results import Alternative, Result, Word
+from harpynet.text import numerals
+
+pytestmark = pytest.mark.skipif(not numerals.is_available(), reason="needs text2num 3")
 
 
 def spoken(text, **more):
