@@ -9,17 +9,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from platforms import needs_text2num
 from praatio import textgrid
 from recordings import DIGITS, DIGITS_GRAMMAR, DIGITS_TEXT, RATE, samples_of
 
 from harpynet import Recognizer
 from harpynet.batch.journal import Journal
-from harpynet.text import numerals
 
 GRAMMAR = ("--grammar", DIGITS_GRAMMAR)
 EACH = (*GRAMMAR, "--channel", "each")
 TURNS = [f"Channel {n}: {DIGITS_TEXT}" for n in (2, 1, 2)]
-needs_text2num = pytest.mark.skipif(not numerals.is_available(), reason="needs text2num 3")
 
 
 @pytest.fixture(autouse=True)

@@ -1,10 +1,10 @@
 import pytest
+from platforms import needs_text2num
 
 from harpynet.recognition.numerals import with_numerals
 from harpynet.results import Alternative, Result, Word
-from harpynet.text import numerals
 
-pytestmark = pytest.mark.skipif(not numerals.is_available(), reason="needs text2num 3")
+pytestmark = needs_text2num
 
 
 def spoken(text, **more):
