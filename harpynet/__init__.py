@@ -8,6 +8,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from harpynet.onnx_runtime import switch_off_telemetry as _switch_off_telemetry
+
 if TYPE_CHECKING:
     from harpynet.acoustic.model import AcousticModel
     from harpynet.acoustic.scorer import CostStream, Scorer
@@ -34,6 +36,8 @@ if TYPE_CHECKING:
     from harpynet.training.runs import train
     from harpynet.watching import FileWatch
     from harpynet.wer.score import score
+
+_switch_off_telemetry()
 
 __all__ = [
     "AcousticModel",

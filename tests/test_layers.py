@@ -10,7 +10,7 @@ import harpynet
 PACKAGE = Path(harpynet.__file__).parent
 LAYERS = [
     "errors arrays results drafts files archive cache kernel bundled threads settings joining "
-    "dialogue pretrained watching inlining hints versions hub",
+    "dialogue pretrained watching inlining hints versions hub onnx_runtime",
     "text audio",
     "features lexicon corpus",
     "wer acoustic transcriber",
@@ -44,6 +44,7 @@ def test_imports_point_one_way_and_never_at_the_peer():
         own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         for top, *rest in imports(path):
             assert top != "pocketsphinx", path
+            assert top != "onnxruntime" or own == "onnx_runtime", path
             if top == "harpynet" and not (own == "server" and rest[0] in harpynet.__all__):
                 assert LEVEL[rest[0]] <= LEVEL[own], f"{path} imports {rest[0]}"
 

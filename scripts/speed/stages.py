@@ -8,7 +8,6 @@ import time
 
 import numba
 import numpy as np
-import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 import harpynet
@@ -16,6 +15,7 @@ from common import speech_sets as sets
 from harpynet.acoustic.hybrid.encoder import POSITIONS, count_layers
 from harpynet.acoustic.hybrid.scorer import LONGEST_BLOCK
 from harpynet.features.segmenting import open_audio, segments
+from harpynet.onnx_runtime import session
 from harpynet.search.paths import step_hmms
 from speed.decoding import HYBRID, Stopwatch
 
@@ -96,10 +96,8 @@ def _integer_rate():
         [numpy_helper.from_array(np.ones((SIDE, SIDE), np.int8), "w")],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    options, given = onnxruntime.SessionOptions(), {"x": np.ones((SIDE, SIDE), np.uint8)}
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return SIDE**3 / _least_seconds(lambda: session.run(None, given))
+    product, given = session(model.SerializeToString()), {"x": np.ones((SIDE, SIDE), np.uint8)}
+    return SIDE**3 / _least_seconds(lambda: product.run(None, given))
 
 
 def _fft_limit(front_end):

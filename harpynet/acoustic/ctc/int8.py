@@ -4,10 +4,13 @@ Each output's weights and each frame's inputs have a scale of their own, so a lo
 quiet one no precision. torch's own dynamic quantisation has one scale for all frames.
 """
 
+from typing import Any
+
 import numpy as np
-import onnxruntime
 import torch
 from onnx import TensorProto, helper, numpy_helper
+
+from harpynet.onnx_runtime import session
 
 # Without VNNI, x86 adds pairs of products in 16 bits, which weights of 8 bits would overflow.
 LARGEST_WEIGHT, LARGEST_INPUT = 63, 255
@@ -57,7 +60,7 @@ class _Pointwise(_Dense):
         return super().forward(inputs.transpose(1, 2)).transpose(1, 2)
 
 
-def _product_with(weights: torch.Tensor, scales: torch.Tensor) -> onnxruntime.InferenceSession:
+def _product_with(weights: torch.Tensor, scales: torch.Tensor) -> Any:
     """From (frames, inputs) codes to their product with (inputs, outputs) weights, scaled."""
     constants = {"weights": weights.numpy(), "one": np.ones(1, "f"), "scales": scales.numpy()}
     domain = "com.microsoft"
@@ -70,10 +73,4 @@ def _product_with(weights: torch.Tensor, scales: torch.Tensor) -> onnxruntime.In
     )
     versions = [helper.make_opsetid("", 17), helper.make_opsetid(domain, 1)]
     model = helper.make_model(graph, opset_imports=versions, ir_version=8)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.enable_cpu_mem_arena = False  # hundreds of layers would each keep their own
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(
-        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )
+    return session(model.SerializeToString(), arena=False)  # each layer would keep its own

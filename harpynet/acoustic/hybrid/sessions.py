@@ -1,7 +1,6 @@
 """Runs a hybrid's graphs in ONNX Runtime. They are built once, and then come from the cache."""
 
 import numpy as np
-import onnxruntime
 
 from harpynet.acoustic.hybrid.encoder import POSITIONS
 from harpynet.acoustic.hybrid.folder import WEIGHTS, Hybrid
@@ -9,6 +8,7 @@ from harpynet.acoustic.hybrid.log_mel import log_mel
 from harpynet.archive import Arrays
 from harpynet.arrays import Float32Array
 from harpynet.cache import cached_arrays, fingerprint
+from harpynet.onnx_runtime import session
 
 _VERSION = 1  # of graph.py
 
@@ -19,7 +19,8 @@ class Sessions:
     """Each call runs on the caller's thread alone, and any number of threads may call at once."""
 
     def __init__(self, graphs: Arrays) -> None:
-        self._encoder, self._output = _session(graphs["encoder"]), _session(graphs["output"])
+        self._encoder = session(graphs["encoder"].tobytes())
+        self._output = session(graphs["output"].tobytes())
         mels, *past, _ = self._encoder.get_inputs()
         self.n_positions, self._n_bands = int(graphs["n_positions"]), mels.shape[2]
         self._past_names = [part.name for part in past]
@@ -53,11 +54,3 @@ def build_graphs(weights: Arrays, n_heads: int, quantise: bool = True) -> Arrays
         "output": np.frombuffer(output_graph(weights, quantise), np.uint8),
         "n_positions": np.array(len(weights[POSITIONS])),
     }
-
-
-def _session(graph: np.ndarray) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.enable_mem_pattern = False  # it would plan, and keep, memory for every length
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(graph.tobytes(), options, ["CPUExecutionProvider"])

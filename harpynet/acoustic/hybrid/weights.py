@@ -16,19 +16,14 @@ from harpynet.errors import InputError
 _LARGEST = 1e6  # of any weight; beyond it, scoring could overflow
 
 
-def quantised(matrix: Float32Array, limit: int = 127) -> tuple[np.ndarray, Float32Array]:
-    """Whole numbers within ±limit, and for each row the scale that they are to be multiplied by."""
-    peaks = np.abs(matrix).max(axis=tuple(range(1, matrix.ndim)), keepdims=True)
-    scales = np.where(peaks > 0, peaks / limit, 1).astype(np.float32)
-    return np.rint(matrix / scales).astype(np.int8), scales
-
-
 def write_differences(path: Path, weights: Arrays, published: Arrays) -> None:
+    from harpynet.acoustic.onnx_graph import quantised  # imports onnx
+
     stored = {}
     for name in sorted(weights.keys() - {POSITIONS}):
         stored[name] = np.asarray(weights[name] - published.get(name, 0), np.float32)
         if stored[name].ndim > 1:
-            stored[name], stored[f"{name}.scale"] = quantised(stored[name])
+            stored[name], stored[f"{name}.scale"] = quantised(stored[name], 127)
     write_arrays(path, stored, compress=True)
 
 
