@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from harpynet.adaptation.supervised import adapt
     from harpynet.audio.size import measure_audio
     from harpynet.errors import HarpynetError, InputError, OptionError
+    from harpynet.files import decode_text
     from harpynet.language.grammar.grammar import Grammar
     from harpynet.language.grammar.reader import read_grammar
     from harpynet.lexicon.reader import read_lexicon
@@ -65,6 +66,7 @@ __all__ = [
     "adapt",
     "beam_search",
     "compile_network",
+    "decode_text",
     "load_model",
     "measure_audio",
     "read_grammar",
@@ -87,6 +89,7 @@ _NAMES = {
     "errors": ["HarpynetError", "InputError", "OptionError"],
     "seq2seq.beam": ["beam_search"],
     "language.grammar.grammar": ["Grammar"],
+    "files": ["decode_text"],
     "language.grammar.reader": ["read_grammar"],
     "lexicon.reader": ["read_lexicon"],
     "network.compiler": ["compile_network"],

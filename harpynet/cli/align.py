@@ -27,7 +27,7 @@ from harpynet.corpus.inputs import gather_inputs
 from harpynet.corpus.sets import read_set
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
-from harpynet.files import read_text
+from harpynet.files import SCRIPT, read_text
 from harpynet.output.writers import choose_format
 from harpynet.results import Result
 from harpynet.text.subtitles import read_cues, subtitle_format
@@ -93,7 +93,7 @@ def _utterances(source: str, textfile: str | None) -> Sequence[Utterance]:
         raise OptionError(f"{textfile}: is a recording; name the AUDIO first, and then its text")
     if len(utterances := gather_inputs([source])) != 1:
         raise OptionError(f"{source}: is several recordings, and a TEXTFILE goes with one")
-    if subtitle_format(text := read_text(textfile)):
+    if subtitle_format(text := read_text(textfile, SCRIPT)):
         read_cues(text, textfile)  # a fault is reported now, under the file's name
     return [dataclasses.replace(utterances[0], text=text)]
 

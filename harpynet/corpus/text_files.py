@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harpynet.corpus.entries import check_span
 from harpynet.corpus.ids import ids_for_paths, segment_id
-from harpynet.corpus.textgrids import read_textgrid
+from harpynet.corpus.textgrids import SCRIPT, read_textgrid
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
 from harpynet.files import read_text
@@ -125,7 +125,7 @@ def words_in(file: Path) -> str:
 
 def _read(file: Path) -> tuple[str, str | None]:
     """Its words; and the file as it is, unless they stand among the times of a label file."""
-    text = read_text(file)
+    text = read_text(file, SCRIPT)
     if file.suffix.lower() in TIMED_SUFFIXES or subtitle_format(text):
         return subtitle_words(file, text), text
     if (labels := _timed_labels(text)) is not None:

@@ -5,13 +5,12 @@ anything else as comment. praatio reads both by their usual layout instead, and 
 intervals from a short one that is cut off or lacks its last line ending.
 """
 
-import codecs
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 from harpynet.errors import InputError
-from harpynet.files import reading
+from harpynet.files import SCRIPT, read_text
 
 _TOKEN = re.compile(r'"((?:[^"]|"")*+)"|![^\n]*|([^\s"]+)')
 _NUMBER = re.compile(r"[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d{1,2})?")
@@ -63,11 +62,7 @@ def read_textgrid(path: Path) -> Speech:
 
 def _tiers(path: Path) -> list[tuple[str, list[Interval]]]:
     """The interval tiers, without their pauses."""
-    with reading(path):
-        data = path.read_bytes()
-        # Praat saves UTF-16 whenever a label is not ASCII.
-        is_wide = data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE))
-        text = data.decode("utf-16" if is_wide else "utf-8-sig")
+    text = read_text(path, SCRIPT)
     values = (
         token[1].replace('""', '"') if token[1] is not None else float(token[2])
         for token in _TOKEN.finditer(text)

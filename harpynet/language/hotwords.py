@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from harpynet.errors import InputError, OptionError
-from harpynet.files import PathLike, read_text
+from harpynet.files import LIST, PathLike, read_text
 from harpynet.results import Alternative, Result
 from harpynet.text.words import split_words
 
@@ -129,7 +129,7 @@ def checked_hotwords(given: Any) -> tuple[str, ...]:
 def _from_file(path: PathLike) -> list[str]:
     phrases = [
         _from_line(line, f"{path}:{number}")
-        for number, line in enumerate(map(str.strip, read_text(path).split("\n")), 1)
+        for number, line in enumerate(map(str.strip, read_text(path, LIST).split("\n")), 1)
         if line and not _COMMENT.match(line)
     ]
     if not any(phrases):

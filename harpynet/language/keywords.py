@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from harpynet.errors import InputError, OptionError
-from harpynet.files import PathLike, read_text
+from harpynet.files import LIST, PathLike, read_text
 from harpynet.text.typed_lists import bare_entries
 from harpynet.text.words import split_words
 
@@ -59,7 +59,7 @@ def _typed(name: str, phrase: object) -> str:
 
 
 def _read(path: PathLike) -> Iterator[str]:
-    text = read_text(path)
+    text = read_text(path, LIST)
     stripped = (_COMMENT.sub("", line.strip()).strip() for line in text.split("\n"))
     lines = bare_entries({number: line for number, line in enumerate(stripped, 1) if line})
     if not lines:

@@ -5,8 +5,7 @@ import re
 from collections.abc import Sequence
 
 from harpynet.errors import InputError
-from harpynet.files import PathLike
-from harpynet.text.compressed import read_unpacked_text
+from harpynet.files import LEXICON, PathLike, read_text
 from harpynet.text.words import fold
 
 Pronunciation = tuple[str, ...]
@@ -40,7 +39,7 @@ def read_lexicon(
     spelling = _PhoneSpelling(phones)
     known = spelling.known
     lexicon: Lexicon = {}
-    for number, line in enumerate(_COMMENT.sub("", read_unpacked_text(path)).split("\n"), 1):
+    for number, line in enumerate(_COMMENT.sub("", read_text(path, LEXICON)).split("\n"), 1):
         if not (fields := _fields(line, spelling)):
             continue
         if not lexicon and _HEADER.fullmatch(" ".join(fields)):

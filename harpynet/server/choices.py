@@ -15,7 +15,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 from pydantic_core import from_json
 from starlette.datastructures import UploadFile
 
-from harpynet import Recognizer
+from harpynet import Recognizer, decode_text
 from harpynet.server import limits
 from harpynet.server.compiling import CompilerProcess, Job
 from harpynet.server.limits import Refusal
@@ -31,10 +31,7 @@ def _text(value: Any) -> Any:
     if isinstance(value, UploadFile):
         if (value.size or 0) > limits.MESSAGE_BYTES:
             raise ValueError(f"passes the limit of {limits.MESSAGE_BYTES:,} bytes")
-        try:
-            value = value.file.read().decode()
-        except UnicodeDecodeError:
-            raise ValueError("is not UTF-8 text; save it as UTF-8") from None
+        value = decode_text(value.file.read(), "the file")
     if not isinstance(value, str):
         return value
     if "\0" in value:

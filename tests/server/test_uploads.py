@@ -140,12 +140,12 @@ def test_an_upload_gives_the_command_lines_result(served, harpynet_cli, monkeypa
 
 
 def test_a_grammar_may_come_as_a_file_saved_on_windows(served):
-    saved = b"\xef\xbb\xbf" + DIGITS_GRAMMAR.read_bytes().replace(b"\n", b"\r\n")
+    saved = DIGITS_GRAMMAR.read_text("utf-8").replace("\n", "\r\n").encode("utf-16")
     answer = served.post(DIGITS, files={"grammar": ("digits.jsgf", saved)}, formats="srt").json()
     result = recognizer(grammar=DIGITS_GRAMMAR).transcribe(DIGITS)
     assert answer["formats"] == {"srt": harpynet.render(result, "srt")}
-    refused = served.post(DIGITS, files={"grammar": ("a.txt", "yes".encode("utf-16"))})
-    assert "grammar: is not UTF-8" in message_of(refused, 400)
+    refused = served.post(DIGITS, files={"grammar": ("a.txt", b"RIFF\0\0")})
+    assert "is not UTF-8" in message_of(refused, 400)
 
 
 def test_a_clients_words_are_told_to_it_and_neither_logged_nor_kept(served):

@@ -1,49 +1,52 @@
 """Reads a JSGF file and those that it imports, and ties each rule name to its rule."""
 
+import codecs
 import re
 import zipfile
-from contextlib import suppress
 from pathlib import Path
 
 from harpynet.errors import InputError
-from harpynet.files import PathLike, read_text, reading
+from harpynet.files import (
+    ENCODINGS,
+    GRAMMAR,
+    UNICODE,
+    PathLike,
+    decode_text,
+    read_unpacked,
+    reading,
+)
 from harpynet.language.grammar import built_in
 from harpynet.language.grammar.jsgf import JsgfFile, parse_jsgf
 from harpynet.language.grammar.lists import Lists
 from harpynet.language.grammar.rules import ListReference, Reference, Rule, walk
-from harpynet.text.compressed import compression_of
-
-MAX_MEGABYTES = 50
 
 _SUFFIXES = (".gram", ".jsgf", ".jsg")
 _DECLARED_ENCODING = re.compile(rb"\s*#JSGF[ \t]+[^\s;]+[ \t]+([\w.-]+)", re.IGNORECASE)
 
 
 def read_grammar_text(path: PathLike) -> str:
-    """The file's text: in the encoding that its JSGF header names, and otherwise in UTF-8."""
     with reading(path):
-        if not Path(path).is_file():  # a pipe can be read only once
-            return read_text(path)
-        if Path(path).stat().st_size > MAX_MEGABYTES * 10**6:
-            raise InputError(
-                f"{path}: is larger than a grammar's limit of {MAX_MEGABYTES} MB; "
-                "for so large a language, give an n-gram model as --lm"
-            )
-        if zipfile.is_zipfile(path):
+        if Path(path).is_file() and zipfile.is_zipfile(path):
             raise InputError(f"{path}: is not a grammar; give a compiled network as --network")
-        if method := compression_of(content := Path(path).read_bytes()):
-            raise InputError(f"{path}: is a {method} file; unpack it, if it holds a grammar")
-        if not (declared := _DECLARED_ENCODING.match(content)):
-            return read_text(path)
-        name = declared[1].decode()
-        with suppress(LookupError, UnicodeError):
-            text = Path(path).read_text(encoding="iso2022_jp" if name == "JIS" else name)
-            if name in text:  # or else the header itself is in another encoding
-                return text
+    data = read_unpacked(path, GRAMMAR)
+    declared = _DECLARED_ENCODING.match(data)
+    return decode_text(
+        data, path, _encodings(declared[1].decode(), path) if declared else ENCODINGS
+    )
+
+
+def _encodings(declared: str, path: PathLike) -> tuple[str, ...]:
+    """Editors save a file anew and leave its JSGF header, so Unicode is tried first."""
+    try:
+        name = codecs.lookup("iso2022_jp" if declared == "JIS" else declared).name
+    except LookupError:
         raise InputError(
-            f"{path}:1: cannot be read as {name}, the encoding in its header; "
+            f"{path}:1: cannot be read as {declared}, the encoding in its header; "
             "save it as UTF-8 with the header '#JSGF V1.0;'"
-        )
+        ) from None
+    if name.startswith(("utf", "ascii")):
+        return ENCODINGS
+    return (name,) if name.startswith("iso2022") else (*UNICODE, name)  # that would pass for ASCII
 
 
 def load_rules(

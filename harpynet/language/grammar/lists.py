@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harpynet.errors import InputError, OptionError
-from harpynet.files import PathLike, read_text
+from harpynet.files import LIST, PathLike, read_text
 from harpynet.language.grammar.rules import Expansion, Rule, Words, one_of, substituted
 from harpynet.language.grammar.written import written_words
 from harpynet.text.typed_lists import bare_entries
@@ -41,7 +41,7 @@ class ValueList:
 
     @classmethod
     def from_file(cls, path: PathLike) -> "ValueList":
-        lines = dict(enumerate(map(str.strip, read_text(path).split("\n")), 1))
+        lines = dict(enumerate(map(str.strip, read_text(path, LIST).split("\n")), 1))
         values = bare_entries(
             {n: line for n, line in lines.items() if line and not _COMMENT.match(line)}
         )

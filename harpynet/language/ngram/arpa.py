@@ -7,23 +7,25 @@ r"""Reads and writes ARPA files, the text form of back-off n-gram models.
     LOG10_PROBABILITY WORD... [LOG10_BACKOFF]
     \end\
 
-Files hold millions of lines, so both directions work on a block of lines at a time.
+Files hold millions of lines, so both directions work on a block of lines at a time. Reading
+leaves them as bytes, and decodes only the vocabulary.
 """
 
+import codecs
 import gzip
 import io
 import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, NamedTuple, TextIO
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harpynet.arrays import Float32Array, Float64Array, Int32Array, Int64Array
 from harpynet.errors import InputError
-from harpynet.files import PathLike, written_whole
+from harpynet.files import NGRAM, PathLike, blocks_of, decode_text, written_whole
 from harpynet.language.ngram.model import (
     MAX_ORDER,
     NATS_PER_LOG10,
@@ -35,15 +37,17 @@ from harpynet.language.ngram.model import (
 )
 
 _GZIP_LEVEL = 4  # higher levels take much longer and save little
-_BLOCK_CHARACTERS = 2**19
 _HEADING = re.compile(rb"^[ \t]*(\\(?:data\\|end\\|\d+-grams:))[ \t]*$", re.MULTILINE | re.I)
 _COUNT = re.compile(rb"\s*ngram\s*(\d{1,9})\s*=\s*(\d{1,18})\s*", re.I)
 _ROUNDING = 1e-3  # some toolkits write the logarithm of 1 as a little over 0
 
 
-def read_arpa(file: IO[bytes], path: PathLike) -> NgramModel:
-    with io.TextIOWrapper(file, encoding="utf-8-sig") as text:
-        return NgramModel.from_tables(*_ArpaParser(path).parse(text))
+def read_arpa(file: io.BufferedReader, path: PathLike) -> NgramModel:
+    is_wide = b"\0" in file.peek()[:4]  # UTF-16, whose bytes cannot be parsed as they are
+    if is_wide:
+        text = decode_text(b"".join(blocks_of(file, path, NGRAM)), path)
+        file = io.BufferedReader(io.BytesIO(text.encode()))
+    return NgramModel.from_tables(*_ArpaParser(path).parse(blocks_of(file, path, NGRAM)))
 
 
 def write_arpa(model: NgramModel, path: PathLike) -> None:
@@ -83,10 +87,23 @@ class _Block(NamedTuple):
     text: bytes  # whole lines
 
 
-def _blocks(file: TextIO) -> Iterator[tuple[tuple[int, str], _Block]]:
+def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """The same bytes, cut at the ends of lines, which become line feeds."""
+    rest = b""
+    for chunk in chunks:
+        text = (rest + chunk).removeprefix(codecs.BOM_UTF8)
+        if b"\r" in text:  # one at the very end may yet be followed by a line feed
+            text = text.replace(b"\r\n", b"\n")
+            text = text[:-1].replace(b"\r", b"\n") + text[-1:]
+        lines, end, rest = text.rpartition(b"\n")
+        yield lines + end
+    yield rest.rstrip()
+
+
+def _blocks(chunks: Iterator[bytes]) -> Iterator[tuple[tuple[int, str], _Block]]:
     """The file in blocks, each with the line number and text of the heading that it is under."""
     heading, line = (0, ""), 1
-    while text := (file.read(_BLOCK_CHARACTERS) + file.readline()).encode():
+    for text in _whole_lines(chunks):
         for index, piece in enumerate(_HEADING.split(text) if b"\\" in text else [text]):
             if index % 2:
                 heading = (line, piece.decode().lower())
@@ -103,10 +120,10 @@ class _ArpaParser:
     def fault(self, line: int, message: str) -> InputError:
         return InputError(f"{self.path}:{line}: {message}")
 
-    def parse(self, file: TextIO) -> tuple[list[str], list[NgramTable]]:
+    def parse(self, chunks: Iterator[bytes]) -> tuple[list[str], list[NgramTable]]:
         counts: list[int] | None = None
         tables: list[NgramTable] = []
-        for (line, heading), group in itertools.groupby(_blocks(file), lambda pair: pair[0]):
+        for (line, heading), group in itertools.groupby(_blocks(chunks), lambda pair: pair[0]):
             blocks = (block for _, block in group)
             if counts is None:
                 if heading == "\\data\\":
@@ -114,7 +131,7 @@ class _ArpaParser:
                 continue
             order = len(tables) + 1
             if heading == "\\end\\" and not any(counts[order - 1 :]):
-                file.read(_BLOCK_CHARACTERS)  # gzip checks its checksum only at the very end
+                next(chunks, None)  # gzip checks its checksum only at the very end
                 return self.finish(tables)
             expected = f"\\{order}-grams:" if order <= len(counts) else "\\end\\"
             if heading != expected:
@@ -199,7 +216,7 @@ class _ArpaParser:
                 return np.fromiter(indices, np.int32, len(words)).reshape(fields.shape)
             except KeyError as error:
                 (word,) = error.args
-            if word.decode() not in (START, UNKNOWN):  # these may be only ever a history
+            if word not in (START.encode(), UNKNOWN.encode()):  # these may be only a history
                 line = lines[words.index(word) // order]
                 raise self.fault(line, f"{_show(word)} is not among the 1-grams; add it there")
             self.word_index[word] = len(self.word_index)
@@ -207,7 +224,7 @@ class _ArpaParser:
     def finish(self, tables: list[NgramTable]) -> tuple[list[str], list[NgramTable]]:
         unlisted = np.arange(tables[0].rows.max() + 1, len(self.word_index), dtype=np.int32)
         tables[0] = tables[0].with_rows(unlisted[:, None], np.inf)
-        return [word.decode() for word in self.word_index], tables
+        return decode_text(b"\n".join(self.word_index), self.path).split("\n"), tables
 
 
 def _fields_per_line(text: bytes) -> Int64Array:
@@ -226,4 +243,4 @@ def _number_or_nan(field: bytes) -> float:
 
 
 def _show(field: bytes) -> str:
-    return repr(field.decode()[:40])
+    return repr(field.decode(errors="replace")[:40])

@@ -3,12 +3,11 @@
 import io
 
 from harpynet.errors import InputError
-from harpynet.files import PathLike
+from harpynet.files import NGRAM, PathLike, opened_unpacked
 from harpynet.language.ngram.arpa import read_arpa
 from harpynet.language.ngram.folding import fold_words
 from harpynet.language.ngram.model import NgramModel
 from harpynet.language.ngram.sphinx_trie import MAGIC, read_sphinx_trie
-from harpynet.text.compressed import opened_unpacked
 
 _HEAD_BYTES = 32
 _UNSUPPORTED = {
@@ -19,7 +18,7 @@ _UNSUPPORTED = {
 
 def read_ngram(path: PathLike) -> NgramModel:
     """An ARPA or Sphinx .lm.bin file, plain or compressed, with its words case-folded."""
-    with opened_unpacked(path) as file:
+    with opened_unpacked(path, NGRAM) as file:
         return _read(file, path)
 
 

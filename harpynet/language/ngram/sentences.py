@@ -11,9 +11,8 @@ import numpy as np
 
 from harpynet.arrays import Int32Array
 from harpynet.errors import InputError, OptionError
-from harpynet.files import PathLike
+from harpynet.files import PathLike, read_text
 from harpynet.language.ngram.model import END, START, UNKNOWN
-from harpynet.text.compressed import read_unpacked_text
 from harpynet.text.words import split_words
 
 MARKS = (START, END, UNKNOWN)  # the first words of every encoded text
@@ -36,7 +35,7 @@ _LINES_SAMPLED = 20
 def read_lines(paths: Iterable[PathLike]) -> Iterator[str]:
     """The lines of text files, each of which must hold a word."""
     for path in paths:
-        lines = read_unpacked_text(path).split("\n")
+        lines = read_text(path).split("\n")
         if next(split_sentences(lines), None) is None:
             raise InputError(f"{path}: holds no words; give text with one sentence on each line")
         if _has_utterance_ids(lines):

@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from harpynet.arrays import Float32Array, Int32Array, UInt8Array
 from harpynet.errors import InputError
-from harpynet.files import PathLike
+from harpynet.files import PathLike, decode_text
 from harpynet.language.ngram.model import (
     MAX_ORDER,
     Indices,
@@ -90,7 +90,7 @@ class _TrieFile:
 
         self.require(all((table.cost > -0.01).all() for table in tables), "a probability is over 1")
         text = self.take("u1", int(self.take("<u4", 1)[0])).tobytes()
-        words = text.decode().split("\0")[:-1]
+        words = decode_text(text.replace(b"\0", b"\n"), self.path).split("\n")[:-1]
         self.require(len(words) == n_words > 0 and all(words), "its word list is incomplete")
         return words, tables
 

@@ -196,6 +196,10 @@ def test_rules_may_chain_deeper_than_the_python_stack(from_rules):
     [
         ("#JSGF V1.0 ISO8859-1 fr;", "latin-1"),
         ("#JSGF v1.0 UTF-8;", "utf-8-sig"),
+        ("#JSGF V1.0 MacRoman;", "mac-roman"),
+        ("#JSGF V1.0 UTF-16;", "utf-16"),
+        ("#JSGF V1.0 ISO8859-1;", "utf-8"),  # saved anew, with its old header
+        ("#JSGF V1.0 UTF-8;", "cp1252"),
         ("// a licence\n\n#JSGF V1.0;", "utf-8"),
     ],
 )

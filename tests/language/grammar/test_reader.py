@@ -1,4 +1,3 @@
-import gzip
 import math
 import os
 
@@ -85,9 +84,6 @@ def test_phrases_that_resemble_other_formats(from_text, text):
         ("yes\nno\n- fly to [rome](city)\n", ":3: .* grammar syntax"),
         ("turn on {name}\nopen <door>\nstop\n", ":1: .* grammar syntax"),
         ("<s> yes </s> (an4-cen1-b)\n<s> no </s> (utt_02)\n", ":1: .* utterance's id"),
-        (gzip.compress(b"yes\nno\n", mtime=0), "is a gzip file; unpack it"),
-        ("#JSGF V1.0 UTF-16;".encode("utf-16"), "is not UTF-8 text; save it as UTF-8"),
-        ("#JSGF V1.0 UTF-16LE;", ":1: cannot be read as UTF-16LE"),
         ("good morning /1e-20/\n", ":1: .* threshold"),
         ("open the door,OPEN\n", ":1: .* several columns"),
         ("open the door\t3\n", ":1: .* several columns"),

@@ -7,7 +7,6 @@ import pytest
 from ngram_reference import LN10, arpa_text, load, log10_probability, random_ngrams
 
 from harpynet.errors import InputError
-from harpynet.language.ngram import arpa
 from harpynet.language.ngram.arpa import write_arpa
 from harpynet.language.ngram.reader import read_ngram
 from harpynet.language.ngram.to_automaton import ngram_automaton
@@ -44,6 +43,8 @@ def read(tmp_path, data):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\t", "   ").replace("\n", " \n\n  ").replace("=", " = "),
         CLEAN.upper(),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace("\n", "\r\n").encode("utf-16"),
         CLEAN.replace("'", "’").replace("é", "e\u0301"),
         CLEAN.replace("-0.2", "-2E-1").replace("-99", "-inf").rstrip(),
         "Begins at \\data\\\nngram 1=nr\n\\1-grams:\np w\n\\end\\\n" + CLEAN + "a note\n",
@@ -79,8 +80,6 @@ def test_ways_of_saving_a_file_give_one_model(tmp_path, data):
         (CLEAN.replace("-0.3", "-0,3"), ":8: expected a number such as -1.5, not '-0,3'"),
         (CLEAN.replace("-0.6", "0.6"), ":9: the log probability is positive"),
         (CLEAN.replace("<s> café", "<s> tea"), ":12: 'tea' is not among the 1-grams"),
-        (CLEAN.encode("latin-1"), "save it as UTF-8"),
-        (CLEAN.encode("utf-16"), "save it as UTF-8"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-20], "gzip"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-8] + bytes(8), "gzip"),
         (b"\x11\0\0\0Darpa Trigram LM\0", "sphinx_lm_convert"),
@@ -92,11 +91,12 @@ def test_faults_are_named(tmp_path, data, message):
         read(tmp_path, data)
 
 
-def test_line_numbers_hold_across_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(arpa, "_BLOCK_CHARACTERS", 7)
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_line_numbers_hold_across_blocks(tmp_path, monkeypatch, end):
+    monkeypatch.setattr("harpynet.files._BLOCK_BYTES", 7)
     assert read(tmp_path, CLEAN).counts == [4, 2]
     with pytest.raises(InputError, match=":13: expected a number"):
-        read(tmp_path, CLEAN.replace("-0.1", "x"))
+        read(tmp_path, CLEAN.replace("-0.1", "x").replace("\n", end))
 
 
 def test_words_may_look_like_numbers_or_hold_odd_spaces(tmp_path):
