@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 from browsers import browser_tab, page  # noqa: F401 - fixtures
 from click.testing import CliRunner
+from mock_hub import mock_hub  # noqa: F401 - a fixture
 from toy_language import write_set
 
 from harpynet import train

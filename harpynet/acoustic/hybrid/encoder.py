@@ -10,7 +10,7 @@ import numpy as np
 from harpynet.archive import Arrays
 from harpynet.errors import InputError
 from harpynet.files import PathLike, read_text, reading, sha256_of
-from harpynet.hub import download, is_hub_name
+from harpynet.hub import File, Snapshot, is_hub_name
 
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
 POSITIONS = "embed_positions.weight"  # the one array that is never trained
@@ -29,14 +29,17 @@ class Encoder:
     def find(cls, name: PathLike) -> "Encoder":
         """A Whisper model's folder, or its name on the hub, which is downloaded if need be."""
         if Path(name).is_dir():
-            config, revision = Path(name).resolve() / CONFIG, None
+            config = Path(name).resolve() / CONFIG
             n_heads, weights = _count_heads(config), config.with_name(WEIGHTS)
             return cls(str(config.parent), None, sha256_of(weights), n_heads)
         if not is_hub_name(name):
             raise InputError(f"{name}: is neither a Whisper model's folder nor a Hugging Face name")
-        config = download(str(name), CONFIG, None)
-        n_heads, revision = _count_heads(config), config.parent.name
-        return cls(str(name), revision, sha256_of(download(str(name), WEIGHTS, revision)), n_heads)
+        snapshot = Snapshot.cached(str(name))
+        if not (snapshot and snapshot.holds(WEIGHTS)):
+            snapshot = Snapshot.newest(str(name))
+        n_heads = _count_heads(snapshot.fetch([CONFIG], quietly=True) / CONFIG)
+        weights = snapshot.fetch([WEIGHTS]) / WEIGHTS
+        return cls(str(name), snapshot.revision, sha256_of(weights), n_heads)
 
     def fetch(self, copy: Path | None = None) -> Path:
         """The weights file, checked against its hash. `copy` is used if it exists."""
@@ -45,7 +48,8 @@ class Encoder:
         elif self.revision is None:
             path = Path(self.source, WEIGHTS)
         else:
-            path = download(self.source, WEIGHTS, self.revision)
+            snapshot = Snapshot(self.source, self.revision)
+            return snapshot.fetch([WEIGHTS], pins={WEIGHTS: File(self.sha256, 0)}) / WEIGHTS
         if sha256_of(path) != self.sha256:
             raise InputError(
                 f"{path}: is not the encoder that the model was trained on (its SHA-256 differs); "

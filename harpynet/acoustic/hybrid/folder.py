@@ -26,7 +26,7 @@ from harpynet.arrays import Float32Array
 from harpynet.bundled import BUNDLED_HYBRID, BUNDLED_MODEL, bundled_lexicon_path, bundled_ngram_path
 from harpynet.errors import HarpynetError, InputError
 from harpynet.files import PathLike, reading, writing, written_whole
-from harpynet.hub import UnreachableError
+from harpynet.hub import DiskError, UnreachableError
 from harpynet.versions import read_description, write_description
 
 FORMAT_VERSION = 1
@@ -53,6 +53,8 @@ class Hybrid:
         """The published encoder's file, downloaded if it is not on this machine yet."""
         try:
             return self.encoder.fetch(self.folder / ENCODER)
+        except DiskError:
+            raise
         except UnreachableError as error:
             name = BUNDLED_NAME if self.folder == BUNDLED_FOLDER else self.folder
             raise InputError(

@@ -1,7 +1,7 @@
 import dataclasses
 import json
+import shutil
 
-import huggingface_hub
 import numpy as np
 import pytest
 
@@ -22,21 +22,11 @@ def edit_description(folder, **changes):
 
 
 @pytest.fixture
-def hub(folder, tmp_path, monkeypatch):
-    """Moves the model's encoder to a pretended hub, and lists the downloads from it."""
-    remote, downloads = (folder / "encoder.safetensors").rename(tmp_path / "remote"), []
-
-    def download(repository, name, revision):
-        remote.stat()
-        downloads.append((repository, name, revision))
-        return str(remote)
-
-    def cached(repository, name, revision):
-        return str(remote) if (repository, name, revision) in downloads else None
-
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", cached)
-    return downloads
+def hub(folder, mock_hub):
+    """Moves the model's encoder to the hub."""
+    mock_hub.files["model.safetensors"] = (folder / "encoder.safetensors").read_bytes()
+    (folder / "encoder.safetensors").unlink()
+    return mock_hub
 
 
 def test_format_1_opens(folder):
@@ -70,18 +60,19 @@ def test_what_is_written_is_read_back(folder, tmp_path):
 def test_the_encoder_is_downloaded_once(folder, hub):
     hybrid = read_hybrid(folder)
     assert hybrid.fetch_encoder() == hybrid.fetch_encoder()
-    assert hub == [(hybrid.encoder.source, "model.safetensors", hybrid.encoder.revision)]
+    assert hub.requests == [("HEAD", "model.safetensors"), ("GET", "model.safetensors")]
 
 
 def test_with_no_network_the_message_says_how_to_bring_the_model(folder, hub, tmp_path):
-    (tmp_path / "remote").unlink()
+    hub.fault = 503
     with pytest.raises(InputError, match=r"harpynet models get .* -o FOLDER.*--model FOLDER"):
         read_hybrid(folder).read_weights()
 
 
 def test_a_self_contained_copy_needs_no_hub(folder, hub, tmp_path):
     write_self_contained(read_hybrid(folder), tmp_path / "copy")
-    (tmp_path / "remote").unlink()
+    shutil.rmtree(hub.cache)
+    hub.fault = 503
     assert "output.bias" in read_hybrid(tmp_path / "copy").read_weights()
 
 
