@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harpynet.corpus.utterance import Utterance
+from harpynet.drafts import sole_use
 from harpynet.errors import InputError, OptionError
 
 UNFINISHED = ".unfinished"
@@ -26,24 +27,27 @@ def work_folder(
     for utterance in utterances:
         key.update(_stamp(utterance))
     work, is_new = output / UNFINISHED / key.hexdigest()[:16], not output.exists()
-    try:
-        is_model = (output / description).exists() and any(output.glob("*.npz"))
-        if not (is_new or is_model or work.parent.exists()) and any(output.iterdir()):
-            raise OptionError(
-                f"{output}: holds files that are not such a model's; name a new folder"
-            )
-        if work.parent.exists() and not work.exists():
-            shutil.rmtree(work.parent)
-        work.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{output}: cannot be made a folder ({error.strerror})") from None
-    try:
-        yield work
-    except InputError:
-        if not any(work.rglob("*.npz")):  # there is nothing to resume
-            shutil.rmtree(output if is_new else work.parent)
-        raise
-    shutil.rmtree(work.parent)
+    with contextlib.ExitStack() as lock:
+        try:
+            output.mkdir(parents=True, exist_ok=True)
+            lock.enter_context(sole_use(output))
+            is_model = (output / description).exists() and any(output.glob("*.npz"))
+            if not (is_model or work.parent.exists()) and any(output.iterdir()):
+                raise OptionError(
+                    f"{output}: holds files that are not such a model's; name a new folder"
+                )
+            if work.parent.exists() and not work.exists():
+                shutil.rmtree(work.parent)
+            work.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{output}: cannot be made a folder ({error.strerror})") from None
+        try:
+            yield work
+        except InputError:
+            if not any(work.rglob("*.npz")):  # there is nothing to resume
+                shutil.rmtree(output if is_new else work.parent)
+            raise
+        shutil.rmtree(work.parent)
 
 
 def _stamp(utterance: Utterance) -> bytes:

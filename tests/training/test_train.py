@@ -139,3 +139,17 @@ def test_wrong_calls_lose_nothing(toy_data, toy_model, tmp_path, harpynet_cli):
         assert "none of the utterances" in refusal(tmp_path / "set.jsonl", output)[1]
     assert not (tmp_path / "m").exists()
     assert is_same_model(old, toy_model) and len(list(old.iterdir())) == 4
+
+
+def test_a_second_run_in_a_folder_is_refused(toy_data, toy_model, tmp_path, harpynet_cli):
+    folder, lexicon, refusals = tmp_path / "model", toy_data / "words.dict", []
+
+    def start_others(stage, share):
+        if not refusals:
+            for other in ("train", "--lexicon", lexicon), ("adapt", "--model", toy_model):
+                run = harpynet_cli(*other, toy_data, "-o", folder)
+                refusals.append((run.exit_code, "another run" in run.stderr))
+
+    train(toy_data, lexicon, folder, perturb=False, jobs=1, progress=start_others)
+    assert refusals == [(2, True)] * 2
+    assert (folder / "arrays.npz").read_bytes() == (toy_model / "arrays.npz").read_bytes()
