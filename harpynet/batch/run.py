@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 
-from harpynet.batch.journal import Journal
+from harpynet.batch.journal import Group, Journal
 from harpynet.batch.operations import Operation, run_operation
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
@@ -35,8 +35,8 @@ def run_batch(
         raise OptionError("lattices are not kept for resuming; leave out --resume or --lattices")
     if operation == "transcribe" and not scheduler:
         _ = recognizer.transcriber  # a failure here is the batch's, and not each utterance's
-    groups = by_speaker(utterances) if recognizer.options.adapt else [[u] for u in utterances]
-    journal = Journal((operation, recognizer.fingerprint, _model_files(recognizer)), groups)
+    groups = _groups(recognizer, utterances)
+    journal = _journal(recognizer, operation, groups)
     ready = journal.finished() if resume else {}
     if resume:
         logging.getLogger(__name__).info("resuming: %d of %d are done", len(ready), len(utterances))
@@ -78,6 +78,22 @@ def run_batch(
         journal.close()
     finally:
         stopped.set()
+
+
+def unfinished(
+    recognizer: Recognizer, utterances: Sequence[Utterance], operation: Operation
+) -> list[str]:
+    """The ids that resuming would decode."""
+    done = _journal(recognizer, operation, _groups(recognizer, utterances)).finished()
+    return [one.id for one in utterances if one.id not in done]
+
+
+def _groups(recognizer: Recognizer, utterances: Sequence[Utterance]) -> list[list[Utterance]]:
+    return by_speaker(utterances) if recognizer.options.adapt else [[u] for u in utterances]
+
+
+def _journal(recognizer: Recognizer, operation: Operation, groups: Sequence[Group]) -> Journal:
+    return Journal((operation, recognizer.fingerprint, _model_files(recognizer)), groups)
 
 
 def _model_files(recognizer: Recognizer) -> list[tuple[str, int]]:

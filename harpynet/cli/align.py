@@ -19,7 +19,7 @@ from harpynet.cli.options import (
     model_options,
     pruning_options,
 )
-from harpynet.cli.output_options import output_options, take_layout
+from harpynet.cli.output_options import PLACING_OPTIONS, output_options, take_layout
 from harpynet.cli.scoring import printable
 from harpynet.cli.stretches import stretch_options, within
 from harpynet.corpus.ids import some_of
@@ -73,8 +73,10 @@ def command(
       harpynet align data/train --worst 20
     """
     utterances = _utterances(source, textfile)
-    if worst and (format or output):
-        raise OptionError("--worst prints a list instead of the times; leave out -f and -o")
+    if worst and (format or output or options["beside"]):
+        raise OptionError(
+            "--worst prints a list instead of the times; leave out -f, -o and --beside"
+        )
     if worst:
         _list_worst(utterances, worst, options)
         return
@@ -100,6 +102,7 @@ def _utterances(source: str, textfile: str | None) -> Sequence[Utterance]:
 
 def _list_worst(utterances: Sequence[Utterance], count: int, options: dict[str, Any]) -> None:
     """A line for each, with tabs between its id, its confidence and what is wrong with it."""
+    options = {name: value for name, value in options.items() if name not in PLACING_OPTIONS}
     take_layout(options)
     utterances = within(utterances, options.pop("start") or 0.0, options.pop("end"))
     rows, failed = [], False

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harpynet.cli.hints import ModelHint, phrases_sought
-from harpynet.cli.output_options import output_options as output_options
-from harpynet.cli.output_options import take_layout
+from harpynet.cli.output_options import PLACING_OPTIONS, take_layout
 from harpynet.cli.scoring import printable
 from harpynet.cli.stretches import within
 from harpynet.corpus.ids import some_of
@@ -18,7 +17,7 @@ from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
 from harpynet.output.ctm import ctm_writer
 from harpynet.output.slf import slf_document
-from harpynet.output.writers import folder_of_files, open_outputs
+from harpynet.output.writers import FileEach, open_outputs, refuse_taken, stems_beside, stems_in
 from harpynet.results import Channel, Result
 
 if TYPE_CHECKING:
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
 
 REPEATS = 3  # of one warning, before the rest are only counted
 _BATCH_OPTIONS = ("channel", "scheduler", "resume")
+_IF_TAKEN = "give --overwrite to replace what is there, or --skip-existing to keep it"
 
 logger = logging.getLogger(__name__)
 
@@ -46,36 +46,71 @@ def write_batch(
     """Exits with status 1 if any input was bad."""
     options = dict(options)
     utterances = within(utterances, options.pop("start", None) or 0.0, options.pop("end", None))
-    failed, ids = False, [utterance.id for utterance in utterances]
+    beside, overwrite, skip_existing = (options.pop(name) for name in PLACING_OPTIONS)
+    if beside and output:
+        raise OptionError("--beside and -o both say where to write; give one of them")
+    if overwrite and skip_existing:
+        raise OptionError("--overwrite and --skip-existing are opposites; give one of them")
+    if options.get("lattices") and options["channel"] == "each":
+        raise OptionError("a lattice is of one channel; give --channel its number")
+    if skip_existing and output and output.is_file():
+        logger.info("%s", printable(f"{output}: already exists, so nothing was decoded"))
+        return
+
+    ids, lattices, failed = [utterance.id for utterance in utterances], None, False
     if folder := options.get("lattices"):
-        if options["channel"] == "each":
-            raise OptionError("a lattice is of one channel; give --channel its number")
-        save_lattice = folder_of_files(folder, ids, ".slf")
+        lattices = FileEach(stems_in(folder, ids), ".slf", overwrite)
     options["lattices"] = bool(folder)
-    layout = take_layout(options)
+    layout, destination = take_layout(options), stems_beside(utterances) if beside else output
     with contextlib.ExitStack() as stack:
-        outputs = stack.enter_context(open_outputs(format, output, ids, bare, layout))
+        outputs = stack.enter_context(
+            open_outputs(format, destination, ids, bare, layout, overwrite)
+        )
+        utterances = _on(options["channel"], utterances)
         writers: list[Callable[[Result], None]] = [
-            stack.enter_context(ctm_writer(one, _on(options["channel"], utterances)))
-            if one.format == "ctm"
-            else one.write
+            stack.enter_context(ctm_writer(one, utterances)) if one.format == "ctm" else one.write
             for one in outputs
         ]
+        files = [*filter(None, [*(one.files for one in outputs), lattices])]
+        recognizer, new = None, ids
+        if options["resume"] and files:  # what the interrupted run wrote is no obstacle
+            from harpynet.batch.run import unfinished  # it loads numba
+
+            recognizer = recognizer_for(options)
+            new = unfinished(recognizer, utterances, operation)
+        if skip_existing:
+            skipped = _skipped(files, new)
+            utterances = [one for one in utterances if one.id not in skipped]
+        for each in files:
+            each.prepare(one.id for one in utterances)
+        if not (overwrite or skip_existing):
+            refuse_taken(files, new, _IF_TAKEN)
+        if not utterances:
+            return
+
         formats = {one.format for one in outputs}
-        results = reported_batch(
-            operation, utterances, options, explain_silence=formats != {"json"}
-        )
+        results = reported_batch(operation, utterances, options, formats != {"json"}, recognizer)
         if (options.get("nbest") or 1) > 1 and "json" not in formats:
             logger.warning("alternatives are written only with -f json")
         with contextlib.closing(results), _hinting_at_resume(len(utterances)):
             for result in results:
                 for write in writers:
                     write(result)
-                if folder and result.words:
-                    save_lattice(result.id, slf_document(result).encode(errors="backslashreplace"))
+                if lattices and result.words:
+                    lattices(result.id, slf_document(result).encode(errors="backslashreplace"))
                 failed |= result.status == "error"
     if failed:
         sys.exit(1)
+
+
+def _skipped(files: Sequence[FileEach], ids: Sequence[str]) -> set[str]:
+    """The ids that have any of their files already."""
+    skipped = [key for key in ids if any(one.is_taken(key) for one in files)]
+    if skipped:
+        logger.info("skipped the inputs that have a file already: %s", some_of(skipped))
+    if lacking := [str(one.paths[key]) for key in skipped for one in files if one.lacks(key)]:
+        logger.info("so these are not written: %s", some_of(lacking))
+    return set(skipped)
 
 
 def _on(channel: Channel, utterances: Sequence[Utterance]) -> Sequence[Utterance]:

@@ -1,10 +1,12 @@
 """The options that say where and how a batch's results are written."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from harpynet.cli.options import OutputPath, together
+from harpynet.files import reserved_for_output
 from harpynet.language.hotwords import checked_hotwords
 from harpynet.output.layout import DEFAULT_LAYOUT, Layout
 from harpynet.output.writers import FORMATS
@@ -17,6 +19,13 @@ class _Formats(click.Choice):
         names = [name.strip().lower() for name in value.split(",") if name.strip()] or [value]
         one = super().convert
         return ",".join(dict.fromkeys(one("text" if n == "txt" else n, param, ctx) for n in names))
+
+
+def _watch_inputs(ctx: click.Context, param: click.Parameter, beside: bool) -> bool:
+    """As with -o, the files that are read are noted, so that none is written over."""
+    if beside:
+        ctx.with_resource(reserved_for_output(Path()))
+    return beside
 
 
 output_options = together(
@@ -35,6 +44,16 @@ output_options = together(
         help="A file, or a FOLDER/ for a file for each input and format. Default: standard output.",
     ),
     click.option(
+        "--beside",
+        is_flag=True,
+        callback=_watch_inputs,
+        help="Write each input's files next to it.",
+    ),
+    click.option(
+        "--overwrite", is_flag=True, help="Replace files that exist, in a FOLDER/ or with --beside."
+    ),
+    click.option("--skip-existing", is_flag=True, help="Skip each input that already has a file."),
+    click.option(
         "--paragraphs", is_flag=True, help="Break text at long pauses, as in a folder's .txt files."
     ),
     click.option(
@@ -52,6 +71,9 @@ output_options = together(
         help=f"Lines in a subtitle. Default: {DEFAULT_LAYOUT.line_count}.",
     ),
 )
+
+
+PLACING_OPTIONS = ("beside", "overwrite", "skip_existing")
 
 
 def take_layout(options: dict[str, Any]) -> Layout:

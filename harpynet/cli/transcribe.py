@@ -29,6 +29,7 @@ def command(
     \b
     Examples:
       harpynet transcribe talk.wav -o talk.srt
+      harpynet transcribe videos/ -f srt --beside --skip-existing
       harpynet transcribe orders/ --grammar coffee.jsgf -f json
       harpynet transcribe calls/ --channel each --numerals -f text,srt,json -o transcripts/
     """

@@ -18,7 +18,7 @@ def ctm_writer(
     """Segments may overlap and come in any order, and sclite misreads words that are not sorted.
     So where there are segments, the lines wait for the end of the batch."""
     tracks = tracks_of(utterances)
-    must_sort = not output.file_each and any(one.recording for one in utterances)
+    must_sort = not output.files and any(one.recording for one in utterances)
     waiting: list[tuple[Track, float, str]] = []
 
     def write(result: Result) -> None:

@@ -1,15 +1,20 @@
 """Where results go: standard output, one file, or a folder with a file for each result."""
 
+import json
+import logging
+import os
 import re
 import sys
 import tempfile
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from harpynet.corpus.ids import made_distinct
+from harpynet.corpus.ids import made_distinct, some_of
+from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
 from harpynet.files import check_unread, is_taken, writing, written_whole
 from harpynet.output import lines
@@ -36,6 +41,61 @@ _OTHER_FORMATS = {
     *("xml", "yaml", "yml", "ass", "ssa", "sbv", "sub", "ttml", "lrc", "eaf", "stm", "gz", "zip"),
 }
 _MAX_NAME_BYTES = 200  # file systems allow 255, and a number and a suffix follow
+_LONGEST_FAILURE = 1 << 14  # bytes in the JSON record of an input that failed
+
+Stems = Mapping[str, Path]  # for each id, the path of its files without their suffixes
+
+logger = logging.getLogger(__name__)
+
+
+class FileEach:
+    """A file for each id. Nobody chose these names, so what already has one may be precious."""
+
+    def __init__(self, stems: Stems, suffix: str, overwrite: bool) -> None:
+        self.paths = {key: Path(f"{stem}{suffix}") for key, stem in stems.items()}
+        self._overwrite = overwrite
+
+    def is_taken(self, key: str) -> bool:
+        path = self.paths.get(key)
+        return path is not None and os.path.lexists(path) and not _records_a_failure(path)
+
+    def lacks(self, key: str) -> bool:
+        return key in self.paths and not self.is_taken(key)
+
+    def prepare(self, ids: Iterable[str]) -> None:
+        """Say now if the files of these ids cannot be written."""
+        paths = [self.paths[key] for key in ids if key in self.paths]
+        for folder in dict.fromkeys(path.parent for path in paths):
+            with writing(folder):
+                folder.mkdir(parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=folder).close()
+        for path in paths:
+            check_unread(path)
+
+    def __call__(self, key: str, data: bytes) -> None:
+        if not (path := self.paths.get(key)):
+            return
+        check_unread(path)  # a grammar or a list is read after the output is opened
+        if self._overwrite or not self.is_taken(key):
+            with written_whole(path) as file:
+                file.write(data)
+        elif not path.is_file() or path.read_bytes() != data:
+            logger.warning("%r was kept, though it differs from the result", str(path))
+
+
+def _records_a_failure(path: Path) -> bool:
+    """Such a file of ours holds no work, and must not stop its input from being tried again."""
+    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+        if path.suffix == ".json" and path.is_file() and path.stat().st_size < _LONGEST_FAILURE:
+            record = json.loads(path.read_bytes())
+            return record["status"] == "error" and record["words"] == [] and "version" in record
+    return False
+
+
+def refuse_taken(files: Sequence[FileEach], ids: Iterable[str], remedy: str) -> None:
+    if taken := [str(one.paths[key]) for key in ids for one in files if one.is_taken(key)]:
+        exist = "exists" if len(taken) == 1 else "exist"
+        raise OptionError(f"{some_of(taken)} already {exist}; {remedy}")
 
 
 @dataclass(frozen=True)
@@ -44,7 +104,11 @@ class Output:
     bare: bool
     _store: Callable[[str, bytes], None]  # takes a result's id and what to write for it
     layout: Layout
-    file_each: bool = False
+
+    @property
+    def files(self) -> FileEach | None:
+        """None if all the results go to one place."""
+        return self._store if isinstance(self._store, FileEach) else None
 
     def write(self, result: Result) -> None:
         if result.status != "error" or self.format == "json":
@@ -88,17 +152,30 @@ def _format_named_by(path: Path) -> str | None:
 
 @contextmanager
 def open_outputs(
-    formats: str | None, destination: Path | None, ids: Sequence[str], bare: bool, layout: Layout
+    formats: str | None,
+    destination: Path | Stems | None,
+    ids: Sequence[str],
+    bare: bool,
+    layout: Layout,
+    overwrite: bool,
 ) -> Iterator[list[Output]]:
-    """As `open_output`, for any number of formats with commas between them."""
-    if formats is None or "," not in formats:
-        with open_output(formats, destination, ids, bare, layout) as output:
-            yield [output]
-    elif destination is None or str(destination) == "-" or _names_a_file(destination):
-        raise OptionError(f"-f {formats} writes a file for each format; name a folder with -o")
-    else:
-        names = [choose_format(name, None) for name in formats.split(",")]
-        yield [_in_folder(name, destination, ids, layout) for name in names]
+    """As `open_output`, for any number of formats with commas between them.
+
+    The caller decides what to do about the names that are taken, and prepares the `files`.
+    """
+    if not isinstance(destination, Mapping):
+        if formats is None or "," not in formats:
+            with _opened(formats, destination, ids, bare, layout, overwrite) as output:
+                yield [output]
+            return
+        if destination is None or str(destination) == "-" or _names_a_file(destination):
+            raise OptionError(
+                f"-f {formats} writes a file for each format; name a folder with -o, "
+                "or give --beside"
+            )
+        destination = stems_in(destination, ids)
+    names = [choose_format(name, None) for name in (formats or "text").split(",")]
+    yield [_in_files(name, destination, layout, overwrite) for name in names]
 
 
 @contextmanager
@@ -114,6 +191,22 @@ def open_output(
     A file appears when it is complete. After Ctrl-C it holds the results written so far; after
     any other exception, or when every input failed, an older file of that name is left as it was.
     """
+    with _opened(format, destination, ids, bare, layout, overwrite=False) as output:
+        if output.files:
+            output.files.prepare(ids)
+            refuse_taken([output.files], ids, "name another folder")
+        yield output
+
+
+@contextmanager
+def _opened(
+    format: str | None,
+    destination: Path | None,
+    ids: Sequence[str],
+    bare: bool,
+    layout: Layout,
+    overwrite: bool,
+) -> Iterator[Output]:
     format = choose_format(format, destination)
     several_files = format in _DOCUMENTS and len(ids) > 1
     needs_folder = f"{format} holds one recording a file, and there are {len(ids)}"
@@ -121,7 +214,7 @@ def open_output(
         several_files, needs_folder = True, "paragraphs need a file for each recording"
     if destination is None or str(destination) == "-":
         if several_files:
-            raise OptionError(f"{needs_folder}; name a folder with -o")
+            raise OptionError(f"{needs_folder}; name a folder with -o, or give --beside")
         _print("", b"")  # fails now, if standard output is closed
         yield Output(format, bare, _print, layout)
         return
@@ -132,7 +225,7 @@ def open_output(
     # A folder of recordings gets a folder of results, even if it holds only one.
     names_no_file = format in _DOCUMENTS and not (bare or exists or destination.suffix)
     if is_folder or several_files or names_no_file:
-        yield _in_folder(format, destination, ids, layout)
+        yield _in_files(format, stems_in(destination, ids), layout, overwrite)
     else:
         with _one_file(destination) as store:
             yield Output(format, bare, store, layout)
@@ -144,9 +237,34 @@ def _names_a_file(path: Path) -> bool:
     return bool(_format_named_by(path)) or path.suffix.lower() == _SUFFIXES["text"]
 
 
-def _in_folder(format: str, folder: Path, ids: Sequence[str], layout: Layout) -> Output:
-    store = folder_of_files(folder, ids, _SUFFIXES[format])
-    return Output(format, True, store, layout._replace(paragraphs=True), file_each=True)
+def _in_files(format: str, stems: Stems, layout: Layout, overwrite: bool) -> Output:
+    files = FileEach(stems, _SUFFIXES[format], overwrite)
+    return Output(format, True, files, layout._replace(paragraphs=True))
+
+
+def stems_in(folder: Path, ids: Sequence[str]) -> Stems:
+    return {key: folder / name for key, name in zip(ids, file_names(ids), strict=True)}
+
+
+def stems_beside(utterances: Sequence[Utterance]) -> Stems:
+    """Players look for subtitles under the video's own name. A part of a file goes by its id.
+
+    An input that is not there gets none.
+    """
+    names, paths = file_names([one.id for one in utterances]), {}
+    for one, name in zip(utterances, names, strict=True):
+        path = Path(one.path)
+        if os.path.isfile(path):  # noqa: PTH113 - Path raises if it may not look
+            is_part = one.recording or one.offset is not None
+            paths[one.id] = path.with_name(name + path.suffix) if is_part else path
+        elif not one.problem and (one.path == "-" or os.path.exists(path)):  # noqa: PTH110
+            raise OptionError(f"{one.path}: is no file, so nothing lies beside it; give -o")
+    counts = Counter(_folded(str(path.with_suffix(""))) for path in paths.values())
+    stems = []
+    for path in paths.values():
+        stem = str(path.with_suffix(""))
+        stems.append(stem if counts[_folded(stem)] == 1 else str(path))
+    return dict(zip(paths, map(Path, made_distinct(stems, _folded)), strict=True))
 
 
 def file_names(ids: Sequence[str]) -> list[str]:
@@ -157,7 +275,12 @@ def file_names(ids: Sequence[str]) -> list[str]:
         name = name.encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
         reserved = re.match(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)|$", name, re.IGNORECASE)
         names.append(f"_{name}" if reserved else name)
-    return made_distinct(names, lambda name: unicodedata.normalize("NFD", name).casefold())
+    return made_distinct(names, _folded)
+
+
+def _folded(name: str) -> str:
+    """Some file systems take names for the same if these are."""
+    return unicodedata.normalize("NFD", name).casefold()
 
 
 def _print(_: str, data: bytes) -> None:
@@ -167,22 +290,6 @@ def _print(_: str, data: bytes) -> None:
     else:
         sys.stdout.write(data.decode())
     sys.stdout.flush()
-
-
-def folder_of_files(folder: Path, ids: Sequence[str], suffix: str) -> Callable[[str, bytes], None]:
-    paths = {key: folder / (name + suffix) for key, name in zip(ids, file_names(ids), strict=True)}
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    for path in paths.values():
-        check_unread(path)
-
-    def store(key: str, data: bytes) -> None:
-        check_unread(paths[key])  # a grammar or a list is read after the output is opened
-        with written_whole(paths[key]) as file:
-            file.write(data)
-
-    return store
 
 
 class _Discard(Exception):

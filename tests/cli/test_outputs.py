@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from recordings import DIGITS, DIGITS_GRAMMAR, DIGITS_TEXT
 
+from harpynet import Recognizer
+
 HARPYNET = [sys.executable, "-m", "harpynet"]
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's devices")
 
@@ -29,6 +31,8 @@ def folder(tmp_path, monkeypatch):
     "command",
     [
         "align a.wav a.txt -o ./a.txt",
+        "align a.wav a.txt -f text --beside --overwrite",
+        "align a.wav a.txt -f text -o . --overwrite",
         "transcribe set.jsonl -o set.jsonl",
         "transcribe a.wav --grammar g.jsgf -o g.jsgf",
         "transcribe a.wav unnamed --grammar g.jsgf -o unnamed",
@@ -84,3 +88,133 @@ def test_a_full_standard_output_gets_one_line():
 def test_output_is_utf_8_whatever_the_locale(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
     assert "Δ" in subprocess.check_output([*HARPYNET, "transcribe", "--help"]).decode()
+
+
+TRANSCRIBE = "transcribe set --model en-us --grammar g.jsgf -j 1"
+BY_HAND = "written by hand"
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The stems of the files that were decoded. Ctrl-C comes when `stop` is reached."""
+    stems, transcribe = [], Recognizer.transcribe
+
+    def counting(self, path, **options):
+        if Path(path).stem == "stop" and "interrupted" not in stems:
+            stems.append("interrupted")
+            raise KeyboardInterrupt
+        stems.append(Path(path).stem)
+        return transcribe(self, path, **options)
+
+    monkeypatch.setattr(Recognizer, "transcribe", counting)
+    return stems
+
+
+def recordings(*names):
+    for name in names:
+        Path("set", name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(DIGITS, Path("set", name))
+
+
+def written(pattern):
+    return sorted(path.relative_to("set").as_posix() for path in Path("set").rglob(pattern))
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        (f"{TRANSCRIBE} -f text,srt -o set/", "memo.srt"),
+        (f"{TRANSCRIBE} -o set", "memo.txt"),
+        (f"{TRANSCRIBE} -f json --beside", "memo.json"),
+        (f"{TRANSCRIBE} -f vtt --beside --resume", "memo.vtt"),
+        (f"{TRANSCRIBE} --lattices set", "memo.slf"),
+        ("spot set --model en-us --keyword seven -f ctm -o set/", "memo.ctm"),
+        ("align set/memo.wav a.txt --model en-us -f textgrid --beside", "memo.TextGrid"),
+    ],
+)
+def test_a_derived_name_that_is_taken(harpynet_cli, decoded, command, name):
+    recordings("first.wav", "memo.wav")
+    (mine := Path("set", name)).write_text(BY_HAND)
+    run = harpynet_cli(*command.split())
+    assert (run.exit_code, decoded, mine.read_text()) == (2, [], BY_HAND)
+    assert all(part in run.stderr for part in (name, "--overwrite", "--skip-existing"))
+
+    assert harpynet_cli(*command.split(), "--skip-existing").exit_code == 0
+    assert (mine.read_text(), decoded) == (BY_HAND, [] if "align" in command else ["first"])
+    assert harpynet_cli(*command.split(), "--overwrite").exit_code == 0
+    assert "seven" in mine.read_text()
+
+
+def test_a_tree_is_subtitled_in_place_and_again_as_it_grows(harpynet_cli, decoded):
+    command = f"{TRANSCRIBE} -f srt --beside --skip-existing".split()
+    recordings("x/-day 1.5.wav", "y/-day 1.5.wav", "y/talk.wav", "y/Talk.flac")
+    assert harpynet_cli(*command).exit_code == 0
+    assert written("*.srt") == [
+        *("x/-day 1.5.srt", "y/-day 1.5.srt", "y/Talk.flac.srt", "y/talk.wav.srt")
+    ]
+    decoded.clear()
+    assert (harpynet_cli(*command).exit_code, decoded) == (0, [])
+    recordings("new.wav")
+    assert (harpynet_cli(*command).exit_code, decoded) == (0, ["new"])
+    assert DIGITS_TEXT in Path("set/new.srt").read_text()
+
+
+def test_segments_go_beside_their_recording_by_id(harpynet_cli):
+    recordings("call.wav")
+    Path("set/wav.scp").write_text("call call.wav\n")
+    Path("set/segments").write_text("one.a call 0 1\none.b call 1 2\n")
+    assert harpynet_cli(*TRANSCRIBE.split(), "--beside").exit_code == 0
+    assert written("*.txt") == ["one.a.txt", "one.b.txt"]
+
+
+@pytest.mark.parametrize("more", [[], ["--skip-existing"]])
+def test_resuming_keeps_edits_and_fills_in_the_rest(harpynet_cli, decoded, more):
+    recordings("memo.wav", "stop.wav")
+    command = [*f"{TRANSCRIBE} -f text,srt --beside".split(), *more]
+    assert harpynet_cli(*command).exit_code == 130
+    Path("set/memo.txt").write_text(BY_HAND)
+    Path("set/memo.srt").unlink()
+    assert harpynet_cli(*command, "--resume").exit_code == 0
+    assert decoded == ["memo", "interrupted", "stop"]
+    assert Path("set/memo.txt").read_text() == BY_HAND
+    assert written("*.srt") == ["memo.srt", "stop.srt"]
+
+
+def test_an_input_that_failed_is_tried_again(harpynet_cli):
+    recordings("memo.wav")
+    Path("set/bad.wav").touch()
+    command = f"{TRANSCRIBE} -f json --beside --skip-existing".split()
+    assert harpynet_cli(*command).exit_code == 1
+    recordings("bad.wav")
+    assert harpynet_cli(*command).exit_code == 0
+    assert DIGITS_TEXT in Path("set/bad.json").read_text()
+
+
+def test_a_file_that_appears_during_the_run_is_kept(harpynet_cli, monkeypatch):
+    transcribe = Recognizer.transcribe
+
+    def meanwhile(*arguments, **options):
+        Path("set/memo.txt").write_text(BY_HAND)
+        return transcribe(*arguments, **options)
+
+    monkeypatch.setattr(Recognizer, "transcribe", meanwhile)
+    recordings("memo.wav")
+    assert "was kept" in harpynet_cli(*TRANSCRIBE.split(), "--beside").stderr
+    assert Path("set/memo.txt").read_text() == BY_HAND
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        ("a.wav -o a.txt --skip-existing", 0),
+        ("a.wav --beside -o other.txt", 2),
+        ("a.wav --beside --overwrite --skip-existing", 2),
+        ("- --beside", 2),
+        ("gone/a.wav --beside -f json", 1),
+    ],
+)
+def test_calls_that_write_nothing(harpynet_cli, folder, arguments, status):
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    run = harpynet_cli("transcribe", "--model", "en-us", "--grammar", "g.jsgf", *arguments.split())
+    assert run.exit_code == status
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
