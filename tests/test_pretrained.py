@@ -1,12 +1,15 @@
 """Real models, beside what transformers itself makes of them. They are downloaded once."""
 
 import json
+import logging
+import shutil
 
 import numpy as np
 import pytest
 
 from harpynet import InputError, OptionError, Recognizer, beam_search, load_model
 from harpynet.audio.recording import read_audio
+from harpynet.hub import UnreachableError
 from harpynet.text.words import split_words
 from harpynet.transcriber import Hints
 
@@ -160,3 +163,129 @@ def test_a_folder_that_cannot_be_used_is_named(small_ctc, fault):
     with pytest.raises(InputError, match=small_ctc.name) as raised:
         load_model(small_ctc)
     assert "\n" not in str(raised.value)
+
+
+def edit_config(folder, **changes):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def shard(folder, name):
+    """Moves the weights to a file that an index lists."""
+    (folder / "model.safetensors").rename(folder / name.rpartition("/")[2])
+    index = {"metadata": {}, "weight_map": {"lm_head.weight": name}}
+    (folder / "model.safetensors.index.json").write_text(json.dumps(index))
+
+
+@pytest.fixture
+def read():
+    from harpynet.pretrained import is_whisper, read_parts
+
+    return lambda name="maker/toy": read_parts(str(name), is_whisper(str(name)), "cpu")
+
+
+@pytest.mark.parametrize("sharded", [False, True])
+def test_a_model_is_downloaded_once_with_a_word_of_it(small_ctc, mock_hub, read, sharded, caplog):
+    caplog.set_level(logging.INFO, "harpynet")
+    if sharded:
+        shard(small_ctc, "part-1.safetensors")
+    mock_hub.offer(small_ctc)
+    needed = sorted(mock_hub.files)
+    mock_hub.files |= {"pytorch_model.bin": b"a pickle", "modeling.py": b"code"}
+    read()
+    assert sorted(mock_hub.downloads) == needed
+    mock_hub.requests.clear()
+    read()
+    assert not mock_hub.requests
+    (said,) = (record.message for record in caplog.records if record.name.startswith("harpynet"))
+    assert said.startswith("downloading maker/toy (")
+
+
+def test_a_model_that_transformers_cached_needs_no_request(small_ctc, mock_hub, read):
+    from huggingface_hub import hf_hub_download
+
+    mock_hub.offer(small_ctc)
+    for name in mock_hub.files:
+        hf_hub_download("maker/toy", name)
+    mock_hub.requests.clear()
+    read()
+    assert not mock_hub.requests
+
+
+def test_any_damaged_or_missing_file_is_fetched_again(small_ctc, mock_hub, read):
+    mock_hub.offer(small_ctc)
+    read()
+    for path in [*mock_hub.cache.glob("*/snapshots/*/*")]:
+        path.write_bytes(path.read_bytes()[:-1] + b"?")
+        mock_hub.requests.clear()
+        read()
+        assert mock_hub.downloads == [path.name]
+    shutil.rmtree(path.parent)
+    read()
+
+
+def test_a_download_that_was_cut_short_is_finished(small_ctc, mock_hub, read):
+    mock_hub.offer(small_ctc)
+    for n_arriving in range(len(mock_hub.files)):
+        shutil.rmtree(mock_hub.cache, ignore_errors=True)
+        mock_hub.get_faults = [None] * n_arriving + [503]
+        with pytest.raises(UnreachableError, match="503"):
+            read()
+        read()
+        assert {path.name for path in mock_hub.cache.glob("*/snapshots/*/*")} == {*mock_hub.files}
+
+
+@pytest.mark.parametrize("on_the_hub", [False, True])
+@pytest.mark.parametrize(
+    ("route", "message"),
+    [
+        ("only a pickle", "no safetensors weights"),
+        ("part.bin", "'part.bin', which is no safetensors file"),
+        ("part.SAFETENSORS", "no safetensors file"),
+        ("../part.safetensors", "outside its folder"),
+        ("named in the config", "'adapter_model.bin', which is no safetensors file"),
+        ("an index named in the config", "'part.bin', which is no safetensors file"),
+        ("a quantiser", "is quantised"),
+        ("an adapter", "PEFT adapter"),
+    ],
+)
+def test_every_route_to_a_pickle_or_to_code_is_refused(
+    small_ctc, mock_hub, read, route, message, on_the_hub, monkeypatch
+):
+    if route == "only a pickle":
+        (small_ctc / "model.safetensors").rename(small_ctc / "pytorch_model.bin")
+    elif route == "named in the config":
+        shutil.copy(small_ctc / "model.safetensors", small_ctc / "adapter_model.bin")
+        edit_config(small_ctc, transformers_weights="adapter_model.bin")
+    elif route == "an index named in the config":
+        shard(small_ctc, "part.bin")
+        (small_ctc / "model.safetensors.index.json").rename(small_ctc / "a.safetensors.index.json")
+        edit_config(small_ctc, transformers_weights="a.safetensors.index.json")
+    elif route == "a quantiser":
+        edit_config(small_ctc, quantization_config={"quant_method": "mxfp4"})
+    elif route == "an adapter":
+        (small_ctc / "adapter_config.json").write_text("{}")
+        monkeypatch.setattr("transformers.utils.is_peft_available", lambda: True)
+    else:
+        shard(small_ctc, route)
+    mock_hub.offer(small_ctc)
+    monkeypatch.setattr(transformers.AutoModelForCTC, "from_pretrained", pytest.fail)
+    with pytest.raises(InputError, match=message):
+        read("maker/toy" if on_the_hub else small_ctc)
+    assert not any(name.endswith(".bin") for _, name in mock_hub.requests)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"attn_implementation": "kernels-community/toy"},
+        {"attn_implementation": "flash_attention_2"},
+        {"experts_implementation": "kernels-community/toy"},
+        {"auto_map": {"AutoConfig": "maker/code--a.B", "AutoModelForCTC": "maker/code--a.C"}},
+    ],
+)
+def test_code_that_a_config_names_is_not_fetched(small_ctc, mock_hub, read, changes):
+    edit_config(small_ctc, **changes)
+    network, _, _ = read(small_ctc)
+    assert type(network) is transformers.HubertForCTC
+    assert network.config._attn_implementation == "sdpa" and not mock_hub.requests

@@ -146,17 +146,3 @@ def test_a_hub_name_is_found_though_its_owner_is_also_a_folder(hub):
     assert load_model("nvidia/tiny").alphabet.labels == tuple(PIECES)
     with pytest.raises(InputError, match="is not a model"):
         load_model("nvidia/my-own-modle")
-
-
-def test_a_hub_model_with_only_pickled_weights_is_refused_before_they_are_asked_for(
-    hub, monkeypatch
-):
-    from harpynet.pretrained import read_parts
-
-    (hub / "model.safetensors").rename(hub / "pytorch_model.bin")
-    (absent := hub.parents[1] / ".no_exist" / hub.name).mkdir(parents=True)
-    for name in "model.safetensors", "model.safetensors.index.json":
-        (absent / name).touch()  # as the hub's client notes what a repository lacks
-    monkeypatch.setattr(transformers.AutoModelForCTC, "from_pretrained", pytest.fail)
-    with pytest.raises(InputError, match="no safetensors weights"):
-        read_parts("nvidia/tiny", False, "cpu")
