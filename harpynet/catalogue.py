@@ -16,15 +16,9 @@ class Listing(NamedTuple):
     def is_here(self) -> bool:
         from huggingface_hub import try_to_load_from_cache
 
-        from harpynet.acoustic.hybrid.folder import BUNDLED_FOLDER, read_hybrid
-
-        if self.name == BUNDLED_MODEL:
+        if self.name in (BUNDLED_MODEL, BUNDLED_HYBRID):
             return True
-        source, revision = self.name, None
-        if self.name == BUNDLED_HYBRID:
-            encoder = read_hybrid(BUNDLED_FOLDER).encoder
-            source, revision = encoder.source, encoder.revision
-        found = try_to_load_from_cache(source, "model.safetensors", revision=revision)
+        found = try_to_load_from_cache(self.name, "model.safetensors")
         return isinstance(found, str)
 
 
@@ -33,7 +27,7 @@ CATALOGUE = [
     Listing(
         BUNDLED_HYBRID,
         "English dictation and commands: faster, with half the errors",
-        160,
+        8,
         "Apache 2.0 encoder; CC BY 4.0 and CC0 data",
     ),
     Listing(

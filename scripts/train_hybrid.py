@@ -88,19 +88,19 @@ def main() -> None:
     labelled = list(model_labelled(others[: options.model_labelled], options.device))
     examples = aligned(transcribed + labelled, load_model(first.folder))
     second = train(examples, SECOND, "-second", first.read_weights())
-    third = train(examples, THIRD, "-third", drawn_back(second, 0.5))
+    third = train(examples, THIRD, "-third", drawn_back(second, encoder, 0.5))
     last = dataclasses.replace(third, folder=options.output)
-    write_hybrid(last, drawn_back(third, 0.15), encoder.fetch())
+    write_hybrid(last, drawn_back(third, encoder, 0.15), rounded=True)
 
 
-def drawn_back(hybrid: Hybrid, share: float) -> Arrays:
+def drawn_back(hybrid: Hybrid, encoder: Encoder, share: float) -> Arrays:
     """Its weights, with the encoder's moved that share of the way back to the published ones.
 
     That restores much of what training made it forget about other voices (Wortsman and others,
     2022).
     """
     weights = hybrid.read_weights()
-    for name, published in read_encoder(hybrid.fetch_encoder()).items():
+    for name, published in read_encoder(encoder.fetch()).items():
         weights[name] = weights[name] + share * (published - weights[name])
     return weights
 

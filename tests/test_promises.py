@@ -153,9 +153,10 @@ def test_a_stored_network_keeps_its_list_and_its_free_speech():
     }
 
 
-def test_a_stored_hybrid_gives_the_costs_that_it_gave():
+@pytest.mark.parametrize("folder", ["hybrid-1", "hybrid-2"])
+def test_a_stored_hybrid_gives_the_costs_that_it_gave(folder):
     """Its weights are random. The margin is for int8 sums, which vary with the processor."""
-    model = harpynet.load_model(STORED / "hybrid-1")
+    model = harpynet.load_model(STORED / folder)
     stream = model.start()
     costs = np.concatenate([stream.feed(samples_of(DIGITS)), stream.finish()])
     released = [
@@ -197,6 +198,7 @@ def relabel(path, version, within=None):
     [
         ("model-1/model.json", None, "transcribe toy.flac --model model-1"),
         ("hybrid-1/hybrid.json", None, "transcribe toy.flac --model hybrid-1"),
+        ("hybrid-2/hybrid.json", None, "transcribe toy.flac --model hybrid-2"),
         ("free-2.net", None, "transcribe toy.flac --network free-2.net"),
         ("digits-1.net", "grammar", "transcribe toy.flac --network digits-1.net"),
         ("settings-1.json", None, "transcribe toy.flac --settings settings-1.json"),

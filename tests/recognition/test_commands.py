@@ -181,7 +181,7 @@ def test_the_assistant_of_the_docs(sample, monkeypatch, capsys):
     audio = np.concatenate([order, hiss(2), call, order, hiss(2)])
     pcm = io.BytesIO(np.round(audio * 32767).astype("<i2").tobytes())
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(pcm))
-    exec(program.replace("en-us-hybrid", "en-us"), {})  # which needs no download
+    exec(program, {})
     (line,) = capsys.readouterr().out.splitlines()
     assert line.startswith("order")
     assert f"`{line}`" in page

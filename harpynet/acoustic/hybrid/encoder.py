@@ -1,4 +1,4 @@
-"""Finds the published Whisper encoder that a hybrid builds on, and reads its weights."""
+"""Finds the published Whisper encoder that training starts from, and reads its weights."""
 
 import json
 import re

@@ -1,9 +1,12 @@
 """The folder of a hybrid model.
 
-    hybrid.json           the format version, the encoder, the phones, the lexicon and the n-gram
-    units.npz             the HMM units and the senones' priors
-    weights.npz           what was trained (weights.py)
-    encoder.safetensors   optional: the published encoder, for a machine with no network
+    hybrid.json    the format version, the attention heads, the phones, the lexicon and the n-gram
+    units.npz      the HMM units and the senones' priors
+    weights.npz    the network (weights.py)
+    LICENSE        optional: the weights' terms and credit, which go with every copy
+
+In version 1 the weights are differences from a published encoder, which hybrid.json names, and of
+which encoder.safetensors may be a copy.
 
 The lexicon and the n-gram are each a file in the folder, "en-us" or none. Nothing is pickled,
 and everything is checked when it is read.
@@ -19,20 +22,20 @@ from typing import Any
 import numpy as np
 
 from harpynet.acoustic.hybrid.encoder import POSITIONS, Encoder, read_encoder
-from harpynet.acoustic.hybrid.weights import read_merged, write_differences
+from harpynet.acoustic.hybrid.weights import read_weights, write_weights
 from harpynet.acoustic.units import Units
 from harpynet.archive import Arrays, read_arrays, write_arrays
 from harpynet.arrays import Float32Array
-from harpynet.bundled import BUNDLED_HYBRID, BUNDLED_MODEL, bundled_lexicon_path, bundled_ngram_path
+from harpynet.bundled import BUNDLED_MODEL, bundled_lexicon_path, bundled_ngram_path
 from harpynet.errors import HarpynetError, InputError
 from harpynet.files import PathLike, reading, writing, written_whole
 from harpynet.hub import DiskError, UnreachableError
 from harpynet.versions import read_description, write_description
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION, UNITS, WEIGHTS = "hybrid.json", "units.npz", "weights.npz"
-ENCODER, LEXICON = "encoder.safetensors", "lexicon.dict"
-BUNDLED_NAME, BUNDLED_FOLDER = BUNDLED_HYBRID, Path(__file__).parent / "en-us"
+ENCODER, LEXICON, LICENCE = "encoder.safetensors", "lexicon.dict", "LICENSE"
+BUNDLED_FOLDER = Path(__file__).parent / "en-us"
 
 _BUNDLED_FILES = {"lexicon": bundled_lexicon_path, "ngram": bundled_ngram_path}
 _INDEX_TABLES = ("unit_of", "columns", "matrix", "plain")
@@ -43,31 +46,32 @@ class Hybrid:
     """All of a hybrid but its weights, which a warm start does not read."""
 
     folder: Path
-    encoder: Encoder
+    n_heads: int
     units: Units
     log_priors: Float32Array  # (senones,)
     lexicon_path: Path | None = None
     ngram_path: Path | None = None
+    licence_path: Path | None = None
+    base: Encoder | None = None  # what the weights of version 1 are added to
 
-    def fetch_encoder(self) -> Path:
-        """The published encoder's file, downloaded if it is not on this machine yet."""
+    def read_weights(self) -> Arrays:
+        """The whole network's, as float32."""
+        published = read_encoder(self._fetch(self.base)) if self.base else None
+        weights = read_weights(self.folder / WEIGHTS, len(self.log_priors), published)
+        if weights[POSITIONS].shape[1] % self.n_heads:
+            raise InputError(f"{self.folder / DESCRIPTION}: 'n_heads' does not fit the encoder")
+        return weights
+
+    def _fetch(self, base: Encoder) -> Path:
         try:
-            return self.encoder.fetch(self.folder / ENCODER)
+            return base.fetch(self.folder / ENCODER)
         except DiskError:
             raise
         except UnreachableError as error:
-            name = BUNDLED_NAME if self.folder == BUNDLED_FOLDER else self.folder
             raise InputError(
-                f"{error}; on a machine with a network, run `harpynet models get {name} -o FOLDER`"
-                ", then copy FOLDER here and give --model FOLDER"
+                f"{error}; on a machine with a network, run `harpynet models get {self.folder} "
+                "-o FOLDER`, then copy FOLDER here and give --model FOLDER"
             ) from None
-
-    def read_weights(self) -> Arrays:
-        """The whole network's weights: the published encoder's, with what was trained added."""
-        published = read_encoder(self.fetch_encoder())
-        if published[POSITIONS].shape[1] % self.encoder.n_heads:
-            raise InputError(f"{self.folder / DESCRIPTION}: 'n_heads' does not fit the encoder")
-        return read_merged(self.folder / WEIGHTS, published, len(self.log_priors))
 
 
 def read_hybrid(folder: PathLike) -> Hybrid:
@@ -77,43 +81,42 @@ def read_hybrid(folder: PathLike) -> Hybrid:
     arrays = read_arrays(folder / UNITS)
     try:
         units = _units(description, arrays)
-        encoder, log_priors = _encoder(description), _log_priors(arrays, units)
+        log_priors = _log_priors(arrays, units)
+        base = _encoder(description) if description["version"] == 1 else None
+        n_heads = base.n_heads if base else description["n_heads"]
+        if type(n_heads) is not int or n_heads < 1:
+            raise InputError("'n_heads' must be a whole number above 0")
     except HarpynetError as error:
         raise InputError(f"{folder}: {error}; get the model again") from None
     except (ValueError, LookupError, TypeError):
         raise InputError(f"{folder}: a part is missing or malformed; get the model again") from None
     return Hybrid(
         folder=folder,
-        encoder=encoder,
+        n_heads=n_heads,
         units=units,
         log_priors=log_priors,
         lexicon_path=lexicon,
         ngram_path=ngram,
+        licence_path=folder / LICENCE if (folder / LICENCE).is_file() else None,
+        base=base,
     )
 
 
-def write_hybrid(hybrid: Hybrid, weights: Arrays, encoder_file: Path) -> None:
-    """`weights` are the whole network's, and `encoder_file` has those that it started from."""
-    published = read_encoder(encoder_file)
-    _clear(hybrid.folder)
-    write_differences(hybrid.folder / WEIGHTS, weights, published)
+def write_hybrid(hybrid: Hybrid, weights: Arrays, rounded: bool = False) -> None:
+    """A `rounded` one gives the same results, and is less exact to train further."""
+    # The folder lacks its description, and so is no model, until all the rest is there.
+    with writing(hybrid.folder):
+        hybrid.folder.mkdir(parents=True, exist_ok=True)
+        (hybrid.folder / DESCRIPTION).unlink(missing_ok=True)
+    write_weights(hybrid.folder / WEIGHTS, weights, rounded)
+    if hybrid.licence_path:
+        _copy(hybrid.licence_path, hybrid.folder / LICENCE)
     _describe(hybrid)
 
 
 def write_self_contained(hybrid: Hybrid, folder: PathLike) -> None:
-    """Copy a hybrid together with its encoder, so that it loads with no network."""
-    encoder_file, folder = hybrid.fetch_encoder(), Path(folder)
-    _clear(folder)
-    _copy(encoder_file, folder / ENCODER)
-    _copy(hybrid.folder / WEIGHTS, folder / WEIGHTS)
-    _describe(dataclasses.replace(hybrid, folder=folder))
-
-
-def _clear(folder: Path) -> None:
-    """The folder lacks its description, and so is no model, until all the rest is there."""
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / DESCRIPTION).unlink(missing_ok=True)
+    """A copy in today's format, which needs no network."""
+    write_hybrid(dataclasses.replace(hybrid, folder=Path(folder)), hybrid.read_weights(), True)
 
 
 def _describe(hybrid: Hybrid) -> None:
@@ -127,7 +130,7 @@ def _describe(hybrid: Hybrid) -> None:
     write_arrays(folder / UNITS, arrays, compress=True)
     description: dict[str, Any] = {
         "version": FORMAT_VERSION,
-        "encoder": dataclasses.asdict(hybrid.encoder),
+        "n_heads": hybrid.n_heads,
         "phones": units.phones,
         "silence": units.phones[units.silence],
     }
@@ -159,8 +162,6 @@ def _encoder(description: dict[str, Any]) -> Encoder:
         re.fullmatch(r"[^\0]+", encoder.source)
         and (encoder.revision is None or re.fullmatch(r"[0-9a-f]{40}", encoder.revision))
         and re.fullmatch(r"[0-9a-f]{64}", encoder.sha256)
-        and type(encoder.n_heads) is int
-        and encoder.n_heads > 0
     )
     if not sound:
         raise InputError("the encoder is not properly described")

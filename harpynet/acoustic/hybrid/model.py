@@ -33,7 +33,7 @@ UNSUPPORTED = {
 
 
 class HybridModel(AcousticModel):
-    """The encoder is fetched and loaded when the first scorer is asked for."""
+    """The network is loaded when the first scorer is asked for."""
 
     sample_rate, frame_seconds = SAMPLE_RATE, 1 / FRAME_RATE
     calibration, unsupported = defaults.CALIBRATION, UNSUPPORTED

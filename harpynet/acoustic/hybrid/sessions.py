@@ -29,10 +29,16 @@ class Sessions:
     @classmethod
     def load(cls, hybrid: Hybrid) -> "Sessions":
         def build() -> Arrays:
-            return build_graphs(hybrid.read_weights(), encoder.n_heads)
+            return build_graphs(hybrid.read_weights(), hybrid.n_heads)
 
-        encoder, trained = hybrid.encoder, fingerprint(hybrid.folder / WEIGHTS)
-        key = (_VERSION, trained, encoder.sha256, encoder.n_heads, len(hybrid.log_priors))
+        weights = fingerprint(hybrid.folder / WEIGHTS)
+        key = (
+            _VERSION,
+            weights,
+            hybrid.base and hybrid.base.sha256,
+            hybrid.n_heads,
+            len(hybrid.log_priors),
+        )
         return cls(cached_arrays("hybrid", key, build))
 
     def encode(self, block: Float32Array, position: int, past: Past) -> tuple[Float32Array, Past]:

@@ -15,6 +15,7 @@ import torch
 
 from harpynet.acoustic.hybrid.encoder import POSITIONS, Encoder, read_encoder
 from harpynet.acoustic.hybrid.folder import Hybrid, read_hybrid, write_hybrid
+from harpynet.acoustic.hybrid.weights import dithered
 from harpynet.acoustic.units import Units
 from harpynet.archive import Arrays
 from harpynet.arrays import Float32Array
@@ -78,13 +79,13 @@ def train_hybrid(
     _fit(network, published, corpus, recipe, run, folder / CHECKPOINT, key)
     hybrid = Hybrid(
         folder=folder,
-        encoder=encoder,
+        n_heads=encoder.n_heads,
         units=units,
         log_priors=log_priors,
         lexicon_path=lexicon_path,
         ngram_path=ngram_path,
     )
-    return _written(hybrid, network, encoder.fetch())
+    return _written(hybrid, network.weights())
 
 
 def adapt_hybrid(
@@ -98,15 +99,15 @@ def adapt_hybrid(
     """Train a hybrid a little further. Its units and priors stay, so networks still fit."""
     examples, silence = _labelled(examples, start.units), silence_senone(start.units)
     device, weights = checked_device(run.device), start.read_weights()
-    old = Network(weights, start.encoder.n_heads, start.units).to(device)
+    old = Network(weights, start.n_heads, start.units).to(device)
     corpus = Corpus(relabelled(examples, old, silence, ADAPTING_TRUST), silence, device)
     recipe = run.recipe or _default_recipe(corpus, weights, run.steps, adapting=True)
-    network = Network(weights, start.encoder.n_heads, start.units, recipe.dropout).to(device)
+    network = Network(weights, start.n_heads, start.units, recipe.dropout).to(device)
     key = _key(examples, recipe, weights)
     _fit(network, weights, corpus, recipe, run, folder / CHECKPOINT, key)
     lexicon_path = lexicon_path or start.lexicon_path
     adapted = dataclasses.replace(start, folder=folder, lexicon_path=lexicon_path)
-    return _written(adapted, network, start.fetch_encoder())
+    return _written(adapted, dithered(network.weights(), weights, recipe.seed))
 
 
 def checked_device(name: str) -> torch.device:
@@ -194,7 +195,7 @@ def _validate(trainer: Trainer, held_out: Corpus) -> float:
     return loss
 
 
-def _written(hybrid: Hybrid, network: Network, encoder_file: Path) -> Hybrid:
-    write_hybrid(hybrid, network.weights(), encoder_file)
+def _written(hybrid: Hybrid, weights: Arrays) -> Hybrid:
+    write_hybrid(hybrid, weights)
     (hybrid.folder / CHECKPOINT).unlink(missing_ok=True)
     return read_hybrid(hybrid.folder)

@@ -4,14 +4,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-STORED = Path(__file__).parents[2] / "stored" / "hybrid-1"
+STORED = Path(__file__).parents[2] / "stored"
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
-    """A copy of the stored model, which has random weights and its own tiny encoder."""
+def folder(request, tmp_path, monkeypatch):
+    """A copy of the stored model, which has random weights. Its parameter is the version."""
     monkeypatch.setenv("HARPYNET_CACHE", str(tmp_path / "cache"))
-    return Path(shutil.copytree(STORED, tmp_path / "model"))
+    version = getattr(request, "param", 2)
+    return Path(shutil.copytree(STORED / f"hybrid-{version}", tmp_path / "model"))
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The bundled hybrid, through everything that takes a model. Its encoder is downloaded once."""
+"""The bundled hybrid, through everything that takes a model."""
 
 import functools
 import json
@@ -16,7 +16,6 @@ from recordings import (
     ORDER,
     ORDER_TEXT,
     RATE,
-    ROOT,
     hiss,
     melody,
     samples_of,
@@ -24,7 +23,7 @@ from recordings import (
 )
 from small_sets import write_set
 
-from harpynet import Grammar, InputError, OptionError, Recognizer, load_model
+from harpynet import Grammar, OptionError, Recognizer, load_model
 from harpynet.acoustic.hybrid.scorer import HybridScorer
 from harpynet.catalogue import CATALOGUE
 
@@ -35,10 +34,6 @@ NAME = "en-us-hybrid"
 def hybrid():
     """Makes recognisers that share the model."""
     model = load_model(NAME)
-    try:
-        model.files.fetch_encoder()
-    except InputError as error:
-        pytest.skip(str(error))
     return functools.cache(lambda **options: Recognizer(model, **options))
 
 
@@ -103,39 +98,21 @@ def test_it_is_explained_and_tuned(hybrid, tmp_path, harpynet_cli):
     assert hybrid(settings=tuned).transcribe(DICTATION).text == DICTATION_TEXT
 
 
-def test_a_saved_copy_runs_with_no_network_and_no_torch(
-    hybrid, tmp_path, harpynet_cli, monkeypatch
-):
+def test_it_and_its_copy_run_with_no_download_and_no_torch(tmp_path, harpynet_cli, mock_hub):
     assert harpynet_cli("models", "get", NAME, "-o", tmp_path / "copy").exit_code == 0
-    for name, value in (
-        ("HF_HUB_OFFLINE", 1),
-        ("HF_HUB_CACHE", tmp_path),
-        ("HARPYNET_MODEL", tmp_path / "copy"),
-    ):
-        monkeypatch.setenv(name, str(value))
+    assert (tmp_path / "copy" / "LICENSE").is_file()
     command = [sys.executable, "-X", "importtime", "-m", "harpynet", "transcribe", DICTATION]
-    run = subprocess.run(command, capture_output=True, check=True, text=True)
-    assert run.stdout.strip() == DICTATION_TEXT
-    assert " onnxruntime" in run.stderr and " torch" not in run.stderr
-
-    monkeypatch.setenv("HARPYNET_CACHE", str(tmp_path / "cache"))
-    command = [sys.executable, "-m", "harpynet", "transcribe", DIGITS, "--model", NAME]
-    run = subprocess.run(
-        [*command, "--grammar", ROOT / "docs" / "toy.txt"],
-        capture_output=True,
-        check=False,
-        text=True,
-    )
-    assert run.returncode == 1
-    assert f"harpynet models get {NAME} -o FOLDER" in run.stderr
+    for model in NAME, tmp_path / "copy":
+        run = subprocess.run([*command, "--model", model], capture_output=True, text=True)
+        assert run.stdout.strip() == DICTATION_TEXT
+        assert " onnxruntime" in run.stderr and " torch" not in run.stderr
+    assert not mock_hub.requests and not mock_hub.cache.exists()
 
 
-def test_what_ships_is_small_and_its_listed_size_is_true(hybrid):
-    files = hybrid().model.files
-    shipped = sum(path.stat().st_size for path in files.folder.iterdir())
-    assert shipped < 10**7
-    (listed,) = (model.megabytes for model in CATALOGUE if model.name == NAME)
-    assert listed == pytest.approx((shipped + files.fetch_encoder().stat().st_size) / 1e6, abs=1)
+def test_its_listed_size_is_true(hybrid):
+    shipped = sum(path.stat().st_size for path in hybrid().model.files.folder.iterdir())
+    (listed,) = (model for model in CATALOGUE if model.name == NAME)
+    assert listed.is_here and listed.megabytes == round(shipped / 1e6)
 
 
 def test_it_says_why_it_takes_no_adapt_flag():

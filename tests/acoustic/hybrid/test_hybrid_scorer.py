@@ -92,6 +92,7 @@ def test_bad_arguments_are_refused(scorer_of):
         scorer_of().start(0)
 
 
+@pytest.mark.parametrize("folder", [1], indirect=True)
 def test_a_warm_start_needs_neither_the_encoder_nor_the_libraries_that_build(scorer_of, folder):
     (folder / "encoder.safetensors").unlink()
     program = (

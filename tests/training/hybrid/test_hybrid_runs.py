@@ -36,7 +36,7 @@ def trained(examples, units, whisper, tmp_path_factory):
 
 
 def accuracy(hybrid, example):
-    sessions = Sessions(build_graphs(hybrid.read_weights(), hybrid.encoder.n_heads))
+    sessions = Sessions(build_graphs(hybrid.read_weights(), hybrid.n_heads))
     costs = HybridScorer(sessions, hybrid.log_priors, np.arange(3)).costs(example.samples / 32768)
     return np.mean(costs.argmin(axis=1) == example.senones[:, 0])
 
