@@ -12,6 +12,7 @@ from harpynet.arrays import Float32Array
 from harpynet.audio.faults import BandwidthCheck, ClippingCheck, CodingCheck
 from harpynet.audio.mixing import ChannelMixer, OffsetRemover
 from harpynet.audio.samples import MOST_CHANNELS, Chunk, ChunkReader, checked_rate
+from harpynet.audio.source import CENTRE
 from harpynet.audio.spikes import SpikeRemover
 from harpynet.errors import InputError, OptionError
 
@@ -30,7 +31,7 @@ class SampleConverter:
 
     The samples that come out do not depend on how the input was cut into chunks. `channel`
     counts from 1, and None mixes them all. `needed_hz` is the highest frequency that the model
-    listens to: audio that stops short of it earns a warning.
+    listens to: audio that stops short of it earns a warning. See `ChannelMixer` for `centre`.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class SampleConverter:
         channel: int | None = None,
         *,
         needed_hz: float | None = None,
+        centre: int = CENTRE,
     ) -> None:
         check_channel(channel)
         self.source_rate, self.sample_rate = checked_rate(source_rate), checked_rate(sample_rate)
@@ -56,7 +58,7 @@ class SampleConverter:
             self.source_rate, _USUAL_BAND * self.sample_rate if needed_hz is None else needed_hz
         )
         self._offset = OffsetRemover()
-        self._mixer = ChannelMixer()
+        self._mixer = ChannelMixer(centre)
         self._resampler = None
         if self.source_rate != self.sample_rate:
             self._resampler = soxr.ResampleStream(self.source_rate, self.sample_rate, 1)

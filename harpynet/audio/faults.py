@@ -25,6 +25,11 @@ _WILD_STEP = 0.2  # of full scale: the mean step between samples, which only a h
 _WILD_SHARE = 0.4  # of the loud slices
 
 
+def is_wild(samples: Float32Array) -> bool:
+    """Whether they leap about as bytes do that are decoded wrongly."""
+    return len(samples) > 1 and bool(np.abs(np.diff(samples)).mean() > _WILD_STEP)
+
+
 class CodingCheck:
     """Notices that bytes which were taken for 16-bit mono samples are something else.
 

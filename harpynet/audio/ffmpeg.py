@@ -5,6 +5,7 @@ such as a playlist, that names other files. It answers in Sun's AU format, whose
 numbers.
 """
 
+import json
 import shutil
 import struct
 import subprocess
@@ -12,6 +13,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,14 +23,15 @@ from harpynet.audio.source import DAMAGED, Source, block_frames
 from harpynet.errors import InputError
 
 _FORMATS = (
-    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dss,dts,eac3,flac,flv,gsm,loas,matroska,mov,mp3,mpc,mpc8,"
-    "mpeg,mpegts,mxf,nistsphere,ogg,rm,shn,tta,voc,w64,wav,wv"
+    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,codec2,dss,dts,eac3,flac,flv,g722,g723_1,g729,gsm,ilbc,"
+    "loas,matroska,mov,mp3,mpc,mpc8,mpeg,mpegts,mxf,nistsphere,ogg,qcp,rm,shn,tta,voc,w64,wav,wv"
 )
 _ONE_FILE_ONLY = ["-protocol_whitelist", "file", "-format_whitelist", _FORMATS]
 # The containers that say when each sound is played. In streams, its format may change midway.
 _CLOCKED = ("MP4", "AVI", "WMA or WMV", "MXF", "RealMedia")
 _CLOCKED_STREAMS = ("MPEG-TS", "MPEG-PS", "WebM or Matroska", "FLV", "Ogg")
 _AU_HEADER = struct.Struct(">6I")  # magic, offset of the data, its size, coding, rate, channels
+_LONGEST_LABEL, _MOST_LISTED = 60, 12  # of sound tracks, in a message
 _CAUSES = {
     b"matches no streams": "has no sound track",
     b"moov atom not found": "is an MP4 file without its index: it was cut short, or never finished",
@@ -40,23 +43,40 @@ def ffmpeg_installed() -> bool:
     return shutil.which("ffmpeg") is not None
 
 
+class _Contents(NamedTuple):
+    """What ffprobe tells of a file, if it is there to ask."""
+
+    container: str | None
+    tracks: list[dict[str, Any]]  # of sound
+    first_time: float | None  # on the file's clock
+
+
 @contextmanager
 def open_with_ffmpeg(
-    path: Path, start: float, *, may_seek: bool = True, layout: tuple[int, int] | None = None
+    path: Path,
+    start: float,
+    *,
+    track: int | None = None,
+    may_seek: bool = True,
+    layout: tuple[int, int] | None = None,
+    coding: str | None = None,
 ) -> Iterator[Source | None]:
-    """The first sound track from `start` seconds on, or None if ffmpeg is absent or fails.
+    """A sound track from `start` seconds on, or None if ffmpeg is absent or fails.
 
-    Unless it `may_seek`, ffmpeg decodes its way to `start`. `layout` is a sample rate and a
-    channel count to convert to.
+    `track` counts from 1, and None is the file's default. Unless it `may_seek`, ffmpeg decodes its
+    way to `start`. `layout` is a sample rate and a channel count to convert to. `coding` is
+    ffmpeg's name for a format that has no header.
     """
     if not ffmpeg_installed():
         yield None
         return
+    contents = _Contents(None, [], None) if coding else _contents(path)
+    track, warnings = _chosen(track, contents.tracks)
     with ExitStack() as running:
         log = running.enter_context(tempfile.TemporaryFile())  # a pipe could fill and stall ffmpeg
         output = None
         processes = []
-        for command in _commands(path, start, may_seek, layout):
+        for command in _commands(path, contents, track, start, may_seek, layout, coding):
             process = subprocess.Popen(
                 command, stdin=output or subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log
             )
@@ -66,7 +86,6 @@ def open_with_ffmpeg(
                 output.close()  # so that its writer stops if its reader does
             output = process.stdout
         assert output is not None
-        warnings: list[str] = []
 
         def failed() -> bool:
             return any([process.wait() for process in processes])  # noqa: C419 - waits for all
@@ -89,26 +108,31 @@ def open_with_ffmpeg(
             return
         for sign, cause in _CAUSES.items():
             if failed() and sign in complaints():
-                raise InputError(cause)
+                raise InputError(cause if track == 1 else f"has no sound track {track}")
         yield None
 
 
 def _commands(
-    path: Path, start: float, may_seek: bool, layout: tuple[int, int] | None
+    path: Path,
+    contents: _Contents,
+    track: int,
+    start: float,
+    may_seek: bool,
+    layout: tuple[int, int] | None,
+    coding: str | None,
 ) -> list[list[str]]:
     """One run of ffmpeg, or two of which the first feeds the second."""
     program = ["ffmpeg", "-nostdin", "-v", "error", "-threads", "1"]
-    decode = program + _ONE_FILE_ONLY
+    decode = program + _ONE_FILE_ONLY + (["-f", coding] if coding else [])
     skip, source = ["-ss", f"{start:.6f}"] if start else [], ["-i", f"file:{path.absolute()}"]
-    with path.open("rb") as file:
-        container = format_named_by(file.read(OPENING_BYTES))
-    if container in ("MPEG-TS", "MPEG-PS") and (first := _first_time(path)) is not None:
+    container, _, first = contents
+    if container in ("MPEG-TS", "MPEG-PS") and first is not None:
         # Their clocks begin anywhere, and ffmpeg would count from the sound, not the picture. Only
         # some frames are timed, and it would space the rest by the first sample rate that it met.
         decode += ["-fflags", "+nofillin", "-seek_timestamp", "1"]
         skip = ["-ss", f"{first + start:.6f}"]
     decode += skip + source if may_seek else source + skip
-    decode += ["-map", "0:a:0", "-map_metadata", "-1"]
+    decode += ["-map", f"0:a:{track - 1}", "-map_metadata", "-1"]
     decode += ["-ar", str(layout[0]), "-ac", str(layout[1])] if layout else []
     as_au = ["-c:a", "pcm_f32be", "-f", "au", "pipe:1"]
     fill_gaps = ["-af", "aresample=async=1:first_pts=0"]  # keeps times on the clock of a video
@@ -123,10 +147,41 @@ def _commands(
     return [decode + as_au]
 
 
-def _first_time(path: Path) -> float | None:
-    """The time on the file's clock at which it begins, if ffprobe is there to tell."""
-    command = ["ffprobe", *_ONE_FILE_ONLY, "-show_entries", "format=start_time", "-of", "csv=p=0"]
-    command += ["-v", "quiet", "-i", f"file:{path.absolute()}"]
-    with suppress(OSError, ValueError, subprocess.CalledProcessError):
-        return float(subprocess.check_output(command, stdin=subprocess.DEVNULL))
-    return None
+def _contents(path: Path) -> _Contents:
+    with path.open("rb") as file:
+        container = format_named_by(file.read(OPENING_BYTES))
+    entries = "format=start_time:stream_disposition=default:stream_tags=language,title"
+    command = ["ffprobe", *_ONE_FILE_ONLY, "-select_streams", "a", "-show_entries", entries]
+    command += ["-of", "json", "-v", "quiet", "-i", f"file:{path.absolute()}"]
+    if container in _CLOCKED + _CLOCKED_STREAMS:
+        with suppress(OSError, ValueError, LookupError, subprocess.CalledProcessError):
+            told = json.loads(subprocess.check_output(command, stdin=subprocess.DEVNULL))
+            first = told["format"].get("start_time")
+            return _Contents(container, told["streams"], None if first is None else float(first))
+    return _Contents(container, [], None)
+
+
+def _chosen(track: int | None, tracks: list[dict[str, Any]]) -> tuple[int, list[str]]:
+    """The track to decode, and a warning that names the others if nobody chose it."""
+    names = [_track_name(number, one) for number, one in enumerate(tracks, 1)]
+    if track is not None:
+        if 0 < len(names) < track:
+            raise InputError(f"has no sound track {track}, only {_listed(names)}")
+        return track, []
+    marked = (n for n, one in enumerate(tracks, 1) if one.get("disposition", {}).get("default"))
+    track = next(marked, 1)
+    if len(names) < 2:
+        return track, []
+    used = names.pop(track - 1)
+    return track, [f"sound track {used} was used; --track can choose {_listed(names)}"]
+
+
+def _track_name(number: int, track: dict[str, Any]) -> str:
+    tags = {name.lower(): value for name, value in track.get("tags", {}).items()}
+    labels = [tags[name] for name in ("language", "title") if tags.get(name, "und") != "und"]
+    label = "".join(filter(str.isprintable, ", ".join(labels)))[:_LONGEST_LABEL]
+    return f"{number} ({label})" if label else str(number)
+
+
+def _listed(names: list[str]) -> str:
+    return " or ".join(names[:_MOST_LISTED]) + (" or more" if names[_MOST_LISTED:] else "")

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from harpynet.arrays import Float32Array
 from harpynet.audio.converter import SampleConverter, check_channel
 from harpynet.audio.samples import ChunkReader, as_array, as_floats, checked_rate
-from harpynet.audio.sound_file import open_sound
+from harpynet.audio.sound_file import check_track, open_sound
 from harpynet.audio.source import Source, block_frames
 from harpynet.errors import InputError, OptionError
 from harpynet.files import PathLike, reading
@@ -107,20 +107,25 @@ def open_recording(
     channel: int | None = None,
     start: float = 0.0,
     end: float | None = None,
+    track: int | None = None,
     needed_hz: float | None = None,
 ) -> Recording:
     """Open a path, "-" for standard input, or a binary file from where it now stands.
 
-    `start` and `end` are in seconds. See `SampleConverter` for `channel` and `needed_hz`.
+    `start` and `end` are in seconds. `track` is one of several sound tracks, from 1.
+    See `SampleConverter` for `channel` and `needed_hz`.
     """
     check_channel(channel)
+    check_track(track)
     checked_rate(sample_rate)
     if not (0 <= start <= (math.inf if end is None else end) and start < 1e9):
         raise OptionError(f"a recording has no part from {start} s to {end} s")
     name, place = locate(source)
     with ExitStack() as resources, naming(name):
-        sound = open_sound(place, start, resources)
-        converter = SampleConverter(sound.rate, sample_rate, channel, needed_hz=needed_hz)
+        sound = open_sound(place, start, resources, track)
+        converter = SampleConverter(
+            sound.rate, sample_rate, channel, needed_hz=needed_hz, centre=sound.centre
+        )
         end = None if end is None or end >= 1e9 else end
         return Recording(name, sound, converter, resources.pop_all(), start, end)
 

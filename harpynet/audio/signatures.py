@@ -14,8 +14,9 @@ _SIGNATURES = {
     "CAF": rb"caff",
     "SPHERE": rb"NIST_1A",
     "AMR": rb"#!AMR",
+    "iLBC": rb"#!iLBC",
     "WavPack": rb"wvpk",
-    "MP4": rb"....(ftyp|styp|moov|mdat|wide|free)",
+    "MP4": rb"\0...(ftyp|styp|moov|wide|free)|....mdat",
     "WebM or Matroska": rb"\x1a\x45\xdf\xa3",
     "FLV": rb"FLV\x01",
     "WMA or WMV": rb"\x30\x26\xb2\x75",
@@ -29,6 +30,14 @@ _SIGNATURES = {
     rb"(.{9,1800}\1[\x10-\xef]){2}",
     "AC-3": rb"\x0b\x77.{60,3840}\x0b\x77",
 }
+
+
+# These are told by a few bytes that recur, as those of a quiet telephone line may too.
+_BY_FRAMES = ("MPEG-TS", "MP3 or AAC", "AC-3")
+
+
+def has_header(opening: bytes) -> bool:
+    return opening.startswith(b"ID3") or format_named_by(opening) not in (None, *_BY_FRAMES)
 
 
 def format_named_by(opening: bytes) -> str | None:

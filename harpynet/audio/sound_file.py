@@ -1,7 +1,8 @@
 """Decoding a file: by libsndfile where it can, else by ffmpeg, else a refusal with the cause.
 
-The format is told from the contents. Pipes are first copied to a temporary file, since most
-formats need seeking. Errors here leave the file's name to the caller.
+The format is told from the contents, or for bare telephone formats from the suffix. Pipes are
+first copied to a temporary file, since most formats need seeking. Errors here leave the file's name
+to the caller.
 """
 
 import os
@@ -11,19 +12,26 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from numbers import Integral
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import soundfile
 
 from harpynet.arrays import Float32Array
 from harpynet.audio import headers
+from harpynet.audio.faults import is_wild
 from harpynet.audio.ffmpeg import ffmpeg_installed, open_with_ffmpeg
-from harpynet.audio.signatures import OPENING_BYTES, format_named_by
-from harpynet.audio.source import CUT_SHORT, DAMAGED, Source, block_frames
-from harpynet.audio.suffixes import HEADERLESS_SUFFIXES, HOW_TO_GIVE_THE_RATE
-from harpynet.errors import InputError
+from harpynet.audio.signatures import OPENING_BYTES, format_named_by, has_header
+from harpynet.audio.source import CENTRE, CUT_SHORT, DAMAGED, Source, block_frames
+from harpynet.audio.suffixes import (
+    HEADERLESS_SUFFIXES,
+    HOW_TO_GIVE_THE_RATE,
+    TELEPHONE_SUFFIXES,
+    Bare,
+)
+from harpynet.errors import InputError, OptionError
 
 MOST_COPIED_BYTES = 1 << 32  # all that a WAV header can describe: 37 hours at 16 kHz
 
@@ -32,10 +40,15 @@ _UNRECOGNISED_FORMAT = 1  # libsndfile's error code
 _UNKNOWN_FRAMES = 1 << 40  # it gives counts far above this for "unknown"
 _SPARE_BYTES = 2048  # a tag or a last frame of padding may go undecoded
 _ID3V1_BYTES = 128
+_TRIAL_SECONDS = 30
 _LARGEST_HEADER = 1 << 14  # a larger file of no samples never had its length filled in
 # libsndfile quietly shortens a length that overruns the file, but notes it in its log.
 _OVERRUN = re.compile(r"^ *(?:SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", re.M)
 _OGG_OVERRUN = "lacks an end-of-stream bit"
+_OGG_STREAM = b"OggS\0\x02"  # begins the first page of each
+_OGG_CENTRE = 1  # Vorbis and Opus put it between left and right, and libsndfile leaves it there
+_IS_TEXT = "is text, not audio; check that it is the right file"
+_TEXT = re.compile(rb"(\xef\xbb\xbf)?[\t\r -~]*\n[\t\n\r -~]{20}")
 
 
 class _ForwardSoundFile(soundfile.SoundFile):
@@ -45,15 +58,33 @@ class _ForwardSoundFile(soundfile.SoundFile):
         return False
 
 
-def open_sound(place: Path | BinaryIO, start: float, resources: ExitStack) -> Source:
+def check_track(track: int | None) -> None:
+    if track is not None and not (isinstance(track, Integral) and track >= 1):
+        raise OptionError(f"sound tracks are counted from 1, so {track!r} is not one")
+
+
+def open_sound(
+    place: Path | BinaryIO, start: float, resources: ExitStack, track: int | None = None
+) -> Source:
     """The audio from `start` seconds on. Whatever must be closed is put on `resources`."""
     path = as_regular_file(place, resources)
     file = resources.enter_context(path.open("rb", buffering=0))
     if not (opening := file.read(OPENING_BYTES)):
         raise InputError("is empty (0 bytes); record or copy it again")
+    # libsndfile knows only a file's first track.
+    if (track or 1) > 1 or opening.count(_OGG_STREAM) > 1:
+        if source := resources.enter_context(open_with_ffmpeg(path, start, track=track)):
+            return source
+        if (track or 1) > 1:
+            remedy = "leave out --track" if ffmpeg_installed() else "install ffmpeg"
+            raise InputError(f"sound track {track} cannot be read; {remedy}")
     # Decoders would take some bare samples for MP3 frames, or by the name for a picture.
-    named_bare = isinstance(place, Path) and place.suffix.lower() in HEADERLESS_SUFFIXES
-    if named_bare and not format_named_by(opening):
+    suffix = place.suffix.lower() if isinstance(place, Path) else ""
+    if suffix in TELEPHONE_SUFFIXES and not has_header(opening):
+        if _TEXT.match(opening):  # such as Visual Studio's .sln
+            raise InputError(_IS_TEXT)
+        return _open_bare(TELEPHONE_SUFFIXES[suffix], path, file, start, resources)
+    if suffix in HEADERLESS_SUFFIXES and not format_named_by(opening):
         raise InputError(f"has no header to give its sample rate; {HOW_TO_GIVE_THE_RATE}")
     wav = headers.read_wav_header(file)
     if wav and wav.stops_early:
@@ -69,7 +100,8 @@ def open_sound(place: Path | BinaryIO, start: float, resources: ExitStack) -> So
                 f"holds {wav.bits}-bit integer samples; save it with 32 bits or fewer"
             ) from None
         # ffmpeg seeks in a compressed WAV by its stated bit rate, which can be far off.
-        if source := resources.enter_context(open_with_ffmpeg(path, start, may_seek=not wav)):
+        opened = open_with_ffmpeg(path, start, track=track, may_seek=not wav)
+        if source := resources.enter_context(opened):
             return source
         raise InputError(_why_unreadable(opening, error)) from None
 
@@ -79,15 +111,35 @@ def open_sound(place: Path | BinaryIO, start: float, resources: ExitStack) -> So
     return _read_with_libsndfile(sound, path, file, start, cut_short=bool(wav and wav.cut_short))
 
 
-def _sharing_position(file: BinaryIO, path: Path) -> soundfile.SoundFile:
+def _open_bare(
+    bare: Bare, path: Path, file: BinaryIO, start: float, resources: ExitStack
+) -> Source:
+    if bare.coding.islower():
+        opened = open_with_ffmpeg(path, start, may_seek=False, coding=bare.coding)
+        if source := resources.enter_context(opened):
+            return source
+        raise InputError(f"cannot be read as {bare.coding}; {_remedy()}")
+    layout: dict[str, Any] = {"format": "RAW", "subtype": bare.coding}
+    layout |= {"samplerate": bare.rate, "channels": 1}
+    with soundfile.SoundFile(path, **layout) as trial:
+        if is_wild(trial.read(_TRIAL_SECONDS * bare.rate, "float32")):
+            raise InputError(
+                f"has no header, and is not coded as its suffix says; {HOW_TO_GIVE_THE_RATE}"
+            )
+    file.seek(0)
+    sound = resources.enter_context(_sharing_position(file, path, **layout))
+    return _read_with_libsndfile(sound, path, file, start, cut_short=False)
+
+
+def _sharing_position(file: BinaryIO, path: Path, **layout: Any) -> soundfile.SoundFile:
     """libsndfile closes a descriptor that it cannot read, even when it is told not to."""
     if not _ON_WINDOWS:
-        return _ForwardSoundFile(os.dup(file.fileno()))
+        return _ForwardSoundFile(os.dup(file.fileno()), **layout)
     # There it closes only the handle behind a descriptor, so a duplicate would stay open. It is
     # lent ours, once it has shown by name that it can read the file.
     with suppress(TypeError):  # soundfile wants to be told the rate of any file called .raw
-        soundfile.SoundFile(path).close()
-    return _ForwardSoundFile(file.fileno(), closefd=False)
+        soundfile.SoundFile(path, **layout).close()
+    return _ForwardSoundFile(file.fileno(), closefd=False, **layout)
 
 
 def _read_with_libsndfile(
@@ -118,7 +170,8 @@ def _read_with_libsndfile(
         elif (_is_mpeg(sound) or sound.format == "OGG") and unread > spare:
             yield from _remainder(path, sound, position, warnings)
 
-    return Source(sound.samplerate, blocks(), warnings)
+    centre = _OGG_CENTRE if sound.format == "OGG" else CENTRE
+    return Source(sound.samplerate, blocks(), warnings, centre)
 
 
 def _read_blocks(sound: soundfile.SoundFile, first: int) -> Iterator[Float32Array]:
@@ -186,7 +239,7 @@ def _why_unreadable(opening: bytes, error: soundfile.LibsndfileError) -> str:
     elif opening.startswith((b"\xff\xfe", b"\xfe\xff")) or not re.search(
         rb"[\0-\x08]", opening[:512]
     ):
-        return "is text, not audio; check that it is the right file"
+        return _IS_TEXT
     else:
         cause = "is not in an audio format that can be read"
     if format_named_by(opening):

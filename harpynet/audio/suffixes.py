@@ -1,21 +1,55 @@
 """The file name endings, in lower case, that mark a file in a folder as a recording."""
 
+from typing import NamedTuple
+
 _LIBSNDFILE = ".aif .aifc .aiff .au .caf .flac .mp2 .mp3 .nist .oga .ogg .opus .rf64 .sph .w64 .wav"
-_LIBSNDFILE_RARE = ".bwf .mpa .mpga .snd .voc .wave"
+_LIBSNDFILE_RARE = ".bwf .mpa .mpga .snd .voc .wav49 .wave"
 _FFMPEG_AUDIO = ".3ga .aac .ac3 .amr .ape .m4a .m4b .mka .shn .spx .weba .wma .wv"
-_FFMPEG_RARE = ".adts .awb .dss .dts .eac3 .ec3 .m4r .mpc .tta"
+_FFMPEG_RARE = ".adts .awb .dss .dts .c2 .eac3 .ec3 .ilbc .lbc .m4r .mpc .qcp .tta"
 _FFMPEG_VIDEO = ".3gp .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .ogv .webm .wmv"
 _FFMPEG_RARE_VIDEO = ".3g2 .3gpp .asf .f4v .m2t .mts .mxf .qt .rm .rmvb .ts .vob"
+
+
+class Bare(NamedTuple):
+    """A telephone format. It is mono and has no header, so its suffix must say the rest."""
+
+    coding: str  # libsndfile's name in capitals, or else ffmpeg's
+    rate: int = 8000
+
+
+_TELEPHONE = {
+    ".ul .ulaw .ulw .mu .mulaw .pcmu .g711u": Bare("ULAW"),
+    ".al .alaw .alw .pcma .g711a": Bare("ALAW"),
+    ".gsm": Bare("GSM610"),
+    ".vox": Bare("VOX_ADPCM"),
+    ".sln .slin .sln8": Bare("PCM_16"),
+    ".sln44": Bare("PCM_16", 44100),
+    **{f".sln{khz}": Bare("PCM_16", 1000 * khz) for khz in (12, 16, 24, 32, 48, 96, 192)},
+    ".g722 .722": Bare("g722", 16000),
+    ".g723 .g723_1 .g7231": Bare("g723_1"),
+    ".g729": Bare("g729"),
+}
+TELEPHONE_SUFFIXES = {one: bare for names, bare in _TELEPHONE.items() for one in names.split()}
 
 AUDIO_SUFFIXES = frozenset(
     f"{_LIBSNDFILE} {_LIBSNDFILE_RARE} {_FFMPEG_AUDIO} {_FFMPEG_RARE} "
     f"{_FFMPEG_VIDEO} {_FFMPEG_RARE_VIDEO}".split()
-)
+).union(TELEPHONE_SUFFIXES)
 
 # Bare samples: nothing in such a file gives their rate or their coding.
-_HEADERLESS = ".al .alaw .f32 .f32le .pcm .raw .s16 .s16le .sln .sln16 .sw .ul .ulaw .vox"
+_HEADERLESS = ".f32 .f32le .pcm .raw .s16 .s16le .sw"
 HEADERLESS_SUFFIXES = frozenset(_HEADERLESS.split())
 HOW_TO_GIVE_THE_RATE = (
     "for 16-bit mono, run `harpynet listen --rate 16000 < FILE`, "
     "or add a header with `ffmpeg -f s16le -ar 16000 -i FILE out.wav`"
 )
+
+# Sound that no decoder here reads by itself, such as G.726, whose packing of bits varies.
+_OTHER_SOUND = (
+    ".aa .aax .adpcm .ds2 .dsf .dvf .evrc .evs .g711 .g719 .g721 .g726 .g726-16 .g726-24 .g726-32 "
+    ".g726-40 .g728 .m4p .msv .ra .sbc .silk .siren7 .siren14 .slk .tak"
+)
+# These are never looked into. Some pictures begin as sound does, and transcripts are many.
+_NO_SOUND = ".avif .cr3 .heic .heif .jpeg .jpg .json .lab .png .srt .textgrid .txt .vtt .webp"
+OTHER_SOUND_SUFFIXES = frozenset(_OTHER_SOUND.split())
+SOUNDLESS_SUFFIXES = frozenset(_NO_SOUND.split())

@@ -104,6 +104,7 @@ def _work(group: Group) -> str:
             (
                 _absolute(u),
                 u.offset,
+                u.track,
                 "each" if u.each_channel else u.channel,
                 u.start,
                 u.end,

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from harpynet.recognition.recognizer import Recognizer
 
 REPEATS = 3  # of one warning, before the rest are only counted
-_BATCH_OPTIONS = ("channel", "scheduler", "resume")
+_BATCH_OPTIONS = ("channel", "track", "scheduler", "resume")
 _IF_TAKEN = "give --overwrite to replace what is there, or --skip-existing to keep it"
 
 logger = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ def write_batch(
         outputs = stack.enter_context(
             open_outputs(format, destination, ids, bare, layout, overwrite)
         )
-        utterances = _on(options["channel"], utterances)
+        utterances = _on(options["channel"], options["track"], utterances)
         writers: list[Callable[[Result], None]] = [
             stack.enter_context(ctm_writer(one, utterances)) if one.format == "ctm" else one.write
             for one in outputs
@@ -113,7 +113,11 @@ def _skipped(files: Sequence[FileEach], ids: Sequence[str]) -> set[str]:
     return set(skipped)
 
 
-def _on(channel: Channel, utterances: Sequence[Utterance]) -> Sequence[Utterance]:
+def _on(
+    channel: Channel, track: int | None, utterances: Sequence[Utterance]
+) -> Sequence[Utterance]:
+    if track:
+        utterances = [dataclasses.replace(u, track=track) for u in utterances]
     if channel == "each":  # a set that names an entry's channel has taken its calls apart already
         return [dataclasses.replace(u, each_channel=not u.channel) for u in utterances]
     return [dataclasses.replace(u, channel=channel) for u in utterances] if channel else utterances
@@ -147,8 +151,8 @@ def reported_batch(
     from harpynet.batch.run import run_batch  # it loads numba, which --help should not
 
     options = dict(options)
-    channel, scheduler, resume = (options.pop(name) for name in _BATCH_OPTIONS)
-    utterances = _on(channel, utterances)
+    channel, track, scheduler, resume = (options.pop(name) for name in _BATCH_OPTIONS)
+    utterances = _on(channel, track, utterances)
     recognizer = recognizer or recognizer_for(options)
     seen: dict[str, int] = {}
     hint = ModelHint(options)

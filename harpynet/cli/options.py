@@ -179,6 +179,12 @@ batch_options = together(
         type=_Channel(),
         help="One channel, from 1, or each apart, as a dialogue. Default: mix.",
     ),
+    _option(
+        "--track",
+        metavar="N",
+        type=click.IntRange(1),
+        help="A video's sound track, from 1. Default: the one that it marks as such.",
+    ),
     _option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
     click.option("--resume", is_flag=True, help="Skip what an interrupted run finished."),
 )

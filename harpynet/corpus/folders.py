@@ -8,7 +8,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harpynet.audio.suffixes import AUDIO_SUFFIXES, HEADERLESS_SUFFIXES, HOW_TO_GIVE_THE_RATE
+from harpynet.audio.signatures import OPENING_BYTES, format_named_by
+from harpynet.audio.suffixes import (
+    AUDIO_SUFFIXES,
+    HEADERLESS_SUFFIXES,
+    HOW_TO_GIVE_THE_RATE,
+    OTHER_SOUND_SUFFIXES,
+    SOUNDLESS_SUFFIXES,
+)
 from harpynet.corpus.entries import as_file_name, read_kaldi_table
 from harpynet.corpus.ids import ids_for_paths, made_distinct, some_of
 from harpynet.corpus.utterance import Utterance
@@ -38,7 +45,22 @@ def files_under(folder: Path) -> tuple[list[Path], list[Utterance]]:
     if bare := [file.name for file in files if file.suffix.lower() in HEADERLESS_SUFFIXES]:
         skipped = f"{folder}: skipped {some_of(sorted(bare))}, with no header to give a sample rate"
         logger.warning("%s; %s", skipped, HOW_TO_GIVE_THE_RATE)
+    if others := sorted(file.name for file in files if _is_misnamed_sound(file)):
+        skipped = f"{folder}: skipped {some_of(others)}, which may be sound"
+        logger.warning("%s; name each in the command, or convert it to WAV", skipped)
     return sorted(files, key=lambda file: file.parts), problems
+
+
+def _is_misnamed_sound(file: Path) -> bool:
+    """It is not taken for a recording, since it may be a backup or half a download."""
+    suffix = file.suffix.lower()
+    if any(suffix in known for known in (AUDIO_SUFFIXES, HEADERLESS_SUFFIXES, SOUNDLESS_SUFFIXES)):
+        return False
+    with contextlib.suppress(OSError):
+        if suffix not in OTHER_SOUND_SUFFIXES and file.is_file():
+            with file.open("rb") as opened:
+                return format_named_by(opened.read(OPENING_BYTES)) is not None
+    return suffix in OTHER_SOUND_SUFFIXES
 
 
 def without_pipes(utterances: Sequence[Utterance]) -> list[Utterance]:

@@ -23,6 +23,7 @@ class Utterance:
     recording: str | None = None  # the id of the recording that it is a part of, if it is one
     channel_name: str | None = None  # what NIST's files call its channel, such as "A"
     marked: Marked | None = None  # the text in NIST's markup, if it came from a file in that
+    track: int | None = None  # a video's sound track, from 1; None for its default
     each_channel: bool = False  # its channels are decoded apart, as a dialogue
     # A transcript that has a file to itself, with its lines, labels and cues. This is aligned.
     document: str | None = field(default=None, repr=False, compare=False)

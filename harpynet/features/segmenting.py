@@ -27,18 +27,21 @@ def open_audio(
     channel: int | None = None,
     start: float = 0.0,
     end: float | None = None,
+    track: int | None = None,
 ) -> Recording:
     rate, needed_hz = front_end.sample_rate, front_end.upper_hz
     if isinstance(audio, str) or hasattr(audio, "__fspath__") or hasattr(audio, "read"):
         if sample_rate is not None:
             raise OptionError("a file has its own sample rate; sample_rate goes with samples")
         return open_recording(
-            audio, rate, channel=channel, start=start, end=end, needed_hz=needed_hz
+            audio, rate, channel=channel, start=start, end=end, track=track, needed_hz=needed_hz
         )
     if sample_rate is None:
         raise OptionError("samples need their rate, as in transcribe(samples, sample_rate=16000)")
     if start or end is not None:
         raise OptionError("start and end go with files; slice the samples instead")
+    if track is not None:
+        raise OptionError("track goes with files; samples have only channels")
     return recording_from_samples(audio, sample_rate, rate, channel, needed_hz=needed_hz)
 
 

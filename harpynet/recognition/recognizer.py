@@ -14,7 +14,7 @@ from harpynet.audio.channels import channels_of
 from harpynet.audio.recording import Recording
 from harpynet.bundled import BUNDLED_MODEL
 from harpynet.cache import fingerprint
-from harpynet.dialogue import dialogue
+from harpynet.dialogue import Crosstalk, dialogue
 from harpynet.errors import InputError, OptionError
 from harpynet.features.segmenting import Audio, open_audio, segments
 from harpynet.features.segments import Segment
@@ -149,6 +149,7 @@ class Recognizer:
         sample_rate: int | None = None,
         *,
         channel: Channel = None,
+        track: int | None = None,
         start: float = 0.0,
         end: float | None = None,
         progress: Progress = None,
@@ -158,13 +159,13 @@ class Recognizer:
 
         `channel` counts from 1; without it, the channels are mixed, and with "each" they are
         decoded apart, as a dialogue. `start` and `end` choose a stretch of a file, in seconds.
-        Audio that cannot be read raises InputError.
+        `track` is a video's sound track, from 1. Audio that cannot be read raises InputError.
         `on_utterance` is given each utterance as soon as it is decoded.
         """
+        part: dict[str, Any] = {"start": start, "end": end, "track": track}
         if channel == "each":
-            options = {"start": start, "end": end, "progress": progress}
-            return self._transcribe_each(audio, sample_rate, on_utterance, **options)
-        with open_audio(audio, self.model.front_end, sample_rate, channel, start, end) as recording:
+            return self._transcribe_each(audio, sample_rate, on_utterance, progress, part)
+        with open_audio(audio, self.model.front_end, sample_rate, channel, **part) as recording:
             transcriber, parts = self._for_one_recording(), self.segments(recording)
             if self.options.adapt:
                 transcriber = self.frame_transcriber.adapted(parts := list(parts))
@@ -187,18 +188,23 @@ class Recognizer:
         audio: Audio,
         sample_rate: int | None,
         on_utterance: Callable[[Result], object] | None,
-        **options: Any,
+        progress: Progress,
+        part: dict[str, Any],
     ) -> Result:
         def tell(utterance: Result) -> None:
-            if on_utterance:
-                on_utterance(dataclasses.replace(utterance, channel=len(results) + 1))
+            if on_utterance and (own := crosstalk.own(utterance, n)):
+                on_utterance(dataclasses.replace(own, channel=n))
 
         results: list[Result] = []
-        with channels_of(audio) as (source, channels):
+        front_end, options = self.model.front_end, {"progress": progress, "on_utterance": tell}
+        with channels_of(audio, part["track"]) as (source, channels):
+            blocks = (
+                open_audio(source, front_end, sample_rate, n, **part).blocks() for n in channels
+            )
+            crosstalk = Crosstalk(blocks, front_end.sample_rate, part["start"])
             for n in channels:
-                one = self.transcribe(source, sample_rate, channel=n, on_utterance=tell, **options)
-                results.append(one)
-        return _labelled(dialogue(results, self.transcriber.settings.nbest), audio, ())
+                results.append(self.transcribe(source, sample_rate, channel=n, **part | options))
+        return _labelled(dialogue(results, self.transcriber.settings.nbest, crosstalk), audio, ())
 
     def align(
         self,
@@ -207,6 +213,7 @@ class Recognizer:
         sample_rate: int | None = None,
         *,
         channel: int | None = None,
+        track: int | None = None,
         start: float = 0.0,
         end: float | None = None,
         progress: Progress = None,
@@ -218,7 +225,7 @@ class Recognizer:
         if not isinstance(text, str):
             raise OptionError(f"text must be the words as one string, not {type(text).__name__}")
         front_end = with_frames(self.model).front_end
-        with open_audio(audio, front_end, sample_rate, channel, start, end) as recording:
+        with open_audio(audio, front_end, sample_rate, channel, start, end, track) as recording:
             transcript = self.transcript(text)
             parts = segments(recording, front_end, transcript.closing_pause)
             with Frames(with_frames(self.model), parts) as frames:

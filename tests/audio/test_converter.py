@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from recordings import melody
 
 from harpynet.audio.converter import SampleConverter
 from harpynet.audio.recording import open_recording, recording_from_samples
@@ -69,6 +70,59 @@ def test_speakers_on_separate_channels_are_both_kept(speech):
     np.testing.assert_array_equal(samples[: len(speech) - 1600], speech[:-1600])
     assert error_db(2 * samples[len(speech) :], speech) < -40
     np.testing.assert_array_equal(convert(np.stack([first, second]), channel=2)[0], second)
+
+
+@pytest.mark.parametrize("before", [(1, 1), (1, -1), (1, 0)])
+@pytest.mark.parametrize("after", [(1, 1), (1, -1), (-1, 1)])
+def test_the_mix_follows_a_change_of_phase(speech, before, after):
+    music, quiet = 4 * melody(1, 40)[: 15 * 16000], speech / 10
+    frames = np.concatenate([np.outer(music, before), np.outer(quiet, after)])
+    assert error_db(after[0] * convert(frames)[0][-len(quiet) :], quiet) < -30
+
+
+def test_hum_in_phase_does_not_hide_inverted_speech(speech):
+    hum = 0.3 * np.sin(2 * np.pi * 50 * np.arange(len(speech)) / 16000)
+    assert error_db(convert(np.outer(speech, (1, -1)) + hum[:, None])[0], speech) < -15
+
+
+def surround(speech, n_channels=6, place=2):
+    """Noise as loud as the speech is in every other channel."""
+    frames = np.random.default_rng(0).normal(0, speech.std(), (len(speech), n_channels))
+    frames[:, place] = speech + frames[:, place] / 1000
+    return frames.astype(np.float32)
+
+
+def likeness(samples, speech):
+    return abs(np.corrcoef(samples[: len(speech)], speech)[0, 1])
+
+
+@pytest.mark.parametrize("n_channels", [5, 6, 8])
+def test_dialogue_in_the_centre_is_not_drowned(speech, n_channels):
+    assert likeness(convert(surround(speech, n_channels))[0], speech) > 0.98
+
+
+def test_ogg_has_its_centre_second(speech, tmp_path):
+    soundfile.write(tmp_path / "film.ogg", surround(speech, place=1), 16000)
+    assert likeness(open_recording(tmp_path / "film.ogg", 16000).read(), speech) > 0.95
+
+
+def test_six_microphones_are_not_taken_for_a_film(speech):
+    padded = np.pad(speech, (0, 8000))
+    frames = np.kron(np.eye(6), padded[:, None])  # each speaks in turn
+    frames += np.random.default_rng(0).normal(0, 1e-3, frames.shape)
+    for turn in convert(frames)[0].reshape(6, -1):
+        assert likeness(turn, speech) > 0.98
+
+
+@pytest.mark.parametrize("n_channels", [2, 6])
+def test_a_changing_mix_does_not_depend_on_chunks(speech, n_channels):
+    parts = [np.outer(speech, np.resize(gains, n_channels)) for gains in ((1, 1), (1, -1), (0, 1))]
+    frames = np.concatenate([*parts, surround(speech, n_channels, 2 % n_channels)], dtype="f4")
+    for count in 7, 900:
+        converter = SampleConverter(16000, 16000)
+        pieces = [converter.feed(chunk) for chunk in np.array_split(frames, count)]
+        samples = np.concatenate([*pieces, converter.finish()])
+        np.testing.assert_array_equal(samples, convert(frames)[0])
 
 
 def test_an_offset_is_removed(speech):

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+import soxr
 from scipy.io import wavfile
 from scipy.signal import correlate
 
@@ -280,6 +281,108 @@ def test_videos(sample, speech, tmp_path):
     ffmpeg(*picture, *codecs, tmp_path / "mute.mkv")
     with pytest.raises(InputError, match="no sound track"):
         read(tmp_path / "mute.mkv")
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("name", ["film.mkv", "film.mp4"])
+def test_the_default_sound_track_is_used_and_the_others_are_named(
+    sample, speech, tmp_path, name, harpynet_cli
+):
+    film, inputs = tmp_path / name, ["-f", "lavfi", "-i", "sine=duration=3", "-i", sample]
+    marks = "-disposition:a:0", 0, "-disposition:a:1", "default", "-metadata:s:a:0", "language=fra"
+    ffmpeg(*inputs, "-map", 0, "-map", 1, *marks, "-c:a", "alac", film)
+    samples, warned = read(film)
+    assert likeness(samples, speech) > 0.95
+    assert warned == "sound track 2 was used; --track can choose 1 (fra)"
+    assert_reads_as(film, samples, track=2)
+    with pytest.raises(InputError, match=r"no sound track 3, only 1 \(fra\) or 2"):
+        read(film, track=3)
+
+    (text := tmp_path / "film.txt").write_text("the quick brown fox jumps over the lazy dog")
+    for command in ("transcribe", film, "--channel", "each"), ("align", film, text):
+        runs = [harpynet_cli(*command, "--model", "en-us", "--track", n) for n in (1, 2)]
+        assert ["fox" in run.stdout for run in runs] == [False, True]
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("name", ["both.ogg", "both.ts"])
+def test_with_no_mark_the_first_track_is_used(sample, speech, tmp_path, name):
+    inputs = ["-f", "lavfi", "-i", "sine=duration=3", "-i", sample]
+    ffmpeg(*inputs, "-map", 0, "-map", 1, tmp_path / name)
+    assert read(tmp_path / name)[1] == "sound track 1 was used; --track can choose 2"
+    samples = np.pad(read(tmp_path / name, track=2)[0], (0, 8000))
+    assert likeness(samples[np.argmax(correlate(samples, speech, "valid")) :], speech) > 0.9
+
+
+def test_a_plain_recording_has_one_track(sample, speech):
+    assert_reads_as(sample, speech, track=1)
+    with pytest.raises(InputError, match="sound track 2"):
+        read(sample, track=2)
+    with pytest.raises(OptionError, match="counted from 1"):
+        read(sample, track=0)
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("name", ["film.ac3", "film.m4a", "film.opus", "film.ogg", "film.flac"])
+def test_each_format_has_its_dialogue_where_it_is_looked_for(speech, tmp_path, name):
+    frames = np.random.default_rng(0).normal(0, speech.std(), (len(speech), 6))
+    frames[:, 2] = speech + frames[:, 2] / 300
+    soundfile.write(tmp_path / "mix.wav", frames, 16000)
+    ffmpeg("-i", tmp_path / "mix.wav", "-ar", 48000, tmp_path / name)
+    samples = np.pad(read(tmp_path / name)[0], (0, 8000))
+    assert likeness(samples[np.argmax(correlate(samples, speech, "valid")) :], speech) > 0.9
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize(
+    ("name", "coding"),
+    [
+        ("call.gsm", "-ar 8000 -f gsm"),
+        ("call.G722", "-f g722"),
+        ("call.g723", "-ar 8000 -f g723_1"),
+        ("call.ulaw", "-ar 8000 -f mulaw"),
+        ("call.al", "-ar 8000 -f alaw"),
+        ("call.sln", "-ar 8000 -f s16le"),
+        ("call.sln48", "-ar 48000 -f s16le"),
+    ],
+)
+def test_telephone_formats_in_a_folder(sample, speech, tmp_path, name, coding):
+    if name == "call.gsm" and b"libgsm" not in ffmpeg("-encoders"):
+        pytest.skip("needs an ffmpeg that writes GSM")
+    ffmpeg("-i", sample, *coding.split(), tmp_path / name)
+    (found,) = gather_inputs([tmp_path])
+    whole = read(found.path)[0]
+    assert len(whole) == pytest.approx(len(speech), abs=500)
+    samples = np.pad(whole, (0, 2000))
+    assert likeness(samples[np.argmax(correlate(samples, speech, "valid")) :], speech) > 0.8
+    assert likeness(read(found.path, start=1, end=2)[0], whole[16000:32000]) > 0.98
+
+
+@pytest.mark.parametrize(("name", "coding"), [("a.vox", "VOX_ADPCM"), ("a.gsm", "GSM610")])
+def test_telephone_formats_without_ffmpeg(speech, tmp_path, name, coding, without_ffmpeg):
+    narrow = soxr.resample(speech[:48000], 16000, 8000)
+    (tmp_path / name).write_bytes(encoded(narrow, "RAW", coding, 8000))
+    assert likeness(read(tmp_path / name)[0], speech[:48000]) > 0.85
+    part = read(tmp_path / name, start=1.000125)[0]  # an odd sample, which is half a byte
+    assert len(part) == pytest.approx(32000, abs=8)
+
+
+def test_a_quiet_line_is_not_taken_for_mp3_nor_text_for_a_call(tmp_path):
+    (tmp_path / "line.ulaw").write_bytes(b"\xff\xfb\x7e\xfe" * 2000)
+    assert len(read(tmp_path / "line.ulaw")[0]) == 16000
+    (tmp_path / "app.sln").write_text("\nMicrosoft Visual Studio Solution File\n", "utf-8-sig")
+    with pytest.raises(InputError, match="is text"):
+        read(tmp_path / "app.sln")
+
+
+def test_no_sound_in_a_folder_is_skipped_in_silence(sample, tmp_path, caplog):
+    for name in "talk.wav", "memo", "talk.wav.bak":
+        shutil.copy(sample, tmp_path / name)
+    (tmp_path / "call.g726").write_bytes(bytes(100))
+    (tmp_path / "photo.heic").write_bytes(b"\0\0\0\x18ftypheic")
+    (tmp_path / "notes.md").write_text("The free and wide world")
+    assert [one.id for one in gather_inputs([tmp_path])] == ["talk"]
+    assert "skipped 'call.g726', 'memo', 'talk.wav.bak', which" in caplog.text
 
 
 @needs_ffmpeg
