@@ -304,6 +304,8 @@ class Snapshot:
         except HarpynetError:
             raise
         except Exception as error:  # its transports' errors have no base in common
+            if isinstance(error, OSError) and error.filename:  # the token's, in HF_HOME
+                raise self._disk_error(error) from None
             raise self._unreachable(_reason(error, seconds)) from error
 
     @contextlib.contextmanager
@@ -311,11 +313,14 @@ class Snapshot:
         try:
             yield
         except OSError as error:
-            raise DiskError(
-                f"{self.name or self.repository}: cannot be stored in {_cache()} "
-                f"({error.strerror or error}); set {_cache_variable()} to a folder that can be "
-                "written and has room"
-            ) from None
+            raise self._disk_error(error) from None
+
+    def _disk_error(self, error: OSError) -> DiskError:
+        return DiskError(
+            f"{self.name or self.repository}: cannot be stored in {_cache()} "
+            f"({error.strerror or error}); set {_cache_variable()} to a folder that can be "
+            "written and has room"
+        )
 
     def _refuse_absent(self, name: str) -> Any:
         raise self._unreachable(f"{_host()} has no {name} for {self.repository}")

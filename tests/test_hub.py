@@ -179,6 +179,13 @@ def test_a_disk_fault_names_the_cause_the_folder_and_the_variable(hub, fault, mo
     assert str(hub.cache) in str(raised.value)
 
 
+def test_a_cache_that_cannot_be_entered_is_not_blamed_on_the_network(hub, monkeypatch):
+    hub.cache.parent.touch()
+    for name in "HF_HUB_DISABLE_IMPLICIT_TOKEN", "HF_TOKEN", "HF_TOKEN_PATH":
+        monkeypatch.delenv(name, raising=False)
+    assert "DiskError: toy" in subprocess.run(PROGRAM, capture_output=True, text=True).stderr
+
+
 def test_two_processes_share_one_download(hub):
     hub.fault = "slow"
     both = [subprocess.Popen(PROGRAM) for _ in range(2)]
