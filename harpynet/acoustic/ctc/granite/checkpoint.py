@@ -1,0 +1,75 @@
+"""Reads Granite's files as its makers publish them, or as transformers saves them."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from harpynet.arrays import Float32Array
+from harpynet.errors import InputError
+from harpynet.files import read_text, reading
+from harpynet.text.json_text import parse_json
+
+MODEL_TYPE = "granite_speech5_ctc"
+CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
+FILES = CONFIG, TOKENIZER, WEIGHTS
+
+
+class Shape(NamedTuple):
+    n_bands: int
+    n_blocks: int
+    n_heads: int
+    head_width: int
+    window: int  # frames that attend to each other
+    halving_blocks: tuple[int, ...]  # each of these halves the frame rate
+
+
+def is_granite(folder: Path) -> bool:
+    config = parse_json(folder / CONFIG, read_text(folder / CONFIG))
+    return isinstance(config, dict) and config.get("model_type") == MODEL_TYPE
+
+
+class Checkpoint:
+    """An array is read only when it is asked for, so memory never holds them all."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        try:
+            self.shape = _shape(self._json(CONFIG)["encoder_config"])
+            vocabulary = self._json(TOKENIZER)["model"]["vocab"]
+            self.labels = sorted(vocabulary, key=vocabulary.get)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            if isinstance(error, InputError):
+                raise
+            raise InputError(
+                f"{folder}: its {CONFIG} or {TOKENIZER} is not Granite Speech's; get them again"
+            ) from None
+
+    def layer(self, name: str) -> tuple[Float32Array, Float32Array]:
+        return self.array(f"{name}.weight"), self.array(f"{name}.bias")
+
+    def array(self, name: str) -> Float32Array:
+        import ml_dtypes  # noqa: F401 - it teaches NumPy bfloat16
+        from safetensors import SafetensorError, safe_open
+
+        path = self.folder / WEIGHTS
+        try:
+            # Opened anew each time, since the pages that it has read count as memory until closed.
+            with reading(path), safe_open(path, "numpy") as file:
+                return file.get_tensor(f"encoder.{name}").astype(np.float32)
+        except SafetensorError as error:
+            raise InputError(f"{path}: is not Granite's weights ({error}); get it again") from None
+
+    def _json(self, name: str) -> Any:
+        return parse_json(self.folder / name, read_text(self.folder / name))
+
+
+def _shape(config: dict[str, Any]) -> Shape:
+    return Shape(
+        n_bands=int(config["num_mel_bins"]),
+        n_blocks=int(config["num_hidden_layers"]),
+        n_heads=int(config["num_attention_heads"]),
+        head_width=int(config["head_dim"]),
+        window=int(config["context_size"]),
+        halving_blocks=tuple(map(int, config["subsample_layers"])),
+    )
