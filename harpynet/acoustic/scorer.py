@@ -1,50 +1,17 @@
-"""What gives the search its costs: −ln p(frame | HMM state), as (frames, columns).
+"""The protocols by which a model gives its costs, whole or as the audio arrives."""
 
-A frame's costs depend on the audio and the model, never on the search.
-"""
-
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
+from harpynet.acoustic.costs import Costs, no_costs
 from harpynet.arrays import Float32Array, Int32Array
 from harpynet.errors import InputError, OptionError
 from harpynet.features.segments import Segment
 
-CostBlocks = Callable[[], Iterable[Float32Array]]  # an utterance's costs, as often as asked
-
 EDGE_FRAMES = 8  # that a model's windows may lose or add at the end of an utterance
-
-
-class Spike(NamedTuple):
-    """A label as a model writes it, capitals and punctuation included."""
-
-    frame: int
-    text: bytes  # UTF-8, or part of a character
-
-
-@dataclass(frozen=True)
-class WrittenCosts:
-    """CostBlocks from a model that writes more than the search sees; see recognition/writing.py."""
-
-    costs: Float32Array
-    spikes: Sequence[Spike]
-
-    def __call__(self) -> Iterable[Float32Array]:
-        return [self.costs]
-
-
-@dataclass(frozen=True)
-class EncodedCosts:
-    """CostBlocks from rows that are slow to make and small to keep; the costs are the opposite."""
-
-    encoded: Sequence[Float32Array]  # blocks, with a row for each frame
-    costs_of: Callable[[Float32Array], Float32Array]
-
-    def __call__(self) -> Iterable[Float32Array]:
-        return map(self.costs_of, self.encoded)
 
 
 class Scorer(Protocol):
@@ -68,17 +35,11 @@ class CostStream(Protocol):
 class SegmentScorer(Protocol):
     """A model, made ready to score the columns of one network. Threads may share it."""
 
-    def score(self, segment: Segment) -> CostBlocks:
-        """Slow work is done now. The blocks may be made as they are read, to save memory."""
-        ...
+    def score(self, segment: Segment) -> Costs: ...
 
     def start(self) -> CostStream:
         """Begin an utterance, to be fed the observations of its segment piece by piece."""
         ...
-
-
-def no_costs(n_columns: int = 0) -> Float32Array:
-    return np.empty((0, n_columns), np.float32)
 
 
 @dataclass(frozen=True)
@@ -89,7 +50,7 @@ class StreamScorer:
     n_columns: int
     columns: Int32Array
 
-    def score(self, segment: Segment) -> CostBlocks:
+    def score(self, segment: Segment) -> Costs:
         stream = self.start()
         costs = np.concatenate([stream.feed(segment.observations), stream.finish()])
         if abs(len(costs) - len(segment)) > EDGE_FRAMES:
@@ -98,7 +59,7 @@ class StreamScorer:
                 "check its sample_rate and frame_seconds"
             )
         costs = costs[: len(segment)] if len(costs) else np.zeros((1, len(self.columns)), "f")
-        return [np.pad(costs, [(0, len(segment) - len(costs)), (0, 0)], mode="edge")].copy
+        return Costs([np.pad(costs, [(0, len(segment) - len(costs)), (0, 0)], mode="edge")])
 
     def start(self) -> CostStream:
         return _CheckedStream(self.start_stream(), self.n_columns, self.columns)
@@ -133,8 +94,8 @@ class PrecomputedScorer:
 
     columns: Int32Array
 
-    def score(self, segment: Segment) -> CostBlocks:
-        return [segment.observations.take(self.columns, axis=1)].copy
+    def score(self, segment: Segment) -> Costs:
+        return Costs([segment.observations.take(self.columns, axis=1)])
 
     def start(self) -> CostStream:
         raise OptionError("stored costs are not live audio")

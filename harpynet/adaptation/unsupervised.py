@@ -21,7 +21,7 @@ def adapted_model(
         if id(latest) not in scorers:
             scorers[id(latest)] = latest, latest.segment_scorer(engine.network.columns, task)
         search = engine.decoder.start(engine.settings.pruning, detail=Detail.STATES)
-        for costs in scorers[id(latest)][1].score(segment)():
+        for costs in scorers[id(latest)][1].score(segment):
             search.advance(costs)
         best = search.finish().best
         return best.columns if best.complete else np.full(len(segment), -1, np.int32)

@@ -14,8 +14,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from harpynet.acoustic.costs import Costs, in_blocks
 from harpynet.acoustic.model import AcousticModel, TaskName
-from harpynet.acoustic.scorer import CostBlocks, EncodedCosts
 from harpynet.acoustic.units import ALONE, WORD_FINAL, WORD_INITIAL
 from harpynet.arrays import Float32Array
 from harpynet.features.segment_file import SegmentFile
@@ -108,13 +108,13 @@ class Frames:
         silent = network.tables.unit_columns[_pause_unit(network)]
         own = None if self._fit.by_best_column else self.model.segment_scorer(columns, task)
 
-        def score(part: int) -> CostBlocks:
+        def score(part: int) -> Costs:
             return own.score(self._segments[self._starts[part]]) if own else self._recent(part)
 
         def blocks(parts: Sequence[int]) -> Iterator[Scored]:
             for segment_costs in ordered_map(score, parts, jobs, ahead=1):
                 loop = PhoneLoop(network) if own else None
-                for block in segment_costs():
+                for block in segment_costs:
                     if loop:
                         loop.advance(block)
                         baseline = np.diff(loop.totals[-len(block) - 1 :]).astype(np.float32)
@@ -128,24 +128,18 @@ class Frames:
 
         return blocks
 
-    def _all_costs(self, part: int) -> CostBlocks:
+    def _all_costs(self, part: int) -> Costs:
         """A network runs once, if what it gives takes less room than the samples do."""
         model, start = self.model, self._starts[part]
         if start not in self._scored:
             segment, n_columns = self._segments[start], model.units.n_columns
             scorer = model.segment_scorer(np.arange(n_columns, dtype=np.int32), "transcript")
-            if isinstance(blocks := scorer.score(segment), EncodedCosts):
-                rows, self._costs_of = blocks.encoded, blocks.costs_of
-            elif n_columns > model.sample_rate * model.frame_seconds:
-                return blocks
-            else:
-                rows = list(blocks())
-            self._scored.add(ScoredSegment(start, segment.levels, np.concatenate(rows)))
-        return functools.partial(self._stored_costs, start)
-
-    def _stored_costs(self, start: int) -> Iterator[Float32Array]:
-        rows = self._scored[start].observations
-        return map(self._costs_of, np.split(rows, range(BLOCK, len(rows), BLOCK)))
+            costs = scorer.score(segment)
+            rows, self._costs_of = np.concatenate(costs.kept), costs.expand
+            if rows.shape[1] > model.sample_rate * model.frame_seconds:
+                return costs
+            self._scored.add(ScoredSegment(start, segment.levels, rows))
+        return Costs(in_blocks(self._scored[start].observations, BLOCK), self._costs_of)
 
 
 def _pause_unit(network: Network) -> int:

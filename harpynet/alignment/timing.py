@@ -3,13 +3,13 @@
 import bisect
 import itertools
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from harpynet.alignment.frames import FILLER, Frames
+from harpynet.alignment.frames import FILLER, Frames, Scored
 from harpynet.alignment.vocabulary import Vocabulary
 from harpynet.alignment.windows import DEAREST_LEAP, Window, fixed_automaton, window_automaton
 from harpynet.arrays import Float32Array, Float64Array, Int64Array
@@ -124,23 +124,14 @@ class Timer:
 
     def _search(self, automaton: WordAutomaton, window: Window) -> Path | None:
         network = self.frames.network(automaton, self.text.pronunciations)
-        scorer = self.frames.scorer(network, "transcript")
-        baselines: list[Float32Array] = []
-        savings: list[Float32Array] = []
-
-        def blocks() -> Iterator[Float32Array]:
-            baselines[:] = savings[:] = [np.zeros(1, np.float32)]
-            for block in scorer(window.parts):
-                baselines.append(block.baseline)
-                savings.append(block.savings)
-                yield block.costs
-
+        costs = _WindowCosts(self.frames.scorer(network, "transcript"), window.parts)
         decoder = Decoder(network, self.settings.objective, TREE_CACHE)
         readout = readout_for(network, self.frames.model.frame_seconds)
         engine = Engine(decoder, readout, self.settings, Detail.PHONES)
-        if not (best := engine.decode(blocks).outcome.best).complete:
+        if not (best := engine.decode(costs).outcome.best).complete:
             return None
-        baseline, saved = (np.concatenate(v).cumsum(dtype=np.float64) for v in (baselines, savings))
+        baseline = np.concatenate(costs.baselines).cumsum(dtype=np.float64)
+        saved = np.concatenate(costs.savings).cumsum(dtype=np.float64)
         return self._read(engine, best, window, baseline, saved)
 
     def _read(
@@ -206,3 +197,17 @@ def _acoustic_costs(path: Hypothesis, language: Sequence[float]) -> Float64Array
         if paid and first < end:
             costs[first + costs[first:end].argmax()] -= paid
     return costs
+
+
+class _WindowCosts:
+    """Too many to keep. Each reading notes what their frames are measured against."""
+
+    def __init__(self, scorer: Callable[[Sequence[int]], Iterator[Scored]], parts: range) -> None:
+        self._scorer, self._parts = scorer, parts
+
+    def __iter__(self) -> Iterator[Float32Array]:
+        self.baselines, self.savings = [np.zeros(1, np.float32)], [np.zeros(1, np.float32)]
+        for block in self._scorer(self._parts):
+            self.baselines.append(block.baseline)
+            self.savings.append(block.savings)
+            yield block.costs

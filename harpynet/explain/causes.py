@@ -115,7 +115,7 @@ class Examiner:
         within = intersect(self._vocabulary, wanted)
         if not within.is_sentence:
             return throughout(self._unsayable(within, words, share))
-        costs = list(part.costs())
+        costs = list(part.costs)
         if (path := within.best_path(self._decoder.objective, costs)) is None:
             return throughout(Reason("model", note=NO_ROOM))
 
@@ -214,7 +214,7 @@ class Examiner:
         for part, path in itertools.cycle(lost):
             if pruning is None or settled == len(lost):
                 break
-            comparison = Comparison(self._decoder, list(part.costs()), part.outcome, path)
+            comparison = Comparison(self._decoder, list(part.costs), part.outcome, path)
             wider = sufficient_pruning(comparison, pruning, is_tried=not settled)
             pruning, settled = wider, settled + 1 if wider == pruning else 1
         return pruning
@@ -232,7 +232,7 @@ class Examiner:
             is_rejected, active = not part.kept_words, part.outcome.log["active"].copy()
             trace = Trace(heard, is_rejected, said, times, active, self._settings.beam)
             if path := verdict.path:
-                comparison = Comparison(self._decoder, list(part.costs()), part.outcome, path)
+                comparison = Comparison(self._decoder, list(part.costs), part.outcome, path)
                 uneven = [r for r in comparison.regions if r.difference and r.difference.total]
                 trace = trace._replace(
                     beam=comparison.final_beam(trace.beam),

@@ -6,7 +6,8 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from harpynet.acoustic.scorer import CostBlocks, CostStream, SegmentScorer
+from harpynet.acoustic.costs import Costs
+from harpynet.acoustic.scorer import CostStream, SegmentScorer
 from harpynet.batch.run import by_speaker
 from harpynet.corpus.ids import some_of
 from harpynet.corpus.utterance import Utterance
@@ -43,7 +44,7 @@ class Part(NamedTuple):
     result: Result
     segment: Segment
     outcome: Outcome
-    costs: CostBlocks
+    costs: Costs
     kept_words: list[str]  # those that are in the recording's result
 
 
@@ -124,15 +125,14 @@ def report_faults(results: Iterable[tuple[Utterance, Result]]) -> None:
 class _KeepingScorer:
     def __init__(self, scorer: SegmentScorer) -> None:
         self._scorer, self._room = scorer, KEPT_BYTES
-        self.costs: dict[Segment, CostBlocks] = {}
+        self.costs: dict[Segment, Costs] = {}
 
-    def score(self, segment: Segment) -> CostBlocks:
-        blocks = list(self._scorer.score(segment)())
-        self._room -= sum(block.nbytes for block in blocks)
-        self.costs[segment] = (
-            blocks.copy if self._room > 0 else lambda: self._scorer.score(segment)()
-        )
-        return blocks.copy
+    def score(self, segment: Segment) -> Costs:
+        scored = self._scorer.score(segment)
+        costs = scored.for_rereading()
+        self._room -= sum(block.nbytes for block in costs.kept)
+        self.costs[segment] = costs if self._room > 0 else scored
+        return costs
 
     def start(self) -> CostStream:
         return self._scorer.start()

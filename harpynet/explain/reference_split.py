@@ -8,7 +8,7 @@ import bisect
 import itertools
 from collections.abc import Sequence
 
-from harpynet.acoustic.scorer import CostBlocks
+from harpynet.acoustic.costs import Costs
 from harpynet.explain.intersection import Vocabulary, intersect, scored_words
 from harpynet.settings import Objective
 from harpynet.wer.alignment import align_words
@@ -23,14 +23,14 @@ def split_reference(
     objective: Objective,
     words: Sequence[str],
     heard: Sequence[Sequence[str]],
-    costs: Sequence[CostBlocks],
+    costs: Sequence[Costs],
 ) -> list[int]:
     """The count of reference words before each segment, and then of all of them."""
     ways: dict[int, tuple[float, list[int]]] = {0: (0.0, [0])}  # by words said: cost and cuts
     for (fewest, most), blocks in zip(split_bounds(words, heard), costs, strict=True):
         onward: dict[int, tuple[float, list[int]]] = {}
         if fewest < most or len(ways) > 1:
-            scored = list(blocks())
+            scored = list(blocks)
             for said, (paid, cuts) in ways.items():
                 ahead = words[said : min(most, said + MOST_WORDS)]
                 within = intersect(vocabulary, ahead, max(0, fewest - said))

@@ -15,7 +15,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harpynet.acoustic.scorer import CostBlocks, CostStream, SegmentScorer
+from harpynet.acoustic.costs import Costs
+from harpynet.acoustic.scorer import CostStream, SegmentScorer
 from harpynet.acoustic.units import ALONE, WORD_FINAL, WORD_INITIAL, Units
 from harpynet.arrays import Float32Array, Int32Array
 from harpynet.features.segments import Segment
@@ -114,14 +115,14 @@ class _FilledScorer:
     filled: _Fill
     penalties_of: Callable[[Segment], Float32Array] | None
 
-    def score(self, segment: Segment) -> CostBlocks:
+    def score(self, segment: Segment) -> Costs:
         """The blocks are kept, since confidence reads them again."""
         penalties = self.penalties_of(segment) if self.penalties_of else None
         blocks, done = [], 0
-        for block in self.plain.score(segment)():
+        for block in self.plain.score(segment):
             frames, done = slice(done, done + len(block)), done + len(block)
             blocks.append(self.filled(block, None if penalties is None else penalties[frames]))
-        return blocks.copy
+        return Costs(blocks)
 
     def start(self) -> CostStream:
         return _FilledStream(self.plain.start(), self.filled)

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from harpynet.acoustic.costs import Costs
 from harpynet.acoustic.model import AcousticModel, TaskName
-from harpynet.acoustic.scorer import CostBlocks, SegmentScorer
+from harpynet.acoustic.scorer import SegmentScorer
 from harpynet.arrays import Float32Array, Int32Array
 from harpynet.features.filters import cosine_transform
 from harpynet.features.mean import near_speech
@@ -65,15 +66,15 @@ class Commands(Task):
     ) -> SegmentScorer:
         return self.filler.scorer(plain_scorer, self._penalties)
 
-    def search(self, engine: Engine, costs: CostBlocks) -> Decoded:
+    def search(self, engine: Engine, costs: Costs) -> Decoded:
         """The baseline is one long pause that may be filler."""
-        paused = np.concatenate([[0], *map(self.filler.pause, costs())]).cumsum()
+        paused = np.concatenate([[0], *map(self.filler.pause, costs)]).cumsum()
         return engine.decode(costs)._replace(baseline=paused)
 
-    def second_pricing(self, best: Hypothesis, costs: CostBlocks) -> CostBlocks | None:
+    def second_pricing(self, best: Hypothesis, costs: Costs) -> Costs | None:
         """Cheap free speech may have drawn the search away from a command amid other speech."""
         if any(word.label in FREE_WORDS for word in best.words):
-            return [self.filler.evened(block) for block in costs()].copy
+            return Costs([self.filler.evened(block) for block in costs])
         return None
 
     def confidence(self, searched: Searched, path: Hypothesis) -> tuple[list[float], float]:
@@ -85,7 +86,7 @@ class Commands(Task):
 
     def evidence(self, searched: Searched, path: Hypothesis) -> CommandEvidence:
         engine, segment, costs, decoded = searched
-        fit = fit_of(engine.decoder, self.filler, path.route, list(costs()))
+        fit = fit_of(engine.decoder, self.filler, path.route, list(costs))
         return gather_command(
             fit,
             [span for span, _ in engine.readout.words(fit.path)],

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from harpynet.acoustic.ctc.labels import Labels
 from harpynet.acoustic.ctc.model import CtcModel
 from harpynet.acoustic.ctc.pieces import symbols_for
+from harpynet.acoustic.ctc.shortlists import shortlists
 from harpynet.alignment.frames import Frames
 from harpynet.arrays import Float32Array
 from harpynet.errors import OptionError
@@ -67,5 +68,5 @@ class CtcDecoder:
 
 
 class _ScoredByCaller(CtcModel):
-    def scores(self, observations: Float32Array) -> Float32Array:
-        return observations
+    def shortlists(self, observations: Float32Array, k: int) -> Float32Array:
+        return shortlists(observations, k)

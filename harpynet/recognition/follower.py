@@ -2,8 +2,6 @@
 
 import dataclasses
 
-import numpy as np
-
 from harpynet.acoustic.model import AcousticModel
 from harpynet.acoustic.scorer import CostStream, SegmentScorer
 from harpynet.arrays import Float32Array
@@ -63,6 +61,6 @@ class Follower:
         if n_new < (1 if last else step):
             return []
         past = min(past, self._n_fed)
-        costs = np.concatenate(list(self._scorer.score(segment.part(self._n_fed - past))()))
+        costs = self._scorer.score(segment.part(self._n_fed - past)).matrix()
         self._n_fed += n_new
         return [costs[past : past + n_new]]

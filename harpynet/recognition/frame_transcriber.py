@@ -5,8 +5,9 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from harpynet.acoustic.costs import Costs
 from harpynet.acoustic.model import AcousticModel
-from harpynet.acoustic.scorer import CostBlocks, SegmentScorer, WrittenCosts
+from harpynet.acoustic.scorer import SegmentScorer
 from harpynet.adaptation.unsupervised import adapted_model
 from harpynet.arrays import Int32Array
 from harpynet.features.segments import Segment
@@ -15,7 +16,6 @@ from harpynet.network.costs import language_costs
 from harpynet.recognition.live import Redecoding, RunningSearch
 from harpynet.recognition.live_commands import LiveCommands
 from harpynet.recognition.tasks import DecodedUtterance, Searched, Task
-from harpynet.recognition.writing import as_written
 from harpynet.results import Alternative, Result, Word, WordLattice
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
@@ -75,10 +75,9 @@ class FrameTranscriber:
 
     def decode(self, segment: Segment, cut: int = 0) -> DecodedUtterance:
         """The whole segment as one utterance. The two sides of a `cut` are scored apart."""
-        costs: CostBlocks
         if 0 < cut < len(segment):
             sides = segment.part(0, cut), segment.part(cut)
-            costs = [block for side in sides for block in self.scorer.score(side)()].copy
+            costs = Costs([block for side in sides for block in self.scorer.score(side)])
         else:
             costs = self.scorer.score(segment)
         first = self._search(segment, costs)
@@ -87,13 +86,11 @@ class FrameTranscriber:
             return second if second.is_likely else first
         return first
 
-    def _search(self, segment: Segment, costs: CostBlocks) -> DecodedUtterance:
+    def _search(self, segment: Segment, costs: Costs) -> DecodedUtterance:
         decoded = self.task.search(self.engine, costs)
         return DecodedUtterance(self.conclude(segment, decoded, costs), segment, decoded)
 
-    def conclude(
-        self, segment: Segment, decoded: Decoded, costs: CostBlocks | None = None
-    ) -> Result:
+    def conclude(self, segment: Segment, decoded: Decoded, costs: Costs | None = None) -> Result:
         """Without its `costs`, the segment is scored again if the task needs them."""
         ranked, seconds = self._ranked(decoded), self.model.frame_seconds
         best, task = ranked[0], self.task
@@ -106,7 +103,7 @@ class FrameTranscriber:
         if not best.words or (task.must_complete and not best.complete):
             return result
 
-        costs = costs or (lambda: self.scorer.score(segment)())
+        costs = costs or self.scorer.score(segment)
         word_confidences, overall = task.confidence(
             Searched(self.engine, segment, costs, decoded), best
         )
@@ -123,8 +120,6 @@ class FrameTranscriber:
             warnings=() if best.complete else (UNFINISHED,),
             lattice=self._word_lattice(segment, decoded) if self.keeps_lattices else None,
         )
-        if isinstance(costs, WrittenCosts):
-            result = as_written(result, costs.spikes, seconds)
         return task.understood(result, segment)
 
     def timed_words(

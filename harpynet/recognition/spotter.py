@@ -140,7 +140,7 @@ class Spotter:
         if not len(segment):
             return
         blocks, search = (
-            list(self.scorer.score(segment)()),
+            list(self.scorer.score(segment)),
             self.decoder.start(self.settings.pruning),
         )
         for costs in blocks:

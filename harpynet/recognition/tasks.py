@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from harpynet.acoustic.calibration import Calibration
+from harpynet.acoustic.costs import Costs
 from harpynet.acoustic.model import TaskName
-from harpynet.acoustic.scorer import CostBlocks, SegmentScorer
+from harpynet.acoustic.scorer import SegmentScorer
 from harpynet.arrays import Int32Array
 from harpynet.features.segments import Segment
 from harpynet.network.network import Network
@@ -24,7 +25,7 @@ LIKELY = 0.5  # the confidence from which a command needs no second look
 class Searched(NamedTuple):
     engine: Engine
     segment: Segment
-    costs: CostBlocks
+    costs: Costs
     decoded: Decoded
 
 
@@ -66,10 +67,10 @@ class Task(Protocol):
         """`plain_scorer` makes a scorer of some of the model's columns."""
         return plain_scorer(network.columns)
 
-    def search(self, engine: Engine, costs: CostBlocks) -> Decoded:
-        return engine.decode(costs)
+    def search(self, engine: Engine, costs: Costs) -> Decoded:
+        return engine.decode(costs, costs.heard)
 
-    def second_pricing(self, best: Hypothesis, costs: CostBlocks) -> CostBlocks | None:
+    def second_pricing(self, best: Hypothesis, costs: Costs) -> Costs | None:
         """Other costs to search, once this path has been rejected."""
         return None
 

@@ -1,13 +1,13 @@
 """Searches a whole utterance: with a baseline cost beside the search, and wider if need be."""
 
 import dataclasses
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from harpynet.acoustic.scorer import CostBlocks
-from harpynet.arrays import Float32Array, Float64Array
+from harpynet.arrays import Float32Array, Float64Array, Int32Array
 from harpynet.network.network import Network
 from harpynet.search.decoder import Decoder, Outcome
 from harpynet.search.phone_loop import GreedyPath
@@ -54,12 +54,13 @@ class Engine:
     def network(self) -> Network:
         return self.decoder.network
 
-    def decode(self, blocks: CostBlocks) -> Decoded:
-        """If pruning has lost every complete path, try wider beams."""
+    def decode(self, costs: Iterable[Float32Array], phones: Int32Array | None = None) -> Decoded:
+        """If pruning has lost every complete path, read the costs again under wider beams.
+        A beam may leave out all but the given `phones`."""
         began, n_attempts = time.thread_time(), 0
         for pruning in _ever_wider(self.settings.pruning):
-            attempt, n_attempts = Attempt(self, pruning), n_attempts + 1
-            attempt.advance(blocks())
+            attempt, n_attempts = Attempt(self, pruning, phones), n_attempts + 1
+            attempt.advance(costs)
             decoded = attempt.finish()
             if decoded.outcome.best.complete:
                 break
@@ -71,7 +72,7 @@ class Engine:
 class Attempt:
     """One search of one utterance."""
 
-    def __init__(self, engine: Engine, pruning: Pruning) -> None:
+    def __init__(self, engine: Engine, pruning: Pruning, phones: Int32Array | None = None) -> None:
         settings, tables = engine.settings, engine.network.tables
         # Alternatives are wanted however far behind they are.
         ranks_rivals = settings.nbest > 1 or settings.length_norm > 0
@@ -80,6 +81,7 @@ class Attempt:
             pruning,
             lattice_beam=lattice_beam if engine.detail == Detail.WORDS else 0,
             detail=engine.detail,
+            phones=phones if math.isfinite(pruning.beam) else None,
         )
         self._baseline, self._pause = engine.readout.baseline(), GreedyPath()
         self._pause_columns = tables.unit_columns[tables.plain_unit[engine.network.silence]]

@@ -8,6 +8,9 @@ histories recombines early, and its next place is simply the next number.
 A node caches a branch's children, cheapest first. Each child costs the least of its arcs, less
 what its parent has paid: this is language-model look-ahead, at the model's full order.
 Paths are told apart by place and never by node, so the cache can be emptied between frames.
+
+Of a CTC model's thousands of pieces, a segment holds a few hundred. The trees can leave out the
+rest, so that no path has to look them over at every fork.
 """
 
 import numpy as np
@@ -16,7 +19,7 @@ from harpynet.acoustic.units import WORD_FINAL, WORD_INITIAL
 from harpynet.hints import prefetch
 from harpynet.kernel import helper
 from harpynet.network.network import END, Tables
-from harpynet.search.tokens import weighted
+from harpynet.search.tokens import OUT_OF_REACH, weighted
 from harpynet.search.workspace import NONE, Shortage, Work
 
 _LEAD = 12  # how many arcs ahead their phones are fetched
@@ -79,7 +82,7 @@ def _grow(tables: Tables, work: Work, lm_weight: float, parent: np.record) -> No
     arcs, spelling, nodes = tables.arcs, tables.spelling, work.nodes
     arc, depth = first_arc_of(parent.place), ~parent.place & 0xFFFF
     first = end = work.tally.n_nodes
-    last_arc = np.int64(parent.end_arc) - 1
+    last_arc, cheapest = np.int64(parent.end_arc) - 1, OUT_OF_REACH
     for ahead in range(arc, min(arc + _LEAD, last_arc) + 1):
         prefetch(spelling, arcs[np.uint32(ahead)].spelling + depth)
     while arc < parent.end_arc:
@@ -96,6 +99,10 @@ def _grow(tables: Tables, work: Work, lm_weight: float, parent: np.record) -> No
             least, end_arc = min(least, following.cost), end_arc + 1
 
         cost, index = weighted(least, lm_weight), end
+        cheapest = min(cheapest, cost)
+        if work.left_out[phone]:
+            arc = end_arc
+            continue
         while index > first and nodes[index - 1].cost > cost:
             nodes[index] = nodes[index - 1]
             index -= 1
@@ -109,7 +116,7 @@ def _grow(tables: Tables, work: Work, lm_weight: float, parent: np.record) -> No
         child.first_child = child.end_child = NONE
         arc, end = end_arc, end + 1
 
-    paid = nodes[first].cost if depth > 0 else 0
+    paid = cheapest if depth > 0 else 0
     for index in range(first, end):
         nodes[index].cost -= paid
     parent.first_child, parent.end_child = first, end

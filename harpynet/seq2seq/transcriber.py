@@ -17,9 +17,9 @@ from harpynet.seq2seq.beam import Finished, Prefix, beam_search
 from harpynet.seq2seq.encoded import Encoded, EncoderDecoder
 from harpynet.seq2seq.forced_decoding import ForcedWords
 from harpynet.seq2seq.token_times import first_frames
-from harpynet.seq2seq.written_words import written_words
 from harpynet.settings import Settings
 from harpynet.text.words import split_words
+from harpynet.text.written_words import written_words
 from harpynet.transcriber import Hints, LiveUtterance
 
 # Seconds. A short segment takes as long to encode as a full window, and has less context.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from harpynet.acoustic.scorer import CostBlocks
+from harpynet.acoustic.costs import Costs
 from harpynet.arrays import Float32Array
 from harpynet.audio.recording import Recording
 from harpynet.errors import InputError, OptionError
@@ -117,7 +117,7 @@ def trace(
     for segment, costs in listener.noting.searches:
         room = MAX_LISTED - sum(len(frame.paths) for frame in frames)
         search = WatchedSearch(engine.decoder, pruning, LATTICE_BEAM, most, room)
-        for number, frame in enumerate(_frames(search, costs()), segment.start):
+        for number, frame in enumerate(_frames(search, costs), segment.start):
             time = round(start + number * seconds, 6)
             frames.append(dataclasses.replace(frame, frame=number, time=time))
     sound = Sound(listener.samples, recognizer.model.front_end.sample_rate, start)
@@ -144,8 +144,8 @@ def _how_many(paths: int | None, n_frames: int) -> int:
 class _Noting(FrameTranscriber):
     """Notes the costs of the searches that gave its results. A task may try others first."""
 
-    searches: list[tuple[Segment, CostBlocks]] = field(default_factory=list)
-    tried: list[tuple[DecodedUtterance, CostBlocks]] = field(default_factory=list)
+    searches: list[tuple[Segment, Costs]] = field(default_factory=list)
+    tried: list[tuple[DecodedUtterance, Costs]] = field(default_factory=list)
 
     def utterances(self, segment: Segment) -> list[DecodedUtterance]:
         found = super().utterances(segment)
@@ -156,7 +156,7 @@ class _Noting(FrameTranscriber):
         self.tried.clear()
         return found
 
-    def _search(self, segment: Segment, costs: CostBlocks) -> DecodedUtterance:
+    def _search(self, segment: Segment, costs: Costs) -> DecodedUtterance:
         self.tried.append((utterance := super()._search(segment, costs), costs))
         return utterance
 

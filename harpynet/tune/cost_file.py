@@ -1,15 +1,17 @@
 """Keeps a set's acoustic costs between trials, so that its audio is scored once."""
 
+import dataclasses
 import logging
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 import numpy as np
 
-from harpynet.acoustic.scorer import CostBlocks, CostStream, SegmentScorer
+from harpynet.acoustic.costs import Costs
+from harpynet.acoustic.scorer import CostStream, SegmentScorer
 from harpynet.arrays import Float32Array
 from harpynet.features.segments import Segment
 
@@ -25,30 +27,32 @@ class CostFile:
     def __init__(self) -> None:
         self._file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
         self._size, self._room = 0, shutil.disk_usage(tempfile.gettempdir()).free // 2
-        self._places: dict[Hashable, tuple[int, tuple[int, ...]]] = {}
+        self._places: dict[Hashable, tuple[int, tuple[int, ...], Costs]] = {}
 
-    def costs(self, key: Hashable, score: Callable[[], Iterable[Float32Array]]) -> Float32Array:
-        """The blocks that `score` gives, or gave before under this key, as one."""
+    def costs(self, key: Hashable, score: Callable[[], Costs]) -> Costs:
+        """What `score` gives, or gave before under this key."""
         if key in self._places:
-            offset, shape = self._places[key]
-            costs = np.empty(shape, np.float32)
+            offset, shape, costs = self._places[key]
+            rows = np.empty(shape, np.float32)
             with self._lock:
                 self._file.seek(offset)
-                self._file.readinto(costs.data)
-        else:
-            costs = np.concatenate(list(score()), dtype=np.float32)
-            self._keep(key, costs := np.ascontiguousarray(costs))
+                self._file.readinto(rows.data)
+            return dataclasses.replace(costs, kept=[rows])
+        costs = score().for_rereading()
+        rows = np.ascontiguousarray(np.concatenate(costs.kept, dtype=np.float32))
+        self._keep(key, rows, dataclasses.replace(costs, kept=[]))
         return costs
 
     def close(self) -> None:
         self._file.close()
 
-    def _keep(self, key: Hashable, costs: Float32Array) -> None:
+    def _keep(self, key: Hashable, rows: Float32Array, emptied: Costs) -> None:
         with self._lock:
-            if self._size + costs.nbytes <= self._room:
+            if self._size + rows.nbytes <= self._room:
                 self._file.seek(self._size)
-                self._file.write(costs.data)
-                self._places[key], self._size = (self._size, costs.shape), self._size + costs.nbytes
+                self._file.write(rows.data)
+                self._places[key] = self._size, rows.shape, emptied
+                self._size += rows.nbytes
             elif self._room:
                 self._room = 0
                 logger.warning(
@@ -65,9 +69,9 @@ class StoringScorer:
     scorer: SegmentScorer
     file: CostFile
 
-    def score(self, segment: Segment) -> CostBlocks:
+    def score(self, segment: Segment) -> Costs:
         key = self, segment.start, segment.end
-        return [self.file.costs(key, lambda: self.scorer.score(segment)())].copy
+        return self.file.costs(key, lambda: self.scorer.score(segment))
 
     def start(self) -> CostStream:
         return self.scorer.start()

@@ -58,11 +58,11 @@ def _timed(transcriber, clips):
             parts = _segments(transcriber, clip)
         for part in parts:
             with watch("scoring"):
-                blocks = list(transcriber.scorer.score(part)())
+                blocks = transcriber.scorer.score(part).for_rereading()
             with watch("search"):
-                decoded = transcriber.task.search(transcriber.engine, blocks.copy)
+                decoded = transcriber.task.search(transcriber.engine, blocks)
             with watch("confidence and result"):
-                transcriber.conclude(part, decoded, blocks.copy)
+                transcriber.conclude(part, decoded, blocks)
             active.append(decoded.outcome.log["active"])
     return watch, active
 
@@ -120,7 +120,7 @@ def _step_limit(transcriber, clip):
     """The Viterbi step of one path, on a real table that is in the processor's cache."""
     engine = transcriber.engine
     search = engine.decoder.start(engine.settings.pruning)
-    costs = np.concatenate(list(transcriber.scorer.score(_segments(transcriber, clip)[0])()))
+    costs = transcriber.scorer.score(_segments(transcriber, clip)[0]).matrix()
     search.advance(costs[: len(costs) // 2])
     hmms, work = engine.decoder.hmms, search._work
     return _least_seconds(lambda: _step(hmms, work, 1000)) / 1000 / work.tally["n_live"]

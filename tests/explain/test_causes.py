@@ -186,7 +186,7 @@ def test_words_are_split_among_segments_at_the_least_cost(seed):
         shares = itertools.pairwise(cuts)
         return sum(slow_viterbi(p, words[a:b]) for p, (a, b) in zip(parts, shares, strict=True))
 
-    blocks = [[part.costs[:, network.columns]].copy for part in parts]
+    blocks = [[part.costs[:, network.columns]] for part in parts]
     cuts = split_reference(Vocabulary(network), task.objective, words, [[], [], []], blocks)
     every = itertools.combinations_with_replacement(range(len(words) + 1), 2)
     least = min(total([0, *inner, len(words)]) for inner in every)

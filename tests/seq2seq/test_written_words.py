@@ -1,7 +1,7 @@
 import pytest
 
 from harpynet.results import Word, text_of
-from harpynet.seq2seq.written_words import written_words
+from harpynet.text.written_words import written_words
 
 
 def words_of(pieces):

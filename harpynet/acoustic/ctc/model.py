@@ -10,12 +10,14 @@ from typing import cast
 import numpy as np
 
 from harpynet.acoustic.calibration import AlignmentCalibration, Calibration
+from harpynet.acoustic.costs import Costs, in_blocks, no_costs
 from harpynet.acoustic.ctc.alphabet import Alphabet
 from harpynet.acoustic.ctc.pieces import WordPieces
+from harpynet.acoustic.ctc.shortlists import shortlists
 from harpynet.acoustic.ctc.speller import PieceSpeller, Speller
-from harpynet.acoustic.ctc.symbols import WORST_COST, Symbols
+from harpynet.acoustic.ctc.symbols import Symbols
 from harpynet.acoustic.model import NEEDS_GAUSSIANS, AcousticModel, Streaming, TaskName
-from harpynet.acoustic.scorer import CostStream, SegmentScorer, WrittenCosts, no_costs
+from harpynet.acoustic.scorer import CostStream, SegmentScorer
 from harpynet.acoustic.units import Units
 from harpynet.arrays import Float32Array, Int32Array
 from harpynet.bundled import bundled_ngram_path
@@ -60,6 +62,9 @@ UNSUPPORTED = {
     **NEEDS_GAUSSIANS,
     "pause_cost": "under CTC, silence is blanks, which need no pause between words",
 }
+# Labels in a frame's shortlist. A grammar or a text may insist on what the model thinks unlikely.
+SHORTLIST, LONG_SHORTLIST = 32, 256
+BLOCK = 2**17  # costs, which stay in the processor's cache until the search has them
 
 _ENGLISH = frozenset(string.ascii_lowercase)
 
@@ -105,33 +110,39 @@ class CtcModel(AcousticModel):
         return PieceSpeller(cast(WordPieces, self.alphabet), extras)
 
     def segment_scorer(self, columns: Int32Array, task: TaskName) -> SegmentScorer:
-        return _Scorer(self, columns)
+        return _Scorer(self, columns, task)
 
     def start(self) -> CostStream:
-        return _Scorer(self, np.arange(self.units.n_columns, dtype=np.int32)).start()
+        return _Scorer(self, np.arange(self.units.n_columns, dtype=np.int32), "commands").start()
 
-    def scores(self, observations: Float32Array) -> Float32Array:
-        """The log-probabilities of an utterance: with the closing frames, a row for each frame."""
+    def shortlists(self, observations: Float32Array, k: int) -> Float32Array:
+        """Of an utterance: with the closing frames, at most a row for each frame."""
         n_frames = max(1, len(observations) // round(self.sample_rate * self.frame_seconds))
         # Convolutions lose a frame at the end, which leaves room for a closing one.
-        return self.log_probs(observations)[: n_frames - self.alphabet.closing_frames]
+        scores = self.log_probs(observations)[: n_frames - self.alphabet.closing_frames]
+        return shortlists(self.alphabet.checked(scores), k)
 
 
 @dataclass(frozen=True)
 class _Scorer:
     model: CtcModel
     columns: Int32Array
+    task: TaskName
 
-    def score(self, segment: Segment) -> WrittenCosts:
+    def score(self, segment: Segment) -> Costs:
         return self.of(segment.observations, len(segment))
 
-    def of(self, observations: Float32Array, n_frames: int) -> WrittenCosts:
-        symbols, scores = self.model.alphabet, self.model.scores(observations)
-        costs = symbols.costs(scores)
-        blanks = np.full((max(0, n_frames - len(costs)), costs.shape[1]), WORST_COST, np.float32)
-        blanks[:, -2:] = 0
-        costs = np.concatenate([costs, blanks]).take(self.columns, axis=1)
-        return WrittenCosts(costs, symbols.spikes(scores))
+    def of(self, observations: Float32Array, n_frames: int) -> Costs:
+        symbols = self.model.alphabet
+        is_free = self.task == "dictation"
+        k = SHORTLIST if is_free and len(symbols.labels) >= LONG_SHORTLIST else LONG_SHORTLIST
+        rows = symbols.closed(self.model.shortlists(observations, k), n_frames)
+        blocks = in_blocks(rows, max(1, BLOCK // len(symbols.phones)))
+        return Costs(blocks, self._expand, heard=symbols.heard(rows) if is_free else None)
+
+    def _expand(self, rows: Float32Array) -> Float32Array:
+        costs = self.model.alphabet.expand(rows)
+        return costs if len(self.columns) == costs.shape[1] else costs.take(self.columns, axis=1)
 
     def start(self) -> CostStream:
         return _WholeUtterance(self)
@@ -148,4 +159,4 @@ class _WholeUtterance:
         return no_costs(len(self._scorer.columns))
 
     def finish(self) -> Float32Array:
-        return self._scorer.of(np.concatenate(self._pieces), 1).costs
+        return self._scorer.of(np.concatenate(self._pieces), 1).matrix()

@@ -17,7 +17,6 @@ from harpynet.arrays import Float32Array, Int32Array
 from harpynet.kernel import kernel
 
 WORST_COST = 1000.0  # nats, for a label of probability 0; some path must always be left
-NO_COLUMN = -1
 
 
 def shortlists(scores: Float32Array, k: int, logarithmic: bool = True) -> Float32Array:
@@ -71,5 +70,5 @@ def spread(
         row.fill(floor)
         for place in range(k):
             column, cost = column_of_label[np.int32(labels[place])], listed[place]
-            if column != NO_COLUMN and cost < floor:
+            if cost < floor:
                 row[column] = -np.logaddexp(-row[column], -cost) if row[column] < floor else cost

@@ -2,8 +2,9 @@
 
 CTC (Graves and others, 2006) gives each frame a label or a blank. Repeats are merged and blanks
 dropped, so only a blank can keep two equal labels apart. Labels that differ only in case or
-punctuation are one *symbol*, and markers and punctuation count as blanks. A frame's costs are
-those of the symbols, then of a space, a blank and a *gap*, which is the cheaper of those two.
+punctuation are one *symbol*, whose probability is their sum, and markers and punctuation count as
+blanks. A frame's costs are those of the symbols, then of a space, a blank and a *gap*, which is
+the cheaper of those two.
 """
 
 import abc
@@ -16,15 +17,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from harpynet.acoustic.ctc.labels import SENTENCE_MARKS, LabelSet
-from harpynet.acoustic.scorer import Spike
+from harpynet.acoustic.ctc.shortlists import WORST_COST, labels_of, shortlists, spread
 from harpynet.acoustic.units import LookAhead, Units
-from harpynet.arrays import Float32Array
+from harpynet.arrays import Float32Array, Int32Array
 from harpynet.errors import InputError
 from harpynet.text.scripts import is_unspaced
 from harpynet.text.words import fold
 
 PAUSE = "_"  # the blank's name as a phone
-WORST_COST = 1000.0  # nats, for a label of probability 0; some path must always be left
 _ENOUGH_FRAMES = 10  # to tell which column is the blank
 
 
@@ -32,7 +32,7 @@ class Symbols(abc.ABC):
     """`phone_of_label` has a name from `phones` for each label. `phones` end with a space's and
     the blank's, and the first `n_letters` spell words."""
 
-    closing_frames = 0  # that `costs` adds, in which a space is free
+    closing_frames = 0  # that follow the last, in which a space is free
 
     def __init__(
         self,
@@ -45,9 +45,10 @@ class Symbols(abc.ABC):
         self.letters = self.phones[:n_letters]
         self._lists_a_blank = PAUSE in phone_of_label
         number = {phone: index for index, phone in enumerate(phones)}
-        numbers = np.array([number[phone] for phone in (*phone_of_label, PAUSE)])
-        self._by_phone = np.argsort(numbers, kind="stable")
-        self._labelled, self._first = np.unique(numbers[self._by_phone], return_index=True)
+        # Two more labels follow the model's: a blank, which it may not list, and a space.
+        self.blank, self._space = len(self.labels), len(self.labels) + 1
+        names = *phone_of_label, PAUSE, phones[-2]
+        self.phone_of_label = np.array([number[phone] for phone in names], np.int32)
 
     @abc.abstractmethod
     def text(self, phones: Sequence[str]) -> str: ...
@@ -77,47 +78,57 @@ class Symbols(abc.ABC):
         )
 
     def costs(self, log_probs: ArrayLike) -> Float32Array:
-        """(frames + closing frames, phones + 1) costs."""
-        scores = self._with_blank(log_probs)
-        n_frames = len(scores)
-        costs = np.full((n_frames + self.closing_frames, len(self.phones) + 1), WORST_COST, "f")
-        best = np.maximum.reduceat(scores[:, self._by_phone], self._first, axis=1)
-        costs[:n_frames, self._labelled] = np.minimum(-best, WORST_COST)
-        costs[n_frames:, -3:] = 0
+        """(frames + closing frames, phones + 1) costs, with no label left out."""
+        scores = self.checked(log_probs)
+        return self.expand(self.closed(shortlists(scores, scores.shape[1])))
+
+    def closed(self, rows: Float32Array, n_frames: int = 0) -> Float32Array:
+        """Shortlists with the closing frames added, and then blanks up to `n_frames`."""
+        n_added = max(self.closing_frames, n_frames - len(rows))
+        added, k = np.full((n_added, rows.shape[1]), WORST_COST, np.float32), rows.shape[1] // 2
+        added[:, :k], added[:, k] = self.blank, 0
+        added[: self.closing_frames, 1], added[: self.closing_frames, k + 1] = self._space, 0
+        return np.concatenate([rows, added])
+
+    def expand(self, rows: Float32Array) -> Float32Array:
+        """From shortlists to (frames, phones + 1) costs."""
+        costs = np.empty((len(rows), len(self.phones) + 1), np.float32)
+        spread(rows, self.phone_of_label, len(self.labels), costs)
         costs[:, -1] = np.minimum(costs[:, -3], costs[:, -2])
         return costs
 
-    def greedy(self, log_probs: ArrayLike) -> str:
-        """The text of each frame's best symbol, which needs no search."""
-        best = self.costs(log_probs)[:, :-1].argmin(axis=1).tolist()
-        phones = [self.phones[phone] for phone, _ in itertools.groupby(best)]
-        return " ".join(self.text([phone for phone in phones if phone != PAUSE]).split())
+    def heard(self, rows: Float32Array) -> Int32Array | None:
+        """The phones that some frame's shortlist has. None if they list every label."""
+        if rows.shape[1] // 2 >= len(self.labels):
+            return None
+        return self.phone_of_label[np.append(labels_of(rows), [self.blank, self._space])]
 
-    def spikes(self, log_probs: ArrayLike) -> list[Spike]:
-        """The best labels as the model writes them, if that says more than their symbols do."""
-        if not (texts := self._written_texts):
-            return []
-        best = self._with_blank(log_probs).argmax(axis=1)
-        onsets = np.flatnonzero(np.diff(best, prepend=-1)).tolist()
-        return [Spike(frame, texts[best[frame]]) for frame in onsets if texts[best[frame]]]
+    def greedy(self, log_probs: ArrayLike) -> str:
+        """The text of each frame's best label, which needs no search."""
+        return self.greedy_text(shortlists(self.checked(log_probs), 1))
+
+    def greedy_text(self, rows: Float32Array) -> str:
+        texts = self.written_texts or self._symbol_texts
+        text = b"".join(texts[label] for label, _ in itertools.groupby(labels_of(rows)[:, 0]))
+        return " ".join(unicodedata.normalize("NFC", text.decode(errors="replace")).split())
 
     @cached_property
-    def _written_texts(self) -> list[bytes]:
-        """A model that has only capitals does not mean them."""
+    def written_texts(self) -> list[bytes]:
+        """What each label writes, if that says more than their symbols do. A model that has only
+        capitals does not mean them."""
         texts = [text.decode(errors="surrogateescape") for text in self._label_set.texts]
         everything = "".join(texts)
         if everything.isupper():
             texts = [text.lower() for text in texts]
         has_capitals = everything not in (everything.lower(), everything.upper())
         if has_capitals or SENTENCE_MARKS.intersection(everything) or is_unspaced(everything):
-            return [*(text.encode(errors="surrogateescape") for text in texts), b""]
+            return [text.encode(errors="surrogateescape") for text in (*texts, "", " ")]
         return []
 
-    def _with_blank(self, log_probs: ArrayLike) -> Float32Array:
-        """With a last column for an unlisted blank, whether or not there is one."""
-        scores = self.checked(log_probs)
-        missing = len(scores), len(self.labels) + 1 - scores.shape[1]
-        return np.hstack([scores, np.full(missing, -np.inf, np.float32)])
+    @property
+    def _symbol_texts(self) -> list[bytes]:
+        texts = *map(symbol_of, self._label_set.texts), "", " "
+        return [text.encode(errors="surrogateescape") for text in texts]
 
     def checked(self, log_probs: ArrayLike) -> Float32Array:
         try:

@@ -3,13 +3,13 @@
 The cepstral mean of a live utterance is not known until it ends, so a running mean stands in.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from harpynet.acoustic.scorer import CostBlocks, CostStream, Scorer, no_costs
+from harpynet.acoustic.costs import Costs, in_blocks, no_costs
+from harpynet.acoustic.scorer import CostStream, Scorer
 from harpynet.arrays import Float32Array
 from harpynet.features.cepstra import CepstrumStream
 from harpynet.features.mean import Normaliser, voices
@@ -20,9 +20,8 @@ from harpynet.features.vectors import CONTEXT
 BLOCK = 128  # frames whose costs stay in the processor's cache until the search has them
 
 
-def cost_blocks(scorer: Scorer, features: Float32Array) -> Iterator[Float32Array]:
-    for start in range(0, len(features), BLOCK):
-        yield scorer.costs(features[start : start + BLOCK])
+def costs_of(scorer: Scorer, features: Float32Array) -> Costs:
+    return Costs(in_blocks(features, BLOCK), scorer.costs, is_slow=True)
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,8 @@ class CepstralScorer:
     scorer: Scorer
     n_columns: int
 
-    def score(self, segment: Segment) -> CostBlocks:
-        return partial(cost_blocks, self.scorer, self.features(segment.observations, None))
+    def score(self, segment: Segment) -> Costs:
+        return costs_of(self.scorer, self.features(segment.observations, None))
 
     def start(self) -> CostStream:
         return _RunningMean(self)

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from harpynet.acoustic.costs import Costs
 from harpynet.acoustic.hybrid import defaults
 from harpynet.acoustic.hybrid.folder import Hybrid
 from harpynet.acoustic.hybrid.log_mel import FRAME_RATE, SAMPLE_RATE
 from harpynet.acoustic.hybrid.scorer import CHUNKS, HybridScorer
 from harpynet.acoustic.model import NEEDS_GAUSSIANS, AcousticModel, TaskName
-from harpynet.acoustic.scorer import CostBlocks, CostStream, EncodedCosts, SegmentScorer
+from harpynet.acoustic.scorer import CostStream, SegmentScorer
 from harpynet.acoustic.units import Units
 from harpynet.arrays import Int32Array
 from harpynet.features.segments import Segment
@@ -74,9 +75,9 @@ class HybridModel(AcousticModel):
 class _Segments:
     scorer: HybridScorer
 
-    def score(self, segment: Segment) -> CostBlocks:
+    def score(self, segment: Segment) -> Costs:
         bottlenecks = list(self.scorer.bottlenecks(segment.observations))
-        return EncodedCosts(bottlenecks, self.scorer.costs_of)
+        return Costs(bottlenecks, self.scorer.costs_of, is_slow=True)
 
     def start(self) -> CostStream:
         return self.scorer.start(CHUNKS[0])

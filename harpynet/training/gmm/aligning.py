@@ -4,14 +4,13 @@ A shard's transcripts are compiled together, as one network with a start for eac
 """
 
 import dataclasses
-import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from harpynet.acoustic.gmm.model import GmmModel
-from harpynet.acoustic.gmm.streams import cost_blocks
+from harpynet.acoustic.gmm.streams import costs_of
 from harpynet.acoustic.units import WORD_FINAL, WORD_INITIAL, Units
 from harpynet.archive import Arrays
 from harpynet.arrays import Int32Array
@@ -68,7 +67,7 @@ def align(
     for take, start in zip(takes, starts, strict=True):
         frames = slice(end, end := end + take.n_frames)
         engine.decoder.network = dataclasses.replace(network, start=start)
-        decoded = engine.decode(functools.partial(cost_blocks, scorer, features[frames]))
+        decoded = engine.decode(costs_of(scorer, features[frames]))
         path = decoded.outcome.best
         if not path.complete:
             failures[take.id] = "its transcript is too long for its audio"

@@ -104,7 +104,7 @@ def _aligned(
         samples = soxr.resample(samples, SAMPLE_RATE, model.sample_rate)
     segment = whole_segment(samples, model.front_end)
     search, least = decoder.start(PRUNING, detail=Detail.STATES), 0.0
-    for costs in scorer.score(segment)():
+    for costs in scorer.score(segment):
         search.advance(costs)
         least += float(costs.min(axis=1).sum())
     path = search.finish().best

@@ -8,11 +8,27 @@ import numpy as np
 from harpynet.arrays import Float32Array
 from harpynet.errors import InputError
 from harpynet.files import read_text, reading
+from harpynet.hub import File, Pinned
 from harpynet.text.json_text import parse_json
 
 MODEL_TYPE = "granite_speech5_ctc"
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
 FILES = CONFIG, TOKENIZER, WEIGHTS
+# Its makers have put other weights under this name before, so the revision is pinned.
+PUBLISHED = Pinned(
+    "Granite Speech",
+    "ibm-granite/granite-speech-5.0-470m-turboctc",
+    "b8e0718e5b6d70b2e079add8a07c7689c95b89f1",
+    {
+        CONFIG: File("aabd64a2da736a1a1c21237c896b71628f6dd7364f1f5ec8a77f5e04b3ef1011", 921),
+        TOKENIZER: File(
+            "a1c3ca763ce0690faf0df3456365358547acfdf766122c9e4a69be8e8708042e", 1_699_784
+        ),
+        WEIGHTS: File(
+            "5b569c3744c42a9172ac976881539926b66176d03fbaaa3c51b5d2960067f6fc", 946_311_576
+        ),
+    },
+)
 
 
 class Shape(NamedTuple):
@@ -21,7 +37,7 @@ class Shape(NamedTuple):
     n_heads: int
     head_width: int
     window: int  # frames that attend to each other
-    halving_blocks: tuple[int, ...]  # each of these halves the frame rate
+    halving_blocks: list[int]  # each of these halves the frame rate
 
 
 def is_granite(folder: Path) -> bool:
@@ -71,5 +87,5 @@ def _shape(config: dict[str, Any]) -> Shape:
         n_heads=int(config["num_attention_heads"]),
         head_width=int(config["head_dim"]),
         window=int(config["context_size"]),
-        halving_blocks=tuple(map(int, config["subsample_layers"])),
+        halving_blocks=[int(number) for number in config["subsample_layers"]],
     )

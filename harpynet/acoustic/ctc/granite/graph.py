@@ -122,12 +122,16 @@ class _Block(_Rows):
         zero, one, last, end = (self.constant([place]) for place in (0, 1, -1, _END))
         sums = self.add("Add", self.sliced(x, zero, last, 0, 2), self.sliced(x, one, end, 0, 2))
         means = self.add("Mul", sums, self.number(0.5))
-        return self.add("Add", means, self.sliced(convolved, zero, self.add("Shape", sums, end=1), 0))
+        return self.add(
+            "Add", means, self.sliced(convolved, zero, self.add("Shape", sums, end=1), 0)
+        )
 
     def _depthwise_weights(self) -> tuple[Float32Array, Float32Array]:
         """(channels, taps) and a bias, with the batch norm that follows them folded in."""
         gain, bias = self._layer("conv.norm")
-        gain = gain / np.sqrt(self._array("conv.norm.running_var") + np.float32(_BATCH_NORM_EPSILON))
+        gain = gain / np.sqrt(
+            self._array("conv.norm.running_var") + np.float32(_BATCH_NORM_EPSILON)
+        )
         taps = self._array("conv.depthwise_conv.weight")[:, 0] * gain[:, None]
         return taps, bias - gain * self._array("conv.norm.running_mean")
 
@@ -144,9 +148,13 @@ class _Block(_Rows):
         query, key, value = graph.split(graph.add("Transpose", heads, perm=[1, 0, 2]), 3, axis=0)
 
         table = self._array("self_attn.rel_pos_emb.weight")
-        by_distance = graph.constant(table[len(table) // 2 + np.arange(window - 1, -window - 1, -1)])
+        by_distance = graph.constant(
+            table[len(table) // 2 + np.arange(window - 1, -window - 1, -1)]
+        )
         n, middle = graph.add("Shape", "window", end=1), graph.constant([window])
-        near = graph.sliced(by_distance, graph.add("Sub", middle, n), graph.add("Add", middle, n), 0)
+        near = graph.sliced(
+            by_distance, graph.add("Sub", middle, n), graph.add("Add", middle, n), 0
+        )
         products = graph.reshaped(graph.times_transposed(query, near), n_heads, -1)
         first = graph.add("Sub", n, graph.constant([1]))
         shifted = graph.sliced(products, first, graph.constant([-1]), 1)

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from harpynet.acoustic.scorer import Spike
 from harpynet.results import Result, Word, text_of
-from harpynet.seq2seq.written_words import written_words
 from harpynet.text.scripts import is_unspaced
 from harpynet.text.words import fold
+from harpynet.text.written_words import written_words
 
 
 class _Token(NamedTuple):
