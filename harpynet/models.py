@@ -8,6 +8,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harpynet.acoustic.ctc.granite import checkpoint
 from harpynet.acoustic.gmm.model import GmmModel
 from harpynet.acoustic.gmm.sphinx.folder import read_sphinx_model
 from harpynet.acoustic.model import AcousticModel
@@ -29,12 +30,20 @@ if TYPE_CHECKING:
 
 Model = AcousticModel | TextModel
 
+GRANITE, GRANITE_FAST = "granite", "granite-fast"
+_GRANITE_NAMES = GRANITE, GRANITE_FAST, checkpoint.PUBLISHED.repository
+
 
 def load_model(name: PathLike | Model = BUNDLED_MODEL, device: str = "cpu") -> Model:
     """`name` is "en-us", "en-us-hybrid", a model's folder, or a Hugging Face name. `device` is
     where torch runs a model of the last kind."""
     if not isinstance(name, str | os.PathLike):
         return name
+    if _is_granite(name):
+        from harpynet.acoustic.ctc.granite.model import load_granite
+
+        folder = None if name in _GRANITE_NAMES else Path(name)
+        return load_granite(folder, name == GRANITE_FAST, device)
     if _is_neural(name):
         from harpynet.pretrained import is_whisper
 
@@ -74,7 +83,9 @@ def save_copy(name: PathLike, folder: Path) -> None:
         from harpynet.acoustic.hybrid.folder import write_self_contained
 
         write_self_contained(_load_hybrid(name).files, folder)
-    elif _is_neural(name):
+    elif name in _GRANITE_NAMES:
+        checkpoint.save_copy(folder, lower_half=name == GRANITE_FAST)
+    elif _is_neural(name) and not _is_granite(name):
         from harpynet.pretrained import is_whisper, read_parts
 
         for part in read_parts(str(name), is_whisper(str(name)), "cpu"):
@@ -85,6 +96,10 @@ def save_copy(name: PathLike, folder: Path) -> None:
             shutil.copy(path, folder)
     else:
         raise OptionError(f"{name}: needs no network as it is; copy its folder")
+
+
+def _is_granite(name: PathLike) -> bool:
+    return name in _GRANITE_NAMES or checkpoint.is_granite(Path(name))
 
 
 def _is_hybrid(name: PathLike) -> bool:

@@ -1,5 +1,6 @@
 """Reads Granite's files as its makers publish them, or as transformers saves them."""
 
+import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from harpynet.text.json_text import parse_json
 MODEL_TYPE = "granite_speech5_ctc"
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
 FILES = CONFIG, TOKENIZER, WEIGHTS
+_LOWER_HALF = "lower-half.txt"
 # Its makers have put other weights under this name before, so the revision is pinned.
 PUBLISHED = Pinned(
     "Granite Speech",
@@ -41,8 +43,24 @@ class Shape(NamedTuple):
 
 
 def is_granite(folder: Path) -> bool:
-    config = parse_json(folder / CONFIG, read_text(folder / CONFIG))
+    if not (folder / CONFIG).is_file():
+        return False
+    config = _json(folder / CONFIG)
     return isinstance(config, dict) and config.get("model_type") == MODEL_TYPE
+
+
+def is_lower_half(folder: Path) -> bool:
+    return (folder / _LOWER_HALF).exists()
+
+
+def save_copy(folder: Path, lower_half: bool) -> None:
+    """Of the published model, for a machine with no network."""
+    published = PUBLISHED.fetch()
+    for name in FILES:
+        shutil.copyfile(published / name, folder / name)
+    if lower_half:
+        note = "While this file is here, harpynet runs the model's lower half: granite-fast.\n"
+        (folder / _LOWER_HALF).write_text(note, encoding="utf-8")
 
 
 class Checkpoint:
@@ -50,13 +68,12 @@ class Checkpoint:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        config, tokenizer = _json(folder / CONFIG), _json(folder / TOKENIZER)
         try:
-            self.shape = _shape(self._json(CONFIG)["encoder_config"])
-            vocabulary = self._json(TOKENIZER)["model"]["vocab"]
+            self.shape = _shape(config["encoder_config"])
+            vocabulary = tokenizer["model"]["vocab"]
             self.labels = sorted(vocabulary, key=vocabulary.get)
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
-            if isinstance(error, InputError):
-                raise
+        except (LookupError, TypeError, ValueError, AttributeError):
             raise InputError(
                 f"{folder}: its {CONFIG} or {TOKENIZER} is not Granite Speech's; get them again"
             ) from None
@@ -76,8 +93,9 @@ class Checkpoint:
         except SafetensorError as error:
             raise InputError(f"{path}: is not Granite's weights ({error}); get it again") from None
 
-    def _json(self, name: str) -> Any:
-        return parse_json(self.folder / name, read_text(self.folder / name))
+
+def _json(path: Path) -> Any:
+    return parse_json(path, read_text(path))
 
 
 def _shape(config: dict[str, Any]) -> Shape:

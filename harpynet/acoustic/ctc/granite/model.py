@@ -10,7 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from harpynet.acoustic.ctc import model as ctc
-from harpynet.acoustic.ctc.granite.checkpoint import FILES, PUBLISHED, Checkpoint, Shape
+from harpynet.acoustic.ctc.granite.checkpoint import (
+    FILES,
+    PUBLISHED,
+    Checkpoint,
+    Shape,
+    is_lower_half,
+)
 from harpynet.acoustic.ctc.granite.network import SAMPLE_RATE, GraniteNetwork, frame_samples
 from harpynet.acoustic.ctc.pieces import WordPieces
 from harpynet.acoustic.ctc.shortlists import shortlists
@@ -45,6 +51,7 @@ def load_granite(
 ) -> GraniteModel:
     """Without a folder, it is the published model. Once that is prepared, its files are not read."""
     check_device(device)
+    lower_half = is_lower_half(folder) if folder else lower_half
     key = repr([fingerprint(folder / name) for name in FILES] if folder else PUBLISHED.files)
 
     @functools.cache
