@@ -42,7 +42,7 @@ def write_archive(
             if one.problem or one.offset is not None:
                 raise InputError(one.problem or f"{one.path}: is an archive already; give audio")
             stretch = one.channel, one.start, one.end
-            with open_audio(one.path, model.front_end, None, *stretch) as recording:
+            with open_audio(one.audio(), model.front_end, None, *stretch) as recording:
                 matrix, activity = cepstra_of(recording, model.front_end)
             if len(matrix) * (len(columns) if scorer else matrix.shape[1]) > MAX_VALUES:
                 raise InputError(f"{one.path}: makes over {MAX_VALUES:,} values; cut it up")

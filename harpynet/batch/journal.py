@@ -103,7 +103,7 @@ def _work(group: Group) -> str:
         [
             (
                 _absolute(u),
-                u.offset,
+                u.cell or u.offset,
                 u.track,
                 "each" if u.each_channel else u.channel,
                 u.start,

@@ -53,7 +53,12 @@ def _one(work: Callable[[Utterance], Result], utterance: Utterance) -> Result:
 def _transcribe(recognizer: Recognizer, progress: Progress, one: Utterance) -> Result:
     channel: Channel = "each" if one.each_channel else one.channel
     return recognizer.transcribe(
-        one.path, channel=channel, track=one.track, start=one.start, end=one.end, progress=progress
+        one.audio(),
+        channel=channel,
+        track=one.track,
+        start=one.start,
+        end=one.end,
+        progress=progress,
     )
 
 
@@ -66,7 +71,7 @@ def _align(recognizer: Recognizer, progress: Progress, one: Utterance) -> Result
         raise OptionError("a text is aligned with one channel; give --channel its number")
     text = one.document or one.text
     return recognizer.align(
-        one.path,
+        one.audio(),
         text,
         channel=one.channel,
         track=one.track,
@@ -91,7 +96,7 @@ def _for_recordings(
         for reading, one in enumerate(readable):  # noqa: B007 - names the one that fails
             if not one.problem:
                 with open_audio(
-                    one.path, front_end, None, one.channel, one.start, one.end, one.track
+                    one.audio(), front_end, None, one.channel, one.start, one.end, one.track
                 ) as audio:
                     yield from recognizer.segments(audio)
 

@@ -110,6 +110,6 @@ def by_speaker(utterances: Sequence[Utterance]) -> list[list[Utterance]]:
     """Where the speaker is unknown, each file, channel or matrix is taken to have its own."""
     groups: dict[object, list[Utterance]] = {}
     for one in utterances:
-        speaker = one.speaker or (one.path, one.channel, one.offset)
+        speaker = one.speaker or (one.path, one.channel, one.offset, one.cell)
         groups.setdefault((speaker, one.offset is None), []).append(one)
     return list(groups.values())

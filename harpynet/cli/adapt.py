@@ -5,12 +5,14 @@ from typing import Any
 
 import click
 
-from harpynet.cli.options import jobs_option, model_option
+from harpynet.cli.options import jobs_option, model_option, set_options
 from harpynet.cli.training import hybrid_options, output_option, print_report, showing_stages
+from harpynet.corpus.sets import read_set
 
 
 @click.command("adapt")
 @click.argument("data_set", metavar="SET")
+@set_options
 @output_option
 @model_option("en-us, en-us-hybrid, or the folder of a GMM or a hybrid.")
 @click.option("--lexicon", metavar="FILE", multiple=True, help="Added pronunciations; repeatable.")
@@ -21,7 +23,9 @@ from harpynet.cli.training import hybrid_options, output_option, print_report, s
 )
 @hybrid_options
 @jobs_option
-def command(data_set: str, output: Path, **options: Any) -> None:
+def command(
+    data_set: str, split: str | None, ref_column: str | None, output: Path, **options: Any
+) -> None:
     """Fit a model to the voices, microphone and words of a data SET with transcripts.
 
     A few minutes of speech are enough. The new model keeps the old one's lexicon and n-gram.
@@ -33,6 +37,7 @@ def command(data_set: str, output: Path, **options: Any) -> None:
     """
     from harpynet.adaptation.supervised import adapt  # loads numba, which --help should not
 
+    data = read_set(data_set, split, column=ref_column) if split or ref_column else data_set
     with showing_stages() as progress:
-        report = adapt(data_set, output, progress=progress, **options)
+        report = adapt(data, output, progress=progress, **options)
     print_report(report, output)

@@ -18,6 +18,7 @@ from harpynet.cli.options import (
     jobs_option,
     model_options,
     pruning_options,
+    set_options,
 )
 from harpynet.cli.output_options import PLACING_OPTIONS, output_options, take_layout
 from harpynet.cli.scoring import printable
@@ -46,6 +47,7 @@ LISTED = 5  # of an utterance's words
     type=click.IntRange(1),
     help="List the N utterances that fit their texts worst, instead of the times.",
 )
+@set_options
 @stretch_options
 @model_options
 @device_option
@@ -72,7 +74,7 @@ def command(
       harpynet align film.mkv late.srt -o film.srt
       harpynet align data/train --worst 20
     """
-    utterances = _utterances(source, textfile)
+    utterances = _utterances(source, textfile, options.pop("split"), options.pop("ref_column"))
     if worst and (format or output or options["beside"]):
         raise OptionError(
             "--worst prints a list instead of the times; leave out -f, -o and --beside"
@@ -85,9 +87,11 @@ def command(
     write_batch("align", utterances, format, output, textfile is not None, options)
 
 
-def _utterances(source: str, textfile: str | None) -> Sequence[Utterance]:
+def _utterances(
+    source: str, textfile: str | None, split: str | None, column: str | None
+) -> Sequence[Utterance]:
     if textfile is None:
-        utterances = read_set(source)
+        utterances = read_set(source, split, column=column)
         if [(one.path, one.text) for one in utterances] == [(str(Path(source)), None)]:
             raise OptionError(f"{source}: name the TEXTFILE of what it says, after it")
         return utterances

@@ -32,7 +32,8 @@ logger = logging.getLogger(__name__)
 
 
 def is_one_file(inputs: Sequence[str], utterances: Sequence[Utterance]) -> bool:
-    return len(inputs) == len(utterances) == 1 and Path(utterances[0].path) == Path(inputs[0])
+    is_alone = len(inputs) == len(utterances) == 1 and not utterances[0].cell
+    return is_alone and Path(utterances[0].path) == Path(inputs[0])
 
 
 def write_batch(
@@ -66,7 +67,7 @@ def write_batch(
         outputs = stack.enter_context(
             open_outputs(format, destination, ids, bare, layout, overwrite)
         )
-        utterances = _on(options["channel"], options["track"], utterances)
+        utterances = on_channel(options["channel"], options["track"], utterances)
         writers: list[Callable[[Result], None]] = [
             stack.enter_context(ctm_writer(one, utterances)) if one.format == "ctm" else one.write
             for one in outputs
@@ -113,7 +114,7 @@ def _skipped(files: Sequence[FileEach], ids: Sequence[str]) -> set[str]:
     return set(skipped)
 
 
-def _on(
+def on_channel(
     channel: Channel, track: int | None, utterances: Sequence[Utterance]
 ) -> Sequence[Utterance]:
     if track:
@@ -152,7 +153,7 @@ def reported_batch(
 
     options = dict(options)
     channel, track, scheduler, resume = (options.pop(name) for name in _BATCH_OPTIONS)
-    utterances = _on(channel, track, utterances)
+    utterances = on_channel(channel, track, utterances)
     recognizer = recognizer or recognizer_for(options)
     seen: dict[str, int] = {}
     hint = ModelHint(options)

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from harpynet.cli.batches import progress_bar
-from harpynet.cli.options import OutputPath, recognition_options
+from harpynet.cli.options import OutputPath, recognition_options, set_options
 from harpynet.cli.provenance import provenance
-from harpynet.cli.scoring import Scoring, normaliser_options, printable
+from harpynet.cli.scoring import BY_CHARACTER, Scoring, normaliser_options, printable
 from harpynet.errors import OptionError
 from harpynet.files import written_whole
 from harpynet.wer.measures import has_markup, read_test_set
@@ -29,6 +29,7 @@ _SOURCES = {"lm": "n-gram", "code": "--language"}
 
 @click.command("explain")
 @click.argument("data_set", metavar="SET")
+@set_options
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option(
     "--html", type=OutputPath(), metavar="FILE", help="Also write a page, with audio and plots."
@@ -50,6 +51,8 @@ _SOURCES = {"lm": "n-gram", "code": "--language"}
 @recognition_options
 def command(
     data_set: str,
+    split: str | None,
+    ref_column: str | None,
     as_json: bool,
     html: Path | None,
     pictures: int | None,
@@ -69,7 +72,7 @@ def command(
 
     if pictures is not None and not html:
         raise OptionError("--pictures is for the page; give --html too")
-    listed = read_test_set(data_set)
+    listed = read_test_set(data_set, split, ref_column)
     utterances = with_transcripts(listed)
     recognizer = Recognizer(**options)
     with written_whole(html) if html else contextlib.nullcontext() as page:
@@ -149,6 +152,8 @@ def _lines(explanation: "Explanation", worst: int) -> Iterator[str]:
         f"WER {counts.wer:.2%}: {counts.errors:,} errors in {counts.words:,} words; "
         f"{counts.wrong_utterances:,} of {counts.utterances:,} utterances are wrong"
     )
+    if explanation.score.by_character:
+        yield BY_CHARACTER
     if counts.errors:
         yield ""
         yield "Cause       Utterances  Word errors"

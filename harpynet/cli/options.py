@@ -76,9 +76,17 @@ def model_option(help: str) -> Callable[[Any], Any]:
     return _option("--model", metavar="NAME", default="en-us", envvar="HARPYNET_MODEL", help=help)
 
 
-model_options = together(
-    model_option("A name that `harpynet models` lists, a model's folder, or a Hugging Face name."),
-    _option("--lexicon", metavar="FILE", multiple=True, help="Added pronunciations; repeatable."),
+_any_model_option = model_option(
+    "A name that `harpynet models` lists, a model's folder, or a Hugging Face name."
+)
+_lexicon_option = _option(
+    "--lexicon", metavar="FILE", multiple=True, help="Added pronunciations; repeatable."
+)
+model_options = together(_any_model_option, _lexicon_option)
+split_option = _option("--split", metavar="NAME", help="One split of a set that has several.")
+set_options = together(
+    split_option,
+    _option("--ref-column", metavar="NAME", help="The column of a table that has the references."),
 )
 device_option = _option(
     "--device", metavar="NAME", default="cpu", help="Where torch runs a model: cpu, cuda, mps..."
@@ -129,8 +137,8 @@ def with_keywords(options: dict[str, Any]) -> dict[str, Any]:
     return rest | {"keywords": [*options["keyword"], *map(Path, options["keywords"])] or None}
 
 
-recognition_options = together(
-    model_options,
+decoding_options = together(
+    _lexicon_option,
     device_option,
     source_options,
     _option("--network", metavar="FILE", help="A network made by `harpynet compile`."),
@@ -172,6 +180,7 @@ recognition_options = together(
     _option("--settings", metavar="FILE", help="Settings saved by `tune`; flags override them."),
     jobs_option,
 )
+recognition_options = together(_any_model_option, decoding_options)
 batch_options = together(
     _option(
         "--channel",

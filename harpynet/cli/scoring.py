@@ -1,7 +1,6 @@
 """The options and the report that the commands that count errors share."""
 
 import functools
-import json
 import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,8 +14,11 @@ from harpynet.errors import OptionError
 from harpynet.wer.alignment import Alignment
 from harpynet.wer.forgiving import suggest_english
 from harpynet.wer.normaliser import NORMALISERS, Normaliser
-from harpynet.wer.score import FORMAT_VERSION, Counts, Score, counted
+from harpynet.wer.score import FORMAT_VERSION, Comparison, Counts, Score, counted
 from harpynet.wer.slots import SlotScore
+from harpynet.wer.systems import TABLES, System
+
+BY_CHARACTER = "Scripts without spaces are counted by character."
 
 _WIDTH = 100
 _report_options = together(
@@ -25,6 +27,11 @@ _report_options = together(
         "--details", is_flag=True, help="Also show each speaker and the commonest confusions."
     ),
     click.option("--alignments", is_flag=True, help="Also show the aligned transcripts."),
+    click.option(
+        "--table",
+        type=click.Choice(list(TABLES), case_sensitive=False),
+        help="Print a row for each system.",
+    ),
     click.option(
         "--no-normalise",
         "--no-normalize",
@@ -95,23 +102,23 @@ def normaliser_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def scoring_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the parameters as_json, details, alignments, sclite and scoring."""
+    """Adds the parameters as_json, details, alignments, table, sclite and scoring."""
     return _report_options(normaliser_options(command))
+
+
+def check_table(table: str | None, as_json: bool, has_details: bool) -> None:
+    if table and (as_json or (table != "text" and has_details)):
+        raise OptionError(f"--table {table} is all that is printed; leave out the other reports")
 
 
 def print_score(
     score: Score | None,
     slots: SlotScore | None = None,
     *,
-    as_json: bool = False,
     details: bool = False,
     alignments: bool = False,
-    extra: Mapping[str, Any] | None = None,
 ) -> None:
-    """Print one system's figures. `extra` adds keys to the JSON."""
-    if as_json:
-        click.echo(json.dumps({**score_record(score, slots, alignments), **(extra or {})}))
-        return
+    """Print one system's figures."""
     sections: list[list[str]] = []
     if alignments:
         sections += _wrong_utterances(score, slots)
@@ -121,7 +128,59 @@ def print_score(
     click.echo("\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines))
 
 
-def score_record(score: Score | None, slots: SlotScore | None, alignments: bool) -> dict[str, Any]:
+def systems_record(
+    systems: Sequence[System], alignments: bool, extras: Sequence[Mapping[str, Any]] = ()
+) -> dict[str, Any]:
+    """The first system's figures stand at the top as well, and the second's under `second`.
+
+    `extras` are further keys for each.
+    """
+    figures = [_score_record(*system.measures, alignments) for system in systems]
+    for own, extra in zip(figures, extras, strict=False):
+        own.update(extra)
+    comparisons = [
+        one.comparison and one.comparison.to_dict() | {"adjusted_p_value": one.adjusted_p_value}
+        for one in systems
+    ]
+    second = {"second": figures[1], "comparison": comparisons[1]} if systems[1:] else {}
+    rows = zip(systems, figures, comparisons, strict=True)
+    listed = [{"system": one.name, **own, "comparison": test} for one, own, test in rows]
+    return figures[0] | second | {"systems": listed}
+
+
+def print_systems(
+    systems: Sequence[System], table: str | None, details: bool, alignments: bool
+) -> None:
+    if not table and len(systems) == 1:
+        print_score(*systems[0].measures, details=details, alignments=alignments)
+        return
+    for system in systems if not table or details or alignments else ():
+        click.echo(f"== {system.name} ==")
+        print_score(*system.measures, details=details, alignments=alignments)
+        click.echo()
+    if table:
+        click.echo(TABLES[table](systems), nl=False)
+        if (words := systems[0].measures.words) and words.by_character:
+            click.echo(BY_CHARACTER, err=table != "text")
+    elif comparison := systems[1].comparison:
+        _print_comparison(comparison, systems[0].name, systems[1].name)
+
+
+def _print_comparison(comparison: Comparison, first: str, second: str) -> None:
+    interval = ""
+    if comparison.interval:
+        low, high = comparison.interval
+        interval = f"  (95% interval {100 * low:+.2f} to {100 * high:+.2f})"
+    verdict = "the difference could be chance"
+    if comparison.p_value < 0.05:
+        verdict = f"{second if comparison.wer_difference < 0 else first} is better"
+    click.echo(f"== {second} against {first} ==")
+    click.echo(f"Difference   {100 * comparison.wer_difference:+.2f} points{interval}")
+    click.echo(f"Utterances   {comparison.better:,} better, {comparison.worse:,} worse")
+    click.echo(f"Paired test  p = {comparison.p_value:.4f}: {verdict}")
+
+
+def _score_record(score: Score | None, slots: SlotScore | None, alignments: bool) -> dict[str, Any]:
     if score:
         record = score.to_dict(alignments=alignments)
     else:  # a set with slots and no transcripts has no word errors to count
@@ -147,13 +206,15 @@ def _summary(score: Score | None, slots: SlotScore | None) -> list[str]:
             interval = "  (95% interval {:.2%} to {:.2%})".format(*score.interval)
         lines += [
             f"WER          {counts.wer:.2%}{interval}",
-            f"Errors       {counts.errors:,} in {counted(counts.words, 'word')}: "
+            f"Errors       {counts.errors:,} in {counted(counts.words, score.unit)}: "
             f"{counted(counts.substitutions, 'substitution')}, "
             f"{counted(counts.deletions, 'deletion')}, {counted(counts.insertions, 'insertion')}",
             f"Utterances   {counts.wrong_utterances:,} of {counts.utterances:,} wrong "
             f"({counts.ser:.2%})",
             f"CER          {score.cer:.2%}",
         ]
+        if score.by_character:
+            lines.append(f"Counting     {BY_CHARACTER}")
         if score.missing:
             lines.append(f"Missing      {counted(len(score.missing), 'utterance')}, as deletions")
     if slots:
@@ -186,8 +247,8 @@ def _confusions(score: Score) -> list[str]:
 
 def _wrong_utterances(score: Score | None, slots: SlotScore | None) -> Iterator[list[str]]:
     for key, alignment in score.alignments.items() if score else ():
-        if alignment.errors:
-            words = counted(alignment.words, "word")
+        if score and alignment.errors:
+            words = counted(alignment.words, score.unit)
             yield [f"{key}: {counted(alignment.errors, 'error')} in {words}", *_columns(alignment)]
     for key, differences in slots.wrong.items() if slots else ():
         yield [f"{key}: wrong slots"] + [

@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from harpynet.bundled import bundled_lexicon_path
-from harpynet.cli.options import jobs_option
+from harpynet.cli.options import jobs_option, set_options
 from harpynet.cli.training import hybrid_options, output_option, print_report, showing_stages
+from harpynet.corpus.sets import read_set
 
 
 def _english_for_a_hybrid() -> list[str]:
@@ -18,6 +19,7 @@ def _english_for_a_hybrid() -> list[str]:
 
 @click.command("train")
 @click.argument("data_set", metavar="SET")
+@set_options
 @click.option(
     "--lexicon",
     metavar="FILE",
@@ -45,7 +47,9 @@ def _english_for_a_hybrid() -> list[str]:
 )
 @hybrid_options
 @jobs_option
-def command(data_set: str, output: Path, **options: Any) -> None:
+def command(
+    data_set: str, split: str | None, ref_column: str | None, output: Path, **options: Any
+) -> None:
     """Train a model on a data SET with transcripts, in any language that has a lexicon.
 
     If the run is interrupted, the same command carries on where it stopped.
@@ -58,6 +62,7 @@ def command(data_set: str, output: Path, **options: Any) -> None:
     """
     from harpynet.training.runs import train  # loads numba, which --help should not
 
+    data = read_set(data_set, split, column=ref_column) if split or ref_column else data_set
     with showing_stages() as progress:
-        report = train(data_set, output=output, progress=progress, **options)
+        report = train(data, output=output, progress=progress, **options)
     print_report(report, output)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from harpynet.cli.batches import is_one_file, write_batch
-from harpynet.cli.options import batch_options, recognition_options
+from harpynet.cli.options import batch_options, recognition_options, split_option
 from harpynet.cli.output_options import output_options
 from harpynet.cli.stretches import stretch_options
 from harpynet.corpus.inputs import gather_inputs
@@ -17,6 +17,7 @@ from harpynet.corpus.inputs import gather_inputs
 @output_options
 @click.option("--lattices", type=Path, metavar="FOLDER", help="Also save lattices, in HTK SLF.")
 @recognition_options
+@split_option
 @stretch_options
 @batch_options
 def command(
@@ -33,5 +34,5 @@ def command(
       harpynet transcribe orders/ --grammar coffee.jsgf -f json
       harpynet transcribe calls/ --channel each --numerals -f text,srt,json -o transcripts/
     """
-    utterances = gather_inputs(inputs)
+    utterances = gather_inputs(inputs, options.pop("split"))
     write_batch("transcribe", utterances, format, output, is_one_file(inputs, utterances), options)

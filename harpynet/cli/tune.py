@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from harpynet.cli.batches import progress_bar
-from harpynet.cli.options import OutputPath, recognition_options
+from harpynet.cli.options import OutputPath, recognition_options, set_options
 from harpynet.cli.provenance import as_json, provenance
 from harpynet.cli.scoring import Scoring, normaliser_options, printable
 from harpynet.errors import InputError, OptionError
@@ -27,6 +27,7 @@ FEW_ERRORS = 50
 
 @click.command("tune")
 @click.argument("data_set", metavar="SET")
+@set_options
 @click.option(
     "-o",
     "--output",
@@ -48,6 +49,8 @@ FEW_ERRORS = 50
 @recognition_options
 def command(
     data_set: str,
+    split: str | None,
+    ref_column: str | None,
     output: Path,
     loss: float,
     plot: Path | None,
@@ -73,7 +76,7 @@ def command(
     from harpynet.tune.beam_plot import beam_plot
     from harpynet.tune.tuning import tune_set  # these load numba
 
-    utterances, recognizer = read_test_set(data_set), Recognizer(**options)
+    utterances, recognizer = read_test_set(data_set, split, ref_column), Recognizer(**options)
     held = [name for name, value in options.items() if value is not None]
     with written_whole(plot) if plot else contextlib.nullcontext() as picture:
         with progress_bar(0) as advance:

@@ -1,4 +1,4 @@
-"""Folders of recordings, and LibriSpeech's lists of their transcripts."""
+"""Folders of recordings, and the lists of their transcripts that LibriSpeech and MLS have."""
 
 import contextlib
 import logging
@@ -99,3 +99,22 @@ def recordings_among(files: Sequence[Path]) -> list[Utterance]:
         problem = f"{place}: there is no audio file for {key[:80]!r}; restore it or drop the line"
         utterances.append(Utterance(key, str(folder / key), text, problem=problem))
     return utterances
+
+
+def is_mls_list(file: Path) -> bool:
+    return file.name == "transcripts.txt" and file.with_name("audio").is_dir()
+
+
+def read_mls(listed: Path) -> list[Utterance]:
+    """In Multilingual LibriSpeech, the id 12_34_5 is audio/12/34/12_34_5.flac, and 12 speaks."""
+    files, unreadable = files_under(listed.with_name("audio"))
+    audio = {file.stem: file for file in files if file.suffix.lower() in AUDIO_SUFFIXES}
+    utterances = []
+    for key, entry in read_kaldi_table(listed).items():
+        speaker = key.split("_")[0] if "_" in key else None
+        utterance = Utterance(key, str(audio.get(key, listed)), entry.value, speaker)
+        if key not in audio:
+            problem = f"{listed}:{entry.line}: there is no audio file for {key[:80]!r}; unpack it"
+            utterance = replace(utterance, problem=problem)
+        utterances.append(utterance)
+    return utterances + unreadable

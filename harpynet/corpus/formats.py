@@ -20,10 +20,10 @@ from harpynet.corpus.entries import (
     trn_entries,
 )
 from harpynet.corpus.ids import plain_id
-from harpynet.corpus.manifests import MANIFEST_SUFFIXES
-from harpynet.corpus.tables import find_header, is_json
+from harpynet.corpus.tables import JSON_SUFFIXES, find_header, is_fleurs, is_json
 from harpynet.corpus.tracks import TimedWord, Track
 from harpynet.errors import InputError
+from harpynet.text.scripts import is_unspaced
 from harpynet.text.subtitles import subtitle_format
 
 SUBTITLES = ("srt", "vtt")
@@ -45,6 +45,7 @@ _TIME = r"\d+(?:[.,]\d+)?"
 _CTM_LINE = re.compile(rf"\S+\s+\S+\s+(?={_TIME}\s+{_TIME}\s+\S)(?:\d+\s+)?\d+[.,]")
 _STM_LINE = re.compile(rf"(?:\S+\s+){{3}}(?={_TIME}\s+{_TIME}(?!\S))(?:\d+\s+)?\d+[.,]")
 _ID_SHAPE = re.compile(r"[\d_/]")
+_WRITTEN_NUMBER = re.compile(r"[$£€][\d.,]+|[\d.]+%|\d+(?:st|nd|rd|th|0s)|\d{1,3}(?:,\d{3})+")
 # Sentences often begin with these, and recordings are hardly ever named so.
 _OPENING_WORDS = frozenset(
     "the an i it he she we you they this that there these those and but in if is are was "  # noqa: SIM905
@@ -61,9 +62,9 @@ def evident_format(path: Path, text: str) -> str | None:
         return suffix[1:]
     if subtitles := subtitle_format(text):
         return subtitles
-    if is_json(text) or suffix in MANIFEST_SUFFIXES - {".csv", ".tsv"}:
+    if is_json(text) or suffix in JSON_SUFFIXES:
         return "json"
-    if suffix == ".csv" or find_header(text, least_columns=2):
+    if suffix == ".csv" or find_header(text, least_columns=2) or is_fleurs(text):
         return "csv"
     lines = [line for _, line in numbered_lines(_sample(text))]
     is_ctm = _most([bool(_CTM_LINE.match(line)) for line in lines])
@@ -129,18 +130,37 @@ def kaldi_or_lines(path: Path, reference: str, hypothesis: str) -> str:
     wanted, heard = list(kaldi_entries(reference)), list(kaldi_entries(hypothesis))
     firsts = {entry.id for entry in wanted}
     could_be_ids = (
-        len(firsts) == len(wanted)
+        len(firsts) == len(wanted) > 1
         and any(entry.value for entry in wanted + heard)
         and _most([entry.id in firsts for entry in heard])
         and not any(first.lower() in _OPENING_WORDS for first in firsts)
     )
-    if not could_be_ids:
+    if not could_be_ids or _is_prose(wanted):
+        return "lines"
+    if is_wrapped([reference, hypothesis]) and firsts.intersection(heard[0].value.split()):
         return "lines"
     if len(heard) < len(wanted) and len(hypothesis.splitlines()) < wanted[-1].line:
         return "kaldi"  # some are missing, so the lines cannot be parallel
     raise InputError(
         f"{path}:{wanted[0].line}: {wanted[0].id[:80]!r} could be an id or a word; pass "
         "--format kaldi if each line starts with an id, or --format lines to pair lines in order"
+    )
+
+
+def is_wrapped(texts: Sequence[str]) -> bool:
+    """Whether one file has on a single line what another has on several."""
+    single = [len(text) for text in texts if text.strip() and "\n" not in text.strip()]
+    several = [len(text) for text in texts if "\n" in text.strip()]
+    return bool(single and several) and 3 * min(single) > 2 * max(several)
+
+
+def _is_prose(entries: Sequence[Entry]) -> bool:
+    """Whether the first words run on into sentences: "Hello, world", "Good morning to you."."""
+    if any(entry.id.endswith((",", ".", "?", "!")) for entry in entries):
+        return True
+    return all(
+        entry.id.istitle() and entry.value[:1].islower() and entry.value.endswith((".", "?", "!"))
+        for entry in entries
     )
 
 
@@ -184,6 +204,8 @@ def _ctm_entries(path: Path, text: str) -> Iterator[Entry]:
 def _look_like_ids(entries: Sequence[Entry]) -> bool:
     """Ids have a digit, "_" or "/". Bare numbers and letters are ids if they count the lines."""
     firsts = [entry.id.lower() for entry in entries]
+    if _most([_is_speech(entry) for entry in entries]):
+        return False
     if not all(first.isdecimal() or len(first) == 1 for first in firsts):
         return _most([bool(_ID_SHAPE.search(first)) for first in firsts])
     counting = {"0", "1", "a"} & set(firsts[:1]) and len(firsts) > 1
@@ -193,6 +215,13 @@ def _look_like_ids(entries: Sequence[Entry]) -> bool:
     rest = [word for entry in entries for word in entry.value.split()]
     spelled = _most([len(word) == 1 or word.isdecimal() for word in rest])
     return bool(rest and not spelled and (padded or (counting and in_order)))
+
+
+def _is_speech(entry: Entry) -> bool:
+    """Whether a first word is one, though it may have digits: "21st", or a sentence of Chinese."""
+    if is_unspaced(entry.id):
+        return not entry.value or bool(re.search("[，。、？！]", entry.id))
+    return bool(_WRITTEN_NUMBER.fullmatch(entry.id))
 
 
 def _sample(text: str) -> str:

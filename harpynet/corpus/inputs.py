@@ -8,6 +8,7 @@ from pathlib import Path
 from harpynet.corpus.archives import is_script_of_matrices, list_archive, list_script
 from harpynet.corpus.folders import files_under, recordings_among, without_pipes
 from harpynet.corpus.ids import ids_for_paths, made_distinct, plain_id
+from harpynet.corpus.parquet import COLUMNAR_SUFFIXES
 from harpynet.corpus.sets import SET_SUFFIXES, read_set
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
@@ -16,11 +17,11 @@ from harpynet.files import PathLike, reading
 _KALDI_TABLE = re.compile(r"(ark|scp)(?:,[a-z]+)*:(.+)")  # as in "ark,t:feats.txt"
 
 
-def gather_inputs(arguments: Iterable[PathLike]) -> list[Utterance]:
+def gather_inputs(arguments: Iterable[PathLike], split: str | None = None) -> list[Utterance]:
     """The utterances of audio files, folders, data sets, Kaldi archives and "-", in order.
 
     Their ids are distinct. Nothing is raised for a bad argument: it becomes an utterance with a
-    `problem`.
+    `problem`. With `split`, each folder is taken for a data set.
     """
     utterances: list[Utterance] = []
     for argument in map(str, arguments):
@@ -30,7 +31,7 @@ def gather_inputs(arguments: Iterable[PathLike]) -> list[Utterance]:
             utterances.append(Utterance("stdin", "-", problem=problem))
             continue
         try:
-            utterances += _expand(argument)
+            utterances += _expand(argument, split)
         except InputError as error:
             utterances.append(Utterance("", argument, problem=str(error)))
     # Files are named last, since an id's length depends on all the other files.
@@ -39,7 +40,7 @@ def gather_inputs(arguments: Iterable[PathLike]) -> list[Utterance]:
     return [replace(one, id=key) for one, key in zip(utterances, ids, strict=True)]
 
 
-def _expand(argument: str) -> list[Utterance]:
+def _expand(argument: str, split: str | None) -> list[Utterance]:
     """One argument's utterances. Those that no data set names have an empty id."""
     if not argument or "\0" in argument:
         raise InputError(f"{argument!r}: is not a file name; check the command")
@@ -54,13 +55,15 @@ def _expand(argument: str) -> list[Utterance]:
                 return list_archive(path)
             if suffix == ".scp" and is_script_of_matrices(path):
                 return list_script(path)
-            return read_set(path) if suffix in SET_SUFFIXES else [Utterance("", argument)]
-        if (path / "wav.scp").exists():
-            return read_set(path)
+            return read_set(path, split) if suffix in SET_SUFFIXES else [Utterance("", argument)]
+        if split or (path / "wav.scp").exists():
+            return read_set(path, split)
         if (path / "feats.scp").exists():
             return list_script(path / "feats.scp")
         files, unreadable = files_under(path)
     found = [one if one.problem else replace(one, id="") for one in recordings_among(files)]
+    if not found and any(file.suffix.lower() in COLUMNAR_SUFFIXES for file in files):
+        return read_set(path)
     if not found and not unreadable:
         raise InputError(f"{argument}: holds no audio files; name the files, or a data set's list")
     return without_pipes(found) + unreadable

@@ -6,34 +6,34 @@ There is no header, and nothing is quoted. A row is `id|text|normalised text`, `
 
 import os
 import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harpynet.audio.suffixes import AUDIO_SUFFIXES
-from harpynet.corpus.entries import Entry, by_id, locate_audio, numbered_lines
+from harpynet.corpus.entries import locate_audio, numbered_lines
 from harpynet.corpus.ids import ids_for_paths
-from harpynet.corpus.tables import find_header
-from harpynet.corpus.utterance import Utterance
+from harpynet.corpus.tables import Record, find_header
 from harpynet.errors import InputError
 
 _AUDIO_FOLDERS = ("wavs", "wav", "", "audio")
 _SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".WAV")
 
 
-def is_ljspeech(text: str) -> bool:
+def is_ljspeech(text: str, named: Sequence[str] = ()) -> bool:
     lines = [line for _, line in numbered_lines(text[:20_000])]
     if 2 * sum("|" in line for line in lines) <= len(lines):
         return False
-    if not (header := find_header(text)):
+    if not (header := find_header(text, named=named)):
         return True
     # A row that happens to say "file" or "audio" is no header, if it is split otherwise or
     # comes after other rows.
     *above, line = text.split("\n", header[0] + 1)[: header[0] + 1]
     if header[1] != "|":
         return "|" in line
-    return any("|" in row.strip("| ") for row in above) and not find_header(text, least_columns=2)
+    return any("|" in row.strip("| ") for row in above) and not find_header(text, 2, named)
 
 
-def parse_ljspeech(path: Path, text: str) -> list[Utterance]:
+def ljspeech_records(path: Path, text: str) -> Iterator[Record]:
     rows: list[tuple[int, list[str]]] = []
     for number, line in numbered_lines(text):
         cells = [cell.strip() for cell in line.split("|")]
@@ -49,15 +49,16 @@ def parse_ljspeech(path: Path, text: str) -> list[Utterance]:
         2 * len(set(middles)) <= len(middles) or any(len(last.split()) > 4 for last in lasts)
     )
     audio = [_find_audio(cells[0], path.parent) for _, cells in rows]
-    utterances = []
-    for (_, (name, middle, last)), file, key in zip(rows, audio, ids_for_paths(audio), strict=True):
+    for (number, cells), file, key in zip(rows, audio, ids_for_paths(audio), strict=True):
+        name, middle, last = cells
         words, speaker = last or middle, middle if last and has_speaker_first else None
         if last and ends_with_speaker:
             words, speaker = middle, last
         is_path = Path(name).suffix.lower() in AUDIO_SUFFIXES
-        utterances.append(Utterance(key if is_path else name, file, words, speaker))
-    by_id(path, (Entry(n, one.id, "") for (n, _), one in zip(rows, utterances, strict=True)))
-    return utterances
+        if Path(file).is_relative_to(path.parent):  # as a manifest would name it
+            file = str(Path(file).relative_to(path.parent))
+        record = {"id": key if is_path else name, "path": file, "text": words, "speaker": speaker}
+        yield number, record
 
 
 def _unquoted(cell: str, all_are_quoted: bool) -> str:

@@ -1,4 +1,4 @@
-"""The rows of a CSV, TSV or JSON Lines file, under the names that harpynet gives its columns.
+"""The rows of a table in CSV, TSV or JSON.
 
 The header is the first row that names a column of audio files, or both ids and texts. Whichever
 separator makes it so is the file's separator, and what stands above it is a title.
@@ -6,98 +6,165 @@ separator makes it so is the file's separator, and what stands above it is a tit
 
 import csv
 import io
-import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from harpynet.audio.suffixes import AUDIO_SUFFIXES
+from harpynet.corpus.columns import Row, Table, is_header, is_known, plain, roles_of
 from harpynet.corpus.entries import numbered_lines
 from harpynet.errors import InputError
 from harpynet.results import FORMAT_VERSION
 from harpynet.text.json_text import parse_json
 from harpynet.versions import check_version
 
-logger = logging.getLogger(__name__)
+JSON_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson"})
 
-Row = tuple[int, dict[str, Any]]  # its line, and its cells by role
-
-# Each role's headings, best first, in lower case and without spaces or punctuation.
-_HEADINGS = {
-    "audio": "audiofilepath audiopath audiofile wavfilename wavpath wavfile filepath path "
-    "filename file audio wav",
-    "text": "text sentence transcript transcription reference hypothesis wrd normalizedtext",
-    "id": "id uttid utteranceid utt key",
-    "speaker": "speaker speakerid spkid spk clientid",
-    "start": "start starts starttime starttimes startseconds offset offsets begin",
-    "end": "end ends endtime endtimes endseconds stop",
-    "duration": "duration durations",
-    "channel": "channel",
-    "slots": "slots",
-    "status": "status",
-}
 _RESULT_KEYS = {"status", "words", "warnings", "version"}  # those of `-f json`, and of no manifest
+_RESULT_COLUMNS = ("id", "path", "text", "status", "slots")
 _SEPARATORS = "\t,;|"
 _MAX_TITLE_LINES = 30
 _MAX_CELL = 2**31 - 1
 
+# FLEURS has no header. A sentence's number is shared by all who read it, so it is no id.
+_FLEURS_ROW = re.compile(r"\d+\t[^\t]+\.\w{3,4}(?:\t[^\t]*){3}\t\d+(?:\t[^\t]*)?")
+_FLEURS_HEADINGS = ("", "file_name", "", "transcription")
+
+Record = tuple[int, dict[str, Any]]  # its line, and its cells by heading
+
 
 def is_json(text: str) -> bool:
-    first = next(numbered_lines(text[:4096]), (0, ""))[1]
-    return bool(re.match(r'(\[\s*)?\{\s*("|$)|\[$', first))
+    return bool(re.match(r'(\[\s*)?\{\s*("|\n)|\[\n', _first_lines(text)))
 
 
-def find_header(text: str, least_columns: int = 1) -> tuple[int, str] | None:
-    """The header's line, counted from 0, and the separator."""
+def is_fleurs(text: str) -> bool:
+    return any(map(_FLEURS_ROW.fullmatch, _first_lines(text).split("\n")[:_MAX_TITLE_LINES]))
+
+
+def _first_lines(text: str) -> str:
+    return "".join(f"{line}\n" for _, line in numbered_lines(text[:20_000]))
+
+
+def find_header(
+    text: str, least_columns: int = 1, named: Sequence[str] = ()
+) -> tuple[int, str] | None:
+    """The header's line, counted from 0, and the separator. `named` are headings that it has."""
     lines = text.split("\n", _MAX_TITLE_LINES)[:_MAX_TITLE_LINES]
     # A lone "Audio" may be a title, so a row of several known headings comes first.
     for least in range(2, least_columns - 1, -1):
         for index, line in enumerate(lines):
             for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
-                roles = _roles(tuple(line[:10_000].split(separator)))
-                if len(roles) >= least and ("audio" in roles or {"id", "text"} <= roles.keys()):
+                if is_header(line[:10_000].split(separator), least, named):
                     return index, separator
     return None
 
 
-def json_rows(path: Path, text: str) -> Iterator[Row]:
-    """One object a line, or one array of objects (whose rows are numbered instead)."""
-    records: Iterable[tuple[int, Any]]
-    if text.lstrip().startswith(("[", "{\n")):
+def parse_table(path: Path, text: str, named: Sequence[str] = ()) -> Table:
+    if is_json(text) or path.suffix.lower() in JSON_SUFFIXES:
+        return table_of(path, _json_rows(path, text))
+    if is_fleurs(text) and not find_header(text, least_columns=2):
+        return table_of(path, _fleurs_rows(path, text))
+    if not (header := find_header(text, named=named)):
+        if named:
+            first = _first_lines(text).partition("\n")[0][:200]
+            raise InputError(f"{path}: has no column {named[-1][:80]!r}; it begins with {first!r}")
+        raise InputError(f"{path}: found no header; start with a row such as: id,path,text")
+    table = table_of(path, _separated_rows(path, text, *header))
+    table.decimal_comma = header[1] == ";"
+    return table
+
+
+def table_of(path: Path, records: Iterable[Record]) -> Table:
+    table, seen = Table(path, {}, []), set()
+    for line, record in records:
+        columns = _plain_headings(headings := tuple(record))
+        if headings not in seen:
+            seen.add(headings)
+            _check_headings(f"{path}:{line}", headings)
+            table.headings.update(zip(columns, headings, strict=True))
+        table.rows.append(Row(path, line, dict(zip(columns, record.values(), strict=True))))
+    table.headings.pop("", None)
+    return table
+
+
+def json_records(path: Path, text: str) -> list[tuple[int, Any]]:
+    """One value a line, or the items of one array, which are numbered instead."""
+    first = next(numbered_lines(text), (0, "{}"))[1]
+    if first.startswith("[") or not first.endswith("}"):
         whole = parse_json(path, text)
-        records = enumerate(whole if isinstance(whole, list) else [whole], 1)
-    else:
-        records = ((n, parse_json(path, line, n)) for n, line in numbered_lines(text))
-    checked = set()
+        return list(enumerate(whole if isinstance(whole, list) else [whole], 1))
+    return [(number, parse_json(path, line, number)) for number, line in numbered_lines(text)]
+
+
+def is_result(record: dict[str, Any]) -> bool:
+    return record.keys() >= _RESULT_KEYS
+
+
+def _json_rows(path: Path, text: str) -> Iterator[Record]:
+    records = json_records(path, text)
+    if len(records) == 1 and isinstance(records[0][1], dict):
+        records = list(enumerate(rows_within(records[0][1]), 1)) or records
     for number, record in records:
         if not isinstance(record, dict):
             raise InputError(f"{path}:{number}: expected a JSON object, with a path and a text")
-        if record.keys() >= _RESULT_KEYS:
+        if is_result(record):
             check_version(record["version"], FORMAT_VERSION, f"{path}:{number}")
-        headings, cells = tuple(record), list(record.values())
-        if headings not in checked:
-            checked.add(headings)
-            _check_headings(f"{path}:{number}", headings)
-        yield number, {role: cells[at[0]] for role, at in _roles(headings).items()}
+            record = {key: record[key] for key in _RESULT_COLUMNS if key in record}
+        if isinstance(wav := record.get("wav"), dict) and "file" in wav:  # SpeechBrain's segment
+            times = {f"{name}_sample": wav[name] for name in ("start", "stop") if name in wav}
+            record = record | {"wav": wav["file"]} | times
+        yield number, record
 
 
-def separated_rows(path: Path, text: str, header: int, separator: str) -> Iterator[Row]:
-    rows = _split_rows(path, text.split("\n", header)[-1], header, separator)
-    headings = tuple(rows[0][1])
+def rows_within(whole: dict[str, Any]) -> list[dict[str, Any]]:
+    """The rows of an object that is a table: by their ids, as SpeechBrain's are, or in a list."""
+    if any(is_known(plain(key)) and not isinstance(whole[key], dict | list) for key in whole):
+        return []
+    if all(isinstance(value, str) for value in whole.values()):
+        return [{"id": key, "text": value} for key, value in whole.items()]
+    if all(_has_known_cells(value) for value in whole.values()):
+        return [row if has_role(row, "id") else {"id": k, **row} for k, row in whole.items()]
+    lists = [value for value in whole.values() if isinstance(value, list) and value]
+    return next((rows for rows in lists if has_role(rows[0], "audio", "id")), [])
+
+
+def has_role(record: Any, *roles: str) -> bool:
+    """Whether it is an object that has a cell for one of the roles."""
+    return isinstance(record, dict) and bool(
+        roles_of(_plain_headings(tuple(record))).keys() & roles
+    )
+
+
+def _has_known_cells(record: Any) -> bool:
+    return isinstance(record, dict) and any(map(is_known, _plain_headings(tuple(record))))
+
+
+def _fleurs_rows(path: Path, text: str) -> Iterator[Record]:
+    has_begun = False
+    for number, line in numbered_lines(text):
+        cells = [cell.strip() for cell in line.split("\t")]
+        if len(cells) >= len(_FLEURS_HEADINGS):
+            has_begun = True
+            yield number, dict(zip(_FLEURS_HEADINGS, cells, strict=False))
+        elif has_begun:
+            raise InputError(f"{path}:{number}: has fewer cells than FLEURS's rows; restore them")
+
+
+def _separated_rows(path: Path, text: str, header: int, separator: str) -> Iterator[Record]:
+    (_, headings), *rows = _split_rows(path, text.split("\n", header)[-1], header, separator)
     _check_headings(f"{path}:{header + 1}", headings)
-    roles = _roles(headings)
     width = max((index + 1 for index, heading in enumerate(headings) if heading), default=0)
-    for number, cells in rows[1:]:
-        if not any(cells) or tuple(cells) == headings:
+    for number, cells in rows:
+        if not any(cells) or cells == headings:
             continue
         if any(cells[width:]):
             raise InputError(
                 f"{path}:{number}: the row has more cells than the header; "
                 f"put double quotes around any cell that holds {separator!r}"
             )
-        yield number, {role: cells[at[0]] for role, at in roles.items() if at[0] < len(cells)}
+        yield number, dict(zip(headings, cells + [None] * len(headings), strict=False))
 
 
 def _split_rows(path: Path, text: str, above: int, separator: str) -> list[tuple[int, list[str]]]:
@@ -135,28 +202,14 @@ def _holds_rows(cell: str, separator: str) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _roles(headings: tuple[str, ...]) -> dict[str, list[int]]:
-    """The columns that could fill each role, best first."""
-    plain = [_plain(heading) for heading in headings]
-    found = {
-        role: [at for name in names.split() for at, heading in enumerate(plain) if heading == name]
-        for role, names in _HEADINGS.items()
-    }
-    return {role: columns for role, columns in found.items() if columns}
+def _plain_headings(headings: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(plain, headings))
 
 
-def _plain(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading.casefold())
-
-
-def _check_headings(place: str, headings: tuple[str, ...]) -> None:
-    roles = _roles(headings)
-    for role, columns in roles.items():
-        first, *others = (headings[at] for at in columns)
-        if others and _plain(others[0]) == _plain(first):
-            raise InputError(f"{place}: two columns are named {first!r}; rename one")
-        if others and role == "text":
-            logger.warning("%s: took the words from %r, not from %r", place, first, others[0])
-    for heading in headings:
-        if "start" not in roles and _plain(heading).startswith(("start", "offset")):
-            logger.warning("%s: ignored %r; times in seconds go under 'start'", place, heading)
+def _check_headings(place: str, headings: Sequence[str]) -> None:
+    first: dict[str, int] = {}
+    for index, column in enumerate(map(plain, headings)):
+        if first.setdefault(column, index) != index and is_known(column):
+            raise InputError(
+                f"{place}: two columns are named {headings[first[column]]!r}; rename one"
+            )

@@ -1,4 +1,5 @@
-"""Transcripts that have a file to themselves: plain text, labels, subtitles and TextGrids."""
+"""Transcripts that have a file to themselves: plain text, labels, subtitles, TextGrids, and
+what other engines write for one recording."""
 
 import contextlib
 import functools
@@ -6,9 +7,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from harpynet.audio.suffixes import AUDIO_SUFFIXES
+from harpynet.corpus.columns import names_words, plain
 from harpynet.corpus.entries import check_span
 from harpynet.corpus.ids import ids_for_paths, segment_id
+from harpynet.corpus.manifests import read_table, utterances_of
+from harpynet.corpus.tables import has_role, is_json, is_result, json_records, rows_within
 from harpynet.corpus.textgrids import SCRIPT, read_textgrid
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
@@ -19,6 +25,26 @@ from harpynet.text.subtitles import read_cues, subtitle_format
 PLAIN_SUFFIXES = (".txt", ".lab")  # in order of preference
 TIMED_SUFFIXES = (".textgrid", ".srt", ".vtt")
 TEXT_SUFFIXES = PLAIN_SUFFIXES + TIMED_SUFFIXES
+ENGINE_SUFFIXES = (".json", ".jsonl", ".tsv", ".csv")
+
+# The keys of engines' JSON, best first: those of the words, and those of the parts that hold them.
+_WORDS_KEYS = (
+    *("text", "transcript", "transcription", "DisplayText", "Display", "display"),
+    *("content", "value", "word"),
+)
+_BEST_FIRST = ("alternatives", "NBest")
+_PARTS_KEYS = (
+    *_BEST_FIRST,
+    *("transcripts", "combinedRecognizedPhrases", "combinedPhrases", "channels", "segments"),
+    *("chunks", "transcription", "utterances", "monologues", "elements", "results", "result"),
+    *("response", "words"),
+)
+_OF_A_SEGMENT = {"seek", "avg_logprob"}  # Whisper's, whose id only counts them
+_OF_A_PART = {"start", "timestamp", "result", "alternatives"}
+_DEEPEST = 12
+_SEGMENT_TABLE = re.compile(r"start([\t,])end\1text\n")  # Whisper's and whisper.cpp's
+_PRINTED_TIMES = re.compile(r"^\[[\d:.,]+s? --?> [\d:.,]+s?\]", re.MULTILINE)  # theirs too
+_PAUSE_LABELS = ("sil", "sp", "pau", "h#")
 
 # TIMIT starts a transcript with two sample numbers, and HTK and Audacity each label with two times.
 _TIMED_LABEL = re.compile(r"\s*+\d++(?:[.,]\d*+)?(\s++)(\d++(?:[.,]\d*+)?)(?:\s++(.*))?")
@@ -66,11 +92,95 @@ def with_parallel_texts(utterances: Sequence[Utterance]) -> list[Utterance]:
     return labelled
 
 
-def texts_among(files: Sequence[Path]) -> list[Utterance]:
-    """An utterance with no audio for each transcript, under the id that its recording has."""
-    chosen = sorted(_by_name(files, TEXT_SUFFIXES).values())
-    ids = ids_for_paths([str(file) for file in chosen])
-    return [Utterance(key, str(f), words_in(f)) for key, f in zip(ids, chosen, strict=True)]
+def texts_among(files: Sequence[Path], outputs: Sequence[Path] = ()) -> list[Utterance]:
+    """An utterance with no audio for each transcript, under the id that its recording has.
+
+    `outputs` are the `engine_outputs`, which stand in where there is no text file.
+    """
+    found = [*_by_name(outputs, ENGINE_SUFFIXES).values(), *_by_name(files, TEXT_SUFFIXES).values()]
+    chosen = dict(sorted({file.parent / recording_name(file): file for file in found}.items()))
+    ids = ids_for_paths([f"{name}.txt" for name in chosen])
+    return [_transcript(key, file) for key, file in zip(ids, chosen.values(), strict=True)]
+
+
+def _transcript(key: str, file: Path) -> Utterance:
+    if file.suffix.lower() == ".json":
+        record = json_records(file, read_text(file, SCRIPT))[0][1]
+        if isinstance(record, dict) and is_result(record):  # harpynet's own, which may have slots
+            own = utterances_of(read_table([file]), "text", needs_audio=False)[0]
+            return replace(own, id=key)
+    return Utterance(key, str(file), words_in(file))
+
+
+def recording_name(file: Path) -> str:
+    """`talk` for talk.json, and for talk.wav.json, as whisper.cpp names it."""
+    inner = Path(file.stem)
+    return inner.stem if inner.suffix.lower() in AUDIO_SUFFIXES else file.stem
+
+
+def engine_outputs(files: Sequence[Path]) -> list[Path]:
+    """The JSON files and tables that each hold what an engine heard in one recording."""
+    outputs = []
+    for file in files:
+        if file.suffix.lower() not in ENGINE_SUFFIXES or file.is_fifo():
+            continue
+        with contextlib.suppress(InputError):  # a large or faulty manifest
+            if engine_words(file, read_text(file, SCRIPT), own=True) is not None:
+                outputs.append(file)
+    return outputs
+
+
+def engine_words(path: Path, text: str, own: bool = False) -> str | None:
+    """The words, if this is what an engine writes for one recording, and not a manifest.
+
+    With `own`, one result in harpynet's JSON counts too.
+    """
+    if table := _SEGMENT_TABLE.match(text):
+        rows = [line.split(table[1], 2)[-1] for line in text.split("\n")[1:]]
+        return " ".join(word for row in rows for word in row.strip().strip('"').split())
+    if not is_json(text) or not (records := json_records(path, text)):
+        return None
+    values = [value for _, value in records]
+    if not isinstance(first := values[0], dict):
+        return None
+    if is_result(first):
+        return str(first.get("text", "")) if own and not values[1:] else None
+    if not _is_of_one_recording(first, is_alone=not values[1:]):
+        return None
+    said = _said(values)
+    return None if said is None else " ".join(said.split())
+
+
+def _is_of_one_recording(record: dict[str, Any], is_alone: bool) -> bool:
+    if record.keys() & _OF_A_SEGMENT:
+        return True
+    if any(names_words(plain(key)) and key not in _WORDS_KEYS + _PARTS_KEYS for key in record):
+        return False  # references or predictions, which a table has
+    if not is_alone:
+        return not has_role(record, "audio", "id", "name") and bool(record.keys() & _OF_A_PART)
+    if has_role(record, "audio", "id"):
+        return any(isinstance(record.get(key), list) for key in _PARTS_KEYS)
+    rows = rows_within(record)
+    return not rows or any(rows is record.get(key) for key in ("segments", "chunks"))
+
+
+def _said(node: Any, depth: int = 0) -> str | None:
+    """Engines nest their words differently, but under few names."""
+    if isinstance(node, list) and depth < _DEEPEST:
+        parts = [said for item in node if (said := _said(item, depth + 1)) is not None]
+        return " ".join(parts) if parts or not node else None
+    if not isinstance(node, dict):
+        return None
+    for key in _WORDS_KEYS:
+        if isinstance(node.get(key), str):
+            return node[key]
+    for key in _PARTS_KEYS:
+        inner = node.get(key)
+        if key in _BEST_FIRST and isinstance(inner, list):
+            inner = inner[:1]
+        if depth < _DEEPEST and (said := _said(inner, depth + 1)) is not None:
+            return said
+    return None
 
 
 def _listing(folder: Path) -> list[Path]:
@@ -128,9 +238,18 @@ def _read(file: Path) -> tuple[str, str | None]:
     text = read_text(file, SCRIPT)
     if file.suffix.lower() in TIMED_SUFFIXES or subtitle_format(text):
         return subtitle_words(file, text), text
+    if (words := engine_words(file, text, own=True)) is not None:
+        return words, None
     if (labels := _timed_labels(text)) is not None:
-        return " ".join(word for label in labels for word in label.split()), None
+        spoken = [label for label in labels if label.strip().lower() not in _PAUSE_LABELS]
+        return " ".join(word for label in spoken for word in label.split()), None
+    text = without_printed_times(text)
     return " ".join(text.split()), text
+
+
+def without_printed_times(text: str) -> str:
+    """As Whisper prints each segment: `[00:00.000 --> 00:02.000] go left`."""
+    return _PRINTED_TIMES.sub("", text) if _PRINTED_TIMES.match(text.lstrip()) else text
 
 
 def _timed_labels(text: str) -> list[str] | None:

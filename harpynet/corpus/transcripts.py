@@ -9,20 +9,38 @@ from pathlib import Path
 from typing import TypeVar
 
 from harpynet.corpus import formats
+from harpynet.corpus.columns import Table, says_hypothesis
 from harpynet.corpus.entries import by_id, trn_markup
 from harpynet.corpus.ids import plain_id, some_of
 from harpynet.corpus.kaldi import read_speakers
-from harpynet.corpus.manifests import parse_manifest
-from harpynet.corpus.markup import Text, has_alternatives, joined, word_part
-from harpynet.corpus.sets import read_set
+from harpynet.corpus.manifests import (
+    Selection,
+    read_table,
+    tell_column,
+    unclear_hypotheses,
+    utterances_of,
+    with_row_numbers,
+    words_column,
+)
+from harpynet.corpus.markup import Text, every_word, has_alternatives, joined, word_part
+from harpynet.corpus.parquet import COLUMNAR_SUFFIXES
+from harpynet.corpus.sets import check_no_table, read_selection, read_set, selected_rows, table_in
 from harpynet.corpus.stm import parse_stm, words_by_segment
-from harpynet.corpus.text_files import subtitle_words, words_in
+from harpynet.corpus.tables import is_json
+from harpynet.corpus.text_files import (
+    engine_words,
+    recording_name,
+    subtitle_words,
+    without_printed_times,
+    words_in,
+)
 from harpynet.corpus.tracks import words_by_utterance
 from harpynet.corpus.utterance import Utterance
 from harpynet.corpus.whole_recordings import by_recording
 from harpynet.errors import InputError, OptionError
 from harpynet.files import PathLike, read_text, reading
 from harpynet.text.subtitles import subtitle_format
+from harpynet.text.words import split_words
 
 logger = logging.getLogger(__name__)
 
@@ -59,21 +77,24 @@ class Transcripts:
 
 @dataclass
 class _Source:
-    """Besides the named formats there are "set", and "document": the words of one recording."""
+    """Besides the named formats there are "set", "table", and "document": one recording's words."""
 
     path: Path
     text: str = ""
     format: str | None = None
     read: Transcripts | None = None
     utterances: list[Utterance] = field(default_factory=list)  # of a data set or an stm file
+    table: Table | None = None
+    columns: Sequence[str | None] = ()  # those of the table that may hold its words
+    is_named: bool = False  # its column or its format, by the user
 
     @cached_property
     def segments(self) -> list[Utterance]:
         """Its utterances, if they are parts of recordings."""
         path, utterances = self.path, self.utterances
-        if self.format in ("json", "csv"):
+        if self.table:
             with contextlib.suppress(InputError):  # it names no audio
-                utterances = parse_manifest(path, self.text)
+                utterances = utterances_of(self.table, self.columns[0])
         elif path.name == "text" and all(
             path.with_name(name).is_file() for name in ("segments", "wav.scp")
         ):
@@ -87,23 +108,48 @@ def read_transcripts(
     format: str | None = None,
     hypothesis_format: str | None = None,
     common_ids: bool = False,
+    split: str | None = None,
+    reference_column: str | None = None,
+    hypothesis_columns: Sequence[str] = (),
 ) -> list[Transcripts]:
     """The reference and then each file of hypotheses, under the reference's spelling of the ids.
 
     `format` is one of TRANSCRIPT_FORMATS, for the reference, and `hypothesis_format` for the
     others. Where none is named, a file that could be read in two ways is an InputError. With
     `common_ids`, only the ids that every file has are kept.
+
+    With no `hypotheses`, the reference is a table that holds them too. Each of the
+    `hypothesis_columns` of each table is a system of its own.
     """
-    sources = [_open(Path(reference), format)]
-    sources += [_open(Path(path), hypothesis_format) for path in hypotheses]
+    side = Selection(split, reference_column, to_score=True)
+    other = Selection(split, hypotheses=True, to_score=True)
+    sides = [other._replace(column=name) for name in hypothesis_columns] or [other]
+    if hypotheses:
+        sources = [_open(Path(reference), format, side)]
+        sources += [_open(Path(p), hypothesis_format, one) for p in hypotheses for one in sides]
+    else:
+        sources = _both_sides(Path(reference), side, hypothesis_columns)
     _settle_documents(sources)
     _settle_formats(sources)
     if any(source.format in _WITHOUT_IDS for source in sources):
-        return _paired_by_position(sources)
+        files = _paired_by_position(sources)
+    else:
+        files = _paired_by_id(sources, common_ids)
+    for source, heard in zip(sources[1:], files[1:], strict=True):
+        if heard.texts and all(text == files[0].texts[key] for key, text in heard.texts.items()):
+            logger.warning(
+                "%s: is the reference, letter for letter; check that it holds the hypotheses",
+                source.path,
+            )
+    return files
+
+
+def _paired_by_id(sources: Sequence[_Source], common_ids: bool) -> list[Transcripts]:
     first, *others = sources
     if not _parsed(first).texts and not _parsed(first).slots:
-        raise InputError(f"{reference}: holds no transcripts; check the path")
+        raise InputError(f"{first.path}: holds no transcripts; check the path")
     for source in others:
+        _settle_column(source, first)
         source.read = _hypotheses(source, first)
     if any(_is_cut_otherwise(source, first) for source in others):
         _join_segments(sources)
@@ -112,31 +158,119 @@ def read_transcripts(
     return _in_common([wanted, *heard]) if common_ids else [wanted, *heard]
 
 
-def _open(path: Path, format: str | None) -> _Source:
+def _open(path: Path, format: str | None, wanted: Selection) -> _Source:
     if format not in (None, *formats.TRANSCRIPT_FORMATS):
         choices = ", ".join(formats.TRANSCRIPT_FORMATS)
         raise OptionError(f"there is no transcript format {format!r}; choose from {choices}")
-    path = Path("/dev/stdin") if path == Path("-") else path
+    path = _path_of(path)
     with reading(path):
         if path.is_dir() or path.suffix.lower() in (".scp", ".fileids"):
-            utterances = read_set(path, to_score=True)
+            utterances = read_selection(path, wanted)
             return _Source(path, "", "set", Transcripts.of(utterances), utterances)
+    named = [wanted.column] if wanted.column else []
+    if named or path.suffix.lower() in COLUMNAR_SUFFIXES:
+        return _from_table(read_table([path], named), wanted)
+    source = _open_text(path, format)
+    if source.format in ("json", "csv"):
+        return _from_table(read_table([path], text=source.text), wanted)
+    check_no_table(path, wanted)
+    return source
+
+
+def _path_of(path: Path) -> Path:
+    return Path("/dev/stdin") if path == Path("-") else path
+
+
+def _open_text(path: Path, format: str | None) -> _Source:
     if path.suffix.lower() == ".textgrid":
         return _Source(path, words_in(path), "document")
-    text = read_text(path)
-    if format is None or (format in _WITHOUT_IDS and subtitle_format(text)):
+    text, is_named = read_text(path), bool(format)
+    if (words := engine_words(path, text, own=format == "whole")) is not None:
+        return _Source(path, words, "document")
+    if (words := without_printed_times(text)) != text:
+        return _Source(path, words, "document")
+    if format is None or (format in _WITHOUT_IDS and (subtitle_format(text) or is_json(text))):
         format = formats.evident_format(path, text)
     if format in formats.SUBTITLES:
         return _Source(path, subtitle_words(path, text), "document")
     if format == "stm":
         utterances = parse_stm(path, text)
         return _Source(path, text, format, Transcripts.of(utterances), utterances)
-    return _Source(path, text, format)
+    return _Source(path, text, format, is_named=is_named)
+
+
+def _from_table(table: Table, wanted: Selection) -> _Source:
+    table = selected_rows(table, wanted)
+    columns: Sequence[str | None]
+    if wanted.hypotheses and not wanted.column:  # `_settle_column` chooses among them
+        columns = table.hypothesis_columns() or [None]
+    else:
+        columns = [words_column(table, wanted)]
+    return _Source(
+        table.path, "", "table", table=table, columns=columns, is_named=bool(wanted.column)
+    )
+
+
+def _both_sides(path: Path, wanted: Selection, named: Sequence[str]) -> list[_Source]:
+    """The references of one table, and then each column of its hypotheses."""
+    path, headings = _path_of(path), [*filter(None, [wanted.column]), *named]
+    table = with_row_numbers(table_in(path, wanted, headings))
+    said = [table.named(wanted.column)] if wanted.column else []
+    heard = [table.named(name) for name in named] or table.hypothesis_columns(besides=said)
+    if not named and heard[1:]:
+        raise unclear_hypotheses(table, heard)
+    reference = said[0] if said else table.reference_column(besides=heard)
+    if not heard or not reference or reference in heard:
+        raise InputError(
+            f"{path}: has no two columns for references and hypotheses among {table.listed()}; "
+            "name them with --ref-column and --hyp-column, or give a second file"
+        )
+    if not (said and named):
+        columns = table.listed(heard), table.listed([reference])
+        logger.info("%s: scoring %s against the references in %s", path, *columns)
+    return [
+        _Source(path, "", "table", table=table, columns=[column], is_named=True)
+        for column in (reference, *heard)
+    ]
+
+
+def _settle_column(source: _Source, reference: _Source) -> None:
+    """A column that repeats the references does not hold the hypotheses, if another might."""
+    if not (table := source.table) or source.is_named or not source.columns[0]:
+        return
+    said = {plain_id(key): text for key, text in _parsed(reference).texts.items()}
+
+    def is_copy(column: str) -> bool:
+        heard = _read_column(table, column).texts
+        pairs = [(said[plain_id(k)], text) for k, text in heard.items() if plain_id(k) in said]
+        return bool(pairs) and all(_plain_words(a) == _plain_words(b) for a, b in pairs)
+
+    columns = [column for column in source.columns if column]
+    if not says_hypothesis(columns[0]):
+        columns += [c for c in table.spare if c not in table.word_columns and table.has_phrases(c)]
+    others = [column for column in columns if not is_copy(column)] if columns[1:] else columns
+    if not others or columns[0] in others:
+        others = [column for column in source.columns if column]
+    if others[1:] or others[0] not in table.word_columns:
+        raise unclear_hypotheses(table, columns if others[0] != columns[0] else others)
+    tell_column(table, others[0], hypotheses=True)
+    if others[0] != source.columns[0]:
+        source.columns, source.read = others, None
+
+
+def _plain_words(text: Text) -> list[str]:
+    return split_words(every_word(text))
+
+
+def _read_column(table: Table, column: str | None) -> Transcripts:
+    return Transcripts.of(utterances_of(table, column, needs_audio=False))
 
 
 def _settle_documents(sources: Sequence[_Source]) -> None:
     """Beside subtitles, or the segments of one recording, a text with no ids is one transcript."""
-    names = {plain_id(source.path.stem) for source in sources if source.format == "document"}
+    names = {
+        plain_id(recording_name(source.path)) for source in sources if source.format == "document"
+    }
     recordings = {plain_id(u.recording or u.id) for s in sources for u in s.utterances}
     if not names and (len(recordings) != 1 or not any(s.format == "stm" for s in sources)):
         return
@@ -179,9 +313,9 @@ def _parsed(source: _Source) -> Transcripts:
         return source.read
     path = source.path
     if source.format == "document":
-        source.read = Transcripts.from_texts({path.stem: source.text})
-    elif source.format in ("json", "csv"):
-        source.read = Transcripts.of(parse_manifest(path, source.text, needs_audio=False))
+        source.read = Transcripts.from_texts({recording_name(path): source.text})
+    elif source.table:
+        source.read = _read_column(source.table, source.columns[0])
     else:
         entries = formats.entries_of(path, source.text, str(source.format))
         remedy = f", or pass --format if the file is not in {source.format} form"
@@ -202,6 +336,8 @@ def _hypotheses(source: _Source, reference: _Source) -> Transcripts:
         entries = share(formats.ctm_words(source.path, source.text), segments)
         source.read = Transcripts.from_texts({entry.id: entry.value for entry in entries})
     read = _parsed(source)
+    if source.table and source.table.reference_column(besides=[str(source.columns[0])]):
+        return replace(read, slots={})  # they came with the references
     # Parentheses make a hypothesis's word optional only where other markup is in use.
     if source.format == "ctm" and is_marked:
         words = {key: str(text).split() for key, text in read.texts.items()}
@@ -295,6 +431,11 @@ def _in_common(files: Sequence[Transcripts]) -> list[Transcripts]:
 def _paired_by_position(sources: Sequence[_Source]) -> list[Transcripts]:
     """Ids are line numbers. An empty line is an empty transcript, unless it is empty in all."""
     columns = []
+    if formats.is_wrapped([source.text for source in sources]) and not any(
+        s.is_named for s in sources
+    ):
+        logger.info("one file has a single line, so each is scored as one transcript")
+        sources = [replace(s, format="whole") if s.format == "lines" else s for s in sources]
     for source in sources:
         if source.format not in _WITHOUT_IDS:
             raise InputError(f"{source.path}: has ids, and the other file has none; use ids in all")

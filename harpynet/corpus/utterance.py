@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import BinaryIO
 
 from harpynet.corpus.markup import Marked, Text
+from harpynet.corpus.parquet import AudioCell, open_cell
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Utterance:
     slots: Mapping[str, str] | None = field(default=None, hash=False)
     problem: str | None = None  # why this entry alone cannot be decoded
     offset: int | None = None  # where its matrix begins, if `path` is a Kaldi archive
+    cell: AudioCell | None = None  # where its audio lies, if `path` is a Parquet or Arrow file
     recording: str | None = None  # the id of the recording that it is a part of, if it is one
     channel_name: str | None = None  # what NIST's files call its channel, such as "A"
     marked: Marked | None = None  # the text in NIST's markup, if it came from a file in that
@@ -32,3 +35,12 @@ class Utterance:
     def reference(self) -> Text:
         """What a hypothesis is scored against."""
         return (self.text or "") if self.marked is None else self.marked
+
+    def audio(self) -> str | BinaryIO:
+        """What to open for its sound."""
+        return open_cell(self.path, self.cell) if self.cell else self.path
+
+    @property
+    def voice(self) -> str:
+        """Its speaker. Where that is unknown, each recording is taken to have its own."""
+        return self.speaker or (self.id if self.cell else self.path)

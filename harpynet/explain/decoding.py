@@ -87,7 +87,7 @@ def read_segments(recognizer: Recognizer, utterance: Utterance) -> SegmentedAudi
     if utterance.offset is not None:
         raise OptionError(f"{utterance.path}: is an archive; give a data set of the audio itself")
     stretch = utterance.channel, utterance.start, utterance.end
-    with open_audio(utterance.path, recognizer.model.front_end, None, *stretch) as recording:
+    with open_audio(utterance.audio(), recognizer.model.front_end, None, *stretch) as recording:
         parts = list(recognizer.segments(recording))
         return SegmentedAudio(parts, recording.duration, tuple(recording.warnings))
 

@@ -255,7 +255,7 @@ def stems_beside(utterances: Sequence[Utterance]) -> Stems:
     for one, name in zip(utterances, names, strict=True):
         path = Path(one.path)
         if os.path.isfile(path):  # noqa: PTH113 - Path raises if it may not look
-            is_part = one.recording or one.offset is not None
+            is_part = one.recording or one.cell or one.offset is not None
             paths[one.id] = path.with_name(name + path.suffix) if is_part else path
         elif not one.problem and (one.path == "-" or os.path.exists(path)):  # noqa: PTH110
             raise OptionError(f"{one.path}: is no file, so nothing lies beside it; give -o")

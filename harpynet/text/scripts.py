@@ -11,8 +11,18 @@ _UNSPACED = (
     "\uff66-\uff9f"  # half-width kana
 )
 _UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
+_UNIT = re.compile(f"[{_UNSPACED}]|[^{_UNSPACED}]+")
 
 
 def is_unspaced(text: str) -> bool:
     """Whether any of the text is in such a script."""
     return bool(_UNSPACED_CHARACTER.search(text))
+
+
+def by_character(words: list[str]) -> list[str]:
+    """The words, with each character of such a script as a word of its own.
+
+    >>> by_character(["我用python写", "code"])
+    ['我', '用', 'python', '写', 'code']
+    """
+    return [unit for word in words for unit in _UNIT.findall(word)]

@@ -22,9 +22,12 @@ class Measures(NamedTuple):
     slots: SlotScore | None  # if it has slots
 
 
-def read_test_set(path: str) -> list[Utterance]:
+def read_test_set(
+    path: str, split: str | None = None, column: str | None = None
+) -> list[Utterance]:
     """The utterances that have a reference."""
-    utterances = [u for u in read_set(path) if u.text is not None or u.slots is not None]
+    listed = read_set(path, split, column=column)
+    utterances = [u for u in listed if u.text is not None or u.slots is not None]
     if not utterances:
         raise InputError(f"{path}: has no transcripts or slots; `transcribe` needs none")
     return utterances

@@ -8,6 +8,7 @@ from pathlib import Path
 from harpynet.corpus.markup import Text
 from harpynet.errors import InputError, OptionError
 from harpynet.files import PathLike
+from harpynet.text.scripts import by_character, is_unspaced
 from harpynet.wer.alignment import Alignment, align_words
 from harpynet.wer.capitals import caseless_words, spelled_like
 from harpynet.wer.english import english_words
@@ -17,10 +18,27 @@ from harpynet.wer.networks import WordNetwork, align_networks
 Split = Callable[[str], list[str]]
 Phrase = tuple[str, ...]
 
+# How transcribers note what is no word: [door closes], <unk>, {NOISE} and ++UM++.
+_NOTE = re.compile(r"\[[^\[\]]{1,40}\]|<[^\s<>]{1,40}>|\{[^\s{}]{1,40}\}|\+\+\w{1,40}\+\+")
+
+
+def _spoken_words(text: str) -> list[str]:
+    if "[" in text or "<" in text or "{" in text or "+" in text:  # far quicker than the search
+        text = _NOTE.sub(" ", text)
+    return caseless_words(text)
+
+
+def _or_characters(split: Split) -> Split:
+    """Where a script has no spaces, nothing says where its words end, so its characters count."""
+    return lambda text: (
+        split(text) if text.isascii() or not is_unspaced(text) else by_character(split(text))
+    )
+
+
 NORMALISERS: dict[str, Split] = {
-    "default": caseless_words,
-    "english": english_words,
-    "none": str.split,
+    "default": _or_characters(_spoken_words),
+    "english": _or_characters(english_words),
+    "none": _or_characters(str.split),
 }
 _MARK = re.compile(r"[\[<{(%+*]")  # how [noise], <unk> and %hesitation begin
 

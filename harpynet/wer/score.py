@@ -82,6 +82,20 @@ class Score:
         return self.counts.wer
 
     @cached_property
+    def by_character(self) -> bool:
+        """Whether the references have a script without spaces, whose characters count as words."""
+        texts = ("".join(one.reference) for one in self.alignments.values())
+        return any(not text.isascii() and is_unspaced(text) for text in texts)
+
+    @cached_property
+    def unit(self) -> str:
+        """What most of the things counted are."""
+        if not self.by_character:
+            return "word"
+        n_characters = sum(sum(map(is_unspaced, a.reference)) for a in self.alignments.values())
+        return "character" if 2 * n_characters > self.counts.words else "word"
+
+    @cached_property
     def cer(self) -> float:
         """The character error rate, counting one space between words in scripts that have one."""
         errors = characters = 0
@@ -125,6 +139,7 @@ class Score:
         record = {
             **self.counts.to_dict(),
             "cer": self.cer,
+            "by_character": self.by_character,
             "wer_interval": self.interval and list(self.interval),
             "missing": list(self.missing),
             "speakers": {name: counts.to_dict() for name, counts in self.by_speaker.items()},

@@ -40,10 +40,14 @@ def csv_table(systems: Sequence[System]) -> str:
     writer = csv.DictWriter(text, _columns(rows), lineterminator="\n")
     writer.writeheader()
     for row in rows:
-        # A spreadsheet would run a name that starts like a formula.
-        row["system"] = re.sub(r"^(?=\s*[-=+@])", "'", row["system"])
+        row["system"] = as_cell(row["system"])
         writer.writerow({k: round(v, 6) if isinstance(v, float) else v for k, v in row.items()})
     return text.getvalue()
+
+
+def as_cell(text: str) -> str:
+    """A spreadsheet would run a text that starts like a formula."""
+    return re.sub(r"^(?=\s*[-=+@])", "'", text)
 
 
 def text_table(systems: Sequence[System]) -> str:

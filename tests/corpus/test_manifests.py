@@ -1,4 +1,9 @@
+import json
+import logging
+
+import numpy as np
 import pytest
+import soundfile
 from text_files import write_files
 
 from harpynet.corpus.sets import read_set
@@ -20,6 +25,7 @@ def read(tmp_path):
         ';a.wav;yes, "please";0:01.5;\n;b.wav;=no',
         'Start time\ttext\taudio\n1.5\t"yes, ""please"""\ta.wav\n\t=no\tb.wav\n',
         '"path", "text", "start"\r"a.wav", "yes, ""please""", 1.5\rpath,text,start\rb.wav, =no\r',
+        ',path,text,start\n0,a.wav,"yes, ""please""",1.5\n1,b.wav,=no,\n',
         'wav|text|offset\na.wav|yes, "please"|1.5\nb.wav|=no|\n',
         '{"audio_filepath": "a.wav", "text": "yes, \\"please\\"", "offset": 1.5}\r\n\r\n'
         '{"Path": "b.wav", "Text": "=no", "duration": 2.0}',
@@ -93,7 +99,99 @@ def test_what_could_be_misread_is_refused(read, text, message):
         read(text)
 
 
-def test_ignored_columns_that_matter_are_reported(read, caplog):
-    read("path,text,transcript,start_ms\na.wav,x,y,1500\n")
-    assert "'transcript'" in caplog.text
-    assert "'start_ms'" in caplog.text
+def test_the_choice_among_columns_of_words_is_told(read, caplog):
+    caplog.set_level(logging.INFO)
+    assert read("path,text,transcript\na.wav,x,y\n")[0].text == "x"
+    assert "from 'text', not from 'transcript'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [
+        ("text,pred_text", "go left now"),
+        ("prediction,sentence", "go right now"),
+        ("text,Ground Truth", "go right now"),
+        ("text,label", "go left now"),
+        ("asr_output,human_transcript", "go right now"),
+    ],
+)
+def test_a_set_takes_the_references_and_not_an_engines_words(read, header, expected):
+    assert read(f"path,{header}\na.wav,go left now,go right now\n")[0].text == expected
+
+
+def test_joined_manifests_may_head_their_words_differently(read):
+    rows = '{"path": "a.wav", "text": "x"}\n{"path": "b.wav", "sentence": "y"}\n'
+    assert [one.text for one in read(rows, "m.jsonl")] == ["x", "y"]
+
+
+@pytest.fixture
+def talk(tmp_path):
+    """Four seconds at 8 kHz."""
+    soundfile.write(tmp_path / "talk.wav", np.zeros(32000), 8000)
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "second"),
+    [
+        ("begin_time,end_time", "0,1.5", "2,3.5"),
+        ("Segment Start,Segment End", "0,1.5", "2,3.5"),
+        ("start_ts,end_ts", "0,1.5", "2,3.5"),
+        ("startSec,dur", "0,1.5", "2,1.5"),
+        ("onset,offset", "0,1.5", "2,3.5"),
+        ("from,to", "0:00,0:01.5", "0:02,0:03.5"),
+        ("tmin,tmax", "0,1.5", "2,3.5"),
+        ("Start (ms),End (ms)", "0,1500", "2000,3500"),
+        ("offset_ms,duration_ms", "0,1500", "2000,1500"),
+        ("start_sample,end_sample", "0,12000", "16000,28000"),
+        ("start,stop,duration", "0,12000,1.5", "16000,28000,1.5"),
+        ("start,end,duration", "0,1500,1.5", "2000,3500,1.5"),
+        ("wav_opts", "start:0 stop:12000", "start:16000 stop:28000"),
+    ],
+)
+def test_times_under_other_headings_and_in_other_units(read, talk, caplog, header, first, second):
+    utterances = read(f"path,text,{header}\ntalk.wav,a,{first}\ntalk.wav,b,{second}\n")
+    assert [(one.start, one.end) for one in utterances] == [(0, 1.5), (2, 3.5)]
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("header", ["t0,t1", "start_frame,end_frame", "start_cs,end"])
+def test_segments_with_times_that_are_not_understood_are_refused(read, header):
+    with pytest.raises(InputError, match=f"not clear which parts '{header.split(',')[0]}'"):
+        read(f"path,{header}\ntalk.wav,0,150\ntalk.wav,200,350\n")
+
+
+def test_other_columns_that_may_be_times_are_reported(read, caplog):
+    read("path,debut,fin\ntalk.wav,0,1.5\ntalk.wav,2,3.5\n")
+    read("path,start_frame\ntalk.wav,200\n")
+    assert "ignored 'debut', 'fin'" in caplog.text
+    assert "ignored 'start_frame'" in caplog.text
+
+
+def test_the_callers_of_a_call_are_no_times(read, caplog):
+    (call,) = read("path,from,to\ncall.wav,5550100,5550199\n")
+    assert (call.start, call.end, caplog.text) == (0, None, "")
+
+
+def test_a_clip_that_keeps_its_times_in_the_long_recording_is_used_whole(read, talk):
+    (clip,) = read("path,begin_time,end_time\ntalk.wav,2,6\n")
+    (part,) = read("path,begin_time,end_time\ntalk.wav,2,3\n")
+    assert [(clip.start, clip.end), (part.start, part.end)] == [(0, None), (2, 3)]
+
+
+def test_speechbrain(read, talk, tmp_path):
+    rows = {
+        "u1": {"wav": "{data_root}/talk.wav", "length": 4.0, "words": "GO", "spk_id": "s"},
+        "u2": {"wav": {"file": "talk.wav", "start": 8000, "stop": 16000}, "words": "ON"},
+    }
+    from_json = read(json.dumps(rows, indent=2), "test.json")
+    assert from_json == read(json.dumps(rows), "test.json")
+    from_csv = read(
+        "ID,duration,wav,start,stop,spk_id,wrd\n"
+        "u1,4.0,$data_root/talk.wav,-1,-1,s,GO\nu2,1.0,$data_root/talk.wav,8000,16000,,ON\n"
+    )
+    path = str(tmp_path / "talk.wav")
+    for utterances in from_json, from_csv:
+        assert [(u.id, u.path, u.text, u.speaker, u.start, u.end) for u in utterances] == [
+            ("u1", path, "GO", "s", 0, None),
+            ("u2", path, "ON", None, 1, 2),
+        ]

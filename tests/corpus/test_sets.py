@@ -128,7 +128,10 @@ def test_text_beside_audio(tmp_path, caplog):
         ({"wav.scp": "a a.wav\na b.wav\n"}, "wav.scp:2: the id 'a' is repeated"),
         ({"wav.scp": "a a.wav\n", "slots.json": "[1]"}, "one JSON object"),
         ({"wav.scp": "a a.wav\n", "slots.json": '{"a": {},\n'}, "slots.json:2: not valid JSON"),
-        ({"dev.tsv": "", "test.tsv": "", "clips/a.mp3": ""}, "several data sets.*dev.tsv"),
+        (
+            {"dev.tsv": "", "test.tsv": "", "clips/a.mp3": ""},
+            "several data sets or splits: 'dev', ",
+        ),
         ({"t.fileids": "a\nb\n", "t.transcription": "x (b)\ny (a)\n"}, "same order"),
         ({"t.fileids": "a\nb\n", "t.transcription": "x (a)\n"}, "1 transcripts for the 2"),
     ],

@@ -71,7 +71,7 @@ def test_ids_are_known_by_their_shape_or_by_counting(read, ids):
     assert tuple(read(lines, lines)[0]) == ids
 
 
-@pytest.mark.parametrize("lines", ["21 guns\n", "7 apples\n12 pears\n", "1 4 7\n2 5 5\n"])
+@pytest.mark.parametrize("lines", ["7 apples\n12 pears\n", "1 4 7\n2 5 5\n"])
 def test_a_leading_number_is_not_silently_dropped(read, lines):
     with pytest.raises(InputError, match="could be an id or a word"):
         read(lines, lines)

@@ -69,7 +69,7 @@ def _figure(found: Finding, beam: float) -> Markup | None:
     utterance, (start, end) = found.utterance, found.window
     try:
         with open_recording(
-            utterance.path, RATE, channel=utterance.channel, start=start, end=end
+            utterance.audio(), RATE, channel=utterance.channel, start=start, end=end
         ) as recording:
             samples = recording.read()
     except InputError as error:

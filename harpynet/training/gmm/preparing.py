@@ -92,14 +92,14 @@ def _take(utterance: Utterance, speed: float, script: Script, front_end: FrontEn
 
     def opened() -> Recording:
         stretch = utterance.channel, utterance.start, utterance.end
-        return open_audio(utterance.path, front_end, None, *stretch)
+        return open_audio(utterance.audio(), front_end, None, *stretch)
 
     with opened() as recording:
         if speed != 1:
             recording = _at_speed(recording, speed, LONGEST_TAKE * front_end.hop_length)
         parts = _speech(recording, front_end)
     # Another speed makes another voice, and its failures are not the utterance's.
-    speaker = f"{speed} {utterance.speaker or utterance.path}"
+    speaker = f"{speed} {utterance.voice}"
     return Take(utterance.id if speed == 1 else "", speaker, words, parts)
 
 

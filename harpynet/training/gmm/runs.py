@@ -131,6 +131,6 @@ def _usual_rate(utterances: Sequence[Utterance]) -> int:
     """The wide band, unless most of a sample of the recordings lack it."""
     rates = collections.Counter({16000: 0})
     for utterance in utterances[:: 1 + len(utterances) // 20]:
-        with contextlib.suppress(InputError), open_recording(utterance.path, 16000) as recording:
+        with contextlib.suppress(InputError), open_recording(utterance.audio(), 16000) as recording:
             rates[16000 if recording.source_rate >= 16000 else 8000] += 1
     return rates.most_common(1)[0][0]

@@ -85,7 +85,7 @@ def _read(utterance: Utterance) -> Example:
     if utterance.problem:
         raise InputError(utterance.problem)
     samples = read_audio(
-        utterance.path,
+        utterance.audio(),
         SAMPLE_RATE,
         channel=utterance.channel,
         start=utterance.start,
@@ -93,7 +93,7 @@ def _read(utterance: Utterance) -> Example:
     )
     if len(samples) < SAMPLE_RATE // 10:
         raise InputError("it is too short to hold a word; check the recording")
-    return Example(utterance.id, utterance.speaker or utterance.path, as_int16(samples))
+    return Example(utterance.id, utterance.voice, as_int16(samples))
 
 
 def _aligned(
