@@ -13,7 +13,7 @@ import numpy as np
 
 from harpynet.arrays import UInt8Array
 from harpynet.errors import InputError
-from harpynet.files import PathLike, reading, written_whole
+from harpynet.files import ARRAYS, PathLike, check_size, reading, written_whole
 
 Arrays = dict[str, np.ndarray]
 
@@ -28,16 +28,24 @@ def write_arrays(path: PathLike, arrays: Mapping[str, np.ndarray], compress: boo
 def read_arrays(path: PathLike) -> Arrays:
     with reading(path), Path(path).open("rb") as file:
         try:
-            return _checked_arrays(file)
+            return _checked_arrays(file, path)
+        except InputError:
+            raise
         except Exception:  # damaged bytes make zipfile and numpy raise errors of every kind
             raise InputError(
                 f"{path}: is damaged, or was not written by harpynet; make it again"
             ) from None
 
 
-def _checked_arrays(file: BinaryIO) -> Arrays:
+def _checked_arrays(file: BinaryIO, path: PathLike) -> Arrays:
     arrays = {}
     with zipfile.ZipFile(file) as archive:
+        members = archive.infolist()
+        # zipfile holds a member to the size that it claims, but only with these two methods.
+        if {one.compress_type for one in members} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+            raise zipfile.BadZipFile
+        unpacked = sum(one.file_size for one in members)
+        check_size(path, ARRAYS, unpacked, os.fstat(file.fileno()).st_size)
         for name in archive.namelist():
             with archive.open(name) as member:
                 array = np.lib.format.read_array(member, allow_pickle=False)

@@ -37,6 +37,7 @@ SCRIPT = Limits("a recording's text", 50 * MB, 5 * MB)
 LEXICON = Limits("a lexicon", 200 * MB, 10_000)
 TEXT = Limits("a text file", 1000 * MB, 100 * MB)
 NGRAM = Limits("an n-gram model", 20_000 * MB, MB)
+ARRAYS = Limits("a model or a network", 20_000 * MB, 0)  # it has no lines
 
 # Text packs to between a third and a twentieth. What packs far better is made to fill memory.
 MAX_PACKING, ANY_PACKING_UP_TO = 100, 20 * MB
@@ -45,8 +46,8 @@ UNICODE = ("ascii", "utf_8", "utf_16", "utf_32")  # the last two only with a byt
 ENCODINGS = (*UNICODE, "cp1252")  # any more, and short texts in Windows-1252 are taken for those
 _MAX_CHAOS = 0.75  # charset-normalizer's measure of how unlike writing a reading is
 
-# Those that are not white space. A terminal's codes for colour go whole.
-CONTROLS = re.compile(r"\x1b\[[0-9;]*m|[\0-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
+# Those that are not white space. A terminal's escape codes go whole.
+CONTROLS = re.compile(r"[\0-\x08\x0e-\x1b\x7f-\x84\x86-\x9f](?:(?<=\x1b)\[[0-9;?]*[A-Za-z])?")
 
 _BLOCK_BYTES = 2**19
 _PACKED = re.compile(
@@ -163,23 +164,15 @@ def decode_text(
 @contextmanager
 def opened_unpacked(path: PathLike, limits: Limits) -> Iterator[io.BufferedReader]:
     """The bytes of a file, whether plain or compressed, whatever its name."""
-
-    def check(size: int, is_packed: bool = True) -> None:
-        if size > limits.size:
-            raise InputError(
-                f"{path}: is larger than the limit of {_amount(limits.size)} for {limits.kind}; "
-                "check that it is the right file"
-            )
-        if is_packed and size > max(MAX_PACKING * stored.count, ANY_PACKING_UP_TO):
-            raise InputError(
-                f"{path}: unpacks to more than the limit of {MAX_PACKING} times its size; "
-                "if it is sound, unpack it first"
-            )
-
     with reading(path), Path(path).open("rb") as file:
         stored = _Counted(file)
+
+        def check(size: int) -> None:
+            check_size(path, limits, size, stored.count)
+
         if not (packed := _PACKED.match(file.peek())):
-            check(size := os.fstat(file.fileno()).st_size, is_packed=False)
+            size = os.fstat(file.fileno()).st_size
+            check_size(path, limits, size, size)
             yield file if size else io.BufferedReader(_Counted(stored, check))  # a pipe has no size
             return
         if (method := packed.lastgroup) not in _UNPACKERS:
@@ -189,6 +182,19 @@ def opened_unpacked(path: PathLike, limits: Limits) -> Iterator[io.BufferedReade
                 yield io.BufferedReader(_Counted(unpacked, check))
         except (EOFError, OSError, zlib.error, lzma.LZMAError):
             raise InputError(f"{path}: is a damaged or cut {method} file; copy it again") from None
+
+
+def check_size(path: PathLike, limits: Limits, unpacked: int, stored: int) -> None:
+    if unpacked > limits.size:
+        raise InputError(
+            f"{path}: is larger than the limit of {_amount(limits.size)} for {limits.kind}; "
+            "check that it is the right file"
+        )
+    if unpacked > max(MAX_PACKING * stored, ANY_PACKING_UP_TO):
+        raise InputError(
+            f"{path}: unpacks to more than the limit of {MAX_PACKING} times its size; "
+            "if it is sound, unpack it first"
+        )
 
 
 class _Counted(io.RawIOBase):

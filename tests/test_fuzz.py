@@ -209,10 +209,10 @@ def test_damaged_text_loads_or_gets_one_line(tmp_path, name):
     [
         ("a.TextGrid", "", "1", "x", "not a whole TextGrid"),
         ("a.srt", "0:01 --> 0:0", "1", "x", "not a cue's times"),
-        ("a.dict", "go ", "1 ", "", "has no phones"),
-        ("phrases.txt", "go ", "1,", " | x", "grammar syntax"),
-        ("hotwords.txt", "a:", "1", "x, b", "several hotwords"),
-        ("keywords.txt", "a", " ", "| b", "grammar syntax"),
+        ("a.dict", "go ", "1 ", "", "limit of 10,000 bytes"),
+        ("phrases.txt", "go ", "1,", " | x", "limit of 100,000 characters"),
+        ("hotwords.txt", "a:", "1", "x, b", "limit of 10,000 bytes"),
+        ("keywords.txt", "a", " ", "| b", "limit of 10,000 bytes"),
         ("map.txt", "a", "-", "b,c,d", "one pair on a line"),
     ],
 )

@@ -21,11 +21,14 @@ from harpynet.network.sources import listed
 from harpynet.results import Result
 from harpynet.settings import Settings
 from harpynet.text.script import read_script
+from harpynet.text.subtitles import as_subrip
 from harpynet.threads import ordered_map
 
 SHORT = 60.0  # seconds of sound
 SUSPECT = 1.5  # gaps' costs by which a stretch of it must fit poorly, for gaps to be sought
 FEW_WORDS = 2 * REACH  # one zone can hold them, so they need no anchors
+# Characters of text: a long novel for any recording, and then 600 times what a second can hold.
+ANY_TEXT, TEXT_PER_SECOND = 1_000_000, 10_000
 
 Progress = Callable[[float], object]
 
@@ -40,9 +43,17 @@ class Transcript:
     pronouncer: Pronouncer
     settings: Settings
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "text", as_subrip(self.text))
+
     def align(
         self, frames: Frames, duration: float, progress: Progress | None = None, jobs: int = 1
     ) -> Result:
+        if len(self.text) > (most := ANY_TEXT + round(TEXT_PER_SECOND * duration)):
+            raise InputError(
+                f"the text passes the limit of {most:,} characters for {duration:.0f} s of audio; "
+                "give only the part that is read"
+            )
         timer, progress = self.timer(frames), progress or _ignore
         report = Report(self.text, timer.text, frames, duration)
         if not frames.parts:

@@ -64,7 +64,7 @@ def command(
 ) -> None:
     """Find when each word and phone of a known text is said.
 
-    Give AUDIO and a TEXTFILE (plain text, a script, SRT or WebVTT), or a data SET with transcripts.
+    Give AUDIO and a TEXTFILE (plain text, a script or subtitles), or a data SET with transcripts.
     The text may lack some of the speech, and hold passages that nobody says. Without -f or a suffix
     that names a format, the times are printed as ctm; json and textgrid have phones too.
 

@@ -10,7 +10,7 @@ import click
 
 from harpynet.bundled import bundled_ngram_path
 from harpynet.cli.options import OutputPath
-from harpynet.errors import OptionError
+from harpynet.errors import OptionError, shortened
 from harpynet.language.ngram.arpa import write_arpa
 from harpynet.language.ngram.kneser_ney import build_ngram
 from harpynet.language.ngram.mixing import DEFAULT_WEIGHT, mix_ngrams
@@ -103,7 +103,7 @@ def measure(lm: str, texts: tuple[Path, ...], as_json: bool) -> None:
     click.echo(f"words       {result.words:,}")
     click.echo(f"unknown     {result.unknown:,} ({result.unknown / result.words:.1%})")
     for word, count in itertools.islice(result.unknown_words.items(), _UNKNOWN_WORDS_SHOWN):
-        click.echo(f"{count:>13,} {word}")
+        click.echo(f"{count:>13,} {shortened(word)}")
     if (more := len(result.unknown_words) - _UNKNOWN_WORDS_SHOWN) > 0:
         click.echo(f"            and {more:,} more, which --json lists")
     if result.impossible:

@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from harpynet.errors import HarpynetError, OptionError
+from harpynet.errors import HarpynetError, OptionError, shortened
 
 # Summaries stand here so that --help imports no command, and a command imports no other.
 COMMANDS = {
@@ -73,7 +73,7 @@ class _Messages(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         kind = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
-        click.echo(f"harpynet: {kind}{record.getMessage()}", err=True)
+        click.echo(f"harpynet: {kind}{shortened(record.getMessage())}", err=True)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -61,7 +61,7 @@ def evident_format(path: Path, text: str) -> str | None:
     if suffix in (".ctm", ".stm", ".srt", ".vtt"):
         return suffix[1:]
     if subtitles := subtitle_format(text):
-        return subtitles
+        return "vtt" if subtitles == "vtt" else "srt"  # other subtitles are read as SubRip
     if is_json(text) or suffix in JSON_SUFFIXES:
         return "json"
     if suffix == ".csv" or find_header(text, least_columns=2) or is_fleurs(text):

@@ -34,7 +34,16 @@ def ids_for_paths(paths: Sequence[str]) -> list[str]:
             if len(set(names.values())) == len(group):
                 break
         ids.update(names)
-    return [ids[file] for file in files]
+    return [_writable(ids[file]) for file in files]
+
+
+def _writable(name: str) -> str:
+    """A byte of a file's name that is not UTF-8 is written as %E9, which every format can hold.
+
+    Python makes it a lone surrogate, which older results have spelled out.
+    """
+    spelled = name.encode(errors="backslashreplace").decode()
+    return re.sub(r"\\udc([89a-f][\da-f])", lambda byte: f"%{byte[1].upper()}", spelled)
 
 
 def segment_id(recording: str, start: float, end: float) -> str:
@@ -69,7 +78,7 @@ def escape_id(utterance_id: str, also: str = "") -> str:
 
 def plain_id(utterance_id: str) -> str:
     """One spelling for an id, whether or not it was escaped or had its accents decomposed."""
-    return unicodedata.normalize("NFC", unquote(utterance_id))
+    return unicodedata.normalize("NFC", _writable(unquote(utterance_id, errors="surrogateescape")))
 
 
 def some_of(names: Iterable[str], shown: int = 3, show: Callable[[str], str] = repr) -> str:

@@ -23,7 +23,7 @@ from harpynet.text.asides import rolled_over, without_evident_asides
 from harpynet.text.subtitles import read_cues, subtitle_format
 
 PLAIN_SUFFIXES = (".txt", ".lab")  # in order of preference
-TIMED_SUFFIXES = (".textgrid", ".srt", ".vtt")
+TIMED_SUFFIXES = (".textgrid", ".srt", ".vtt", ".ass", ".ssa")
 TEXT_SUFFIXES = PLAIN_SUFFIXES + TIMED_SUFFIXES
 ENGINE_SUFFIXES = (".json", ".jsonl", ".tsv", ".csv")
 

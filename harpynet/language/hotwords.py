@@ -13,6 +13,7 @@ from typing import Any
 from harpynet.errors import InputError, OptionError
 from harpynet.files import LIST, PathLike, read_text
 from harpynet.results import Alternative, Result
+from harpynet.text.typed_lists import without_titles
 from harpynet.text.words import split_words
 
 MAX_HOTWORDS = 20_000
@@ -23,7 +24,7 @@ GivenHotwords = Iterable[str | os.PathLike[str]] | PathLike
 _COMMENT = re.compile(r"#(\s|#|$)")
 _LIST_MARK = re.compile(r"^\d+[.)]\s+")
 _WEIGHT = re.compile(r"(?<=\D)(:\s*+[-+]?(\d*+\.)?\d++|\s[-+]?\d*+\.\d++\s*+/|/[\d.e+-]+/)$")
-_SEPARATOR = re.compile(r"\t|[;|]|(?<!\d),|,(?!\d)|^\{|^\[\s*[\"']")
+_SEPARATOR = re.compile(r"\t|[;|，、；]|(?<!\d),|,(?!\d)|^\{|^\[\s*[\"']")
 _AROUND = ' \t,;:"“”'
 _OPENING_MARKS, _CLOSING_MARKS = '"“(¿¡', '.,;:!?"”)'
 _CAMEL_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]|\d+")
@@ -127,11 +128,9 @@ def checked_hotwords(given: Any) -> tuple[str, ...]:
 
 
 def _from_file(path: PathLike) -> list[str]:
-    phrases = [
-        _from_line(line, f"{path}:{number}")
-        for number, line in enumerate(map(str.strip, read_text(path, LIST).split("\n")), 1)
-        if line and not _COMMENT.match(line)
-    ]
+    lines = enumerate(map(str.strip, read_text(path, LIST).split("\n")), 1)
+    typed = {number: line for number, line in lines if line and not _COMMENT.match(line)}
+    phrases = [_from_line(line, f"{path}:{n}") for n, line in without_titles(typed, path).items()]
     if not any(phrases):
         logger.warning("%s: holds no hotwords", path)
     return phrases

@@ -25,7 +25,7 @@ _MISTAKES = [
     (re.compile(r"/\s*[-+]?[\d.]+e[-+]?\d|/[\d.]+/", re.I), "has a threshold that is not last, or"
      " not between slashes; write one phrase on each line"),
     (re.compile(r"[|<>=\[\]{}]"), "holds grammar syntax; write each phrase out in full"),
-    (re.compile(r"\t|;|,[^\s\d]|\D,\d|\s[\d.]+e-\d+$"), "seems to hold columns or several "
+    (re.compile(r"\t|;|,.*,|,[^\s\d]|\D,\d|\s[\d.]+e-\d+$"), "seems to hold columns or several "
      "phrases; give one phrase at a time"),
 ]  # fmt: skip
 
@@ -61,7 +61,7 @@ def _typed(name: str, phrase: object) -> str:
 def _read(path: PathLike) -> Iterator[str]:
     text = read_text(path, LIST)
     stripped = (_COMMENT.sub("", line.strip()).strip() for line in text.split("\n"))
-    lines = bare_entries({number: line for number, line in enumerate(stripped, 1) if line})
+    lines = bare_entries({number: line for number, line in enumerate(stripped, 1) if line}, path)
     if not lines:
         raise InputError(f"{path}: holds no phrase; write one on each line")
     if any(map(_THRESHOLD.search, lines.values())):

@@ -10,7 +10,7 @@ from harpynet.acoustic.units import Units
 from harpynet.archive import Arrays, pack_strings, unpack_strings
 from harpynet.bundled import BUNDLED_MODEL, bundled_ngram_path
 from harpynet.cache import cached_arrays, fingerprint
-from harpynet.errors import InputError, OptionError
+from harpynet.errors import InputError, OptionError, shortened
 from harpynet.files import PathLike
 from harpynet.language.automaton import WordAutomaton
 from harpynet.language.grammar.grammar import Grammar
@@ -152,4 +152,4 @@ def pronounced_network(
 
 def listed(words: tuple[str, ...]) -> str:
     rest = f" and {len(words) - _LISTED:,} more" if len(words) > _LISTED else ""
-    return ", ".join(map(repr, words[:_LISTED])) + rest
+    return ", ".join(shortened(repr(word)) for word in words[:_LISTED]) + rest

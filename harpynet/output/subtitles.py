@@ -3,6 +3,7 @@
 import html
 import re
 
+from harpynet.files import CONTROLS
 from harpynet.output.cues import Cue, cues_of
 from harpynet.output.layout import Layout
 from harpynet.output.retiming import retimed
@@ -40,7 +41,7 @@ def _timed_afresh(result: Result, document: str, point: str) -> str:
     for old, new in zip(cues, retimed(cues, result), strict=True):
         parts += [document[done : old.times_span[0]], _span(new, point)]
         done = old.times_span[1]
-    return re.sub(r"<[\d:]+:\d\d\.\d+>", "", "".join(parts) + document[done:])
+    return CONTROLS.sub("", re.sub(r"<[\d:]+:\d\d\.\d+>", "", "".join(parts) + document[done:]))
 
 
 def _span(cue: Cue, point: str) -> str:

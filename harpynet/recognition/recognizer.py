@@ -14,6 +14,7 @@ from harpynet.audio.channels import channels_of
 from harpynet.audio.recording import Recording
 from harpynet.bundled import BUNDLED_MODEL
 from harpynet.cache import fingerprint
+from harpynet.corpus.ids import ids_for_paths
 from harpynet.dialogue import Crosstalk, dialogue
 from harpynet.errors import InputError, OptionError
 from harpynet.features.segmenting import Audio, open_audio, segments
@@ -328,7 +329,7 @@ def _labelled(result: Result, audio: Audio, warnings: Sequence[str]) -> Result:
     path = os.fspath(audio) if isinstance(audio, str | os.PathLike) else None
     return dataclasses.replace(
         result,
-        id=Path(path).stem if path else "",
+        id=ids_for_paths([str(path)])[0] if path else "",
         path=path,
         warnings=(*warnings, *result.warnings),
     )

@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from harpynet.files import CONTROLS
 from harpynet.text.asides import Aside, asides, rolled_over
 from harpynet.text.subtitles import ENTITY, MARKUP, read_cues, subtitle_format
 from harpynet.text.words import fold, word_spans
@@ -28,6 +29,7 @@ class Token(NamedTuple):
 def read_script(text: str, is_entry: Callable[[str], bool] = lambda word: False) -> list[Token]:
     """A mark for which `is_entry` is true, such as "{BR}" in a lexicon, is a word."""
     shown, repeats = _shown(text)
+    shown = CONTROLS.sub(lambda control: _hidden("", control), shown)
     tokens: list[Token] = []
     done = 0
     for start, end, _ in sorted([*repeats, *asides(shown)], key=lambda a: (a.start, -a.end)):

@@ -1,17 +1,20 @@
-"""Reads the cues of SubRip and WebVTT subtitles, and where each stands in its file.
+"""Reads the cues of subtitles, and where each stands in its file.
 
-pysubs2 converts the times. The cues are found here, since it keeps no places, and takes WebVTT's
-notes and cue names for words of the cue before.
+pysubs2 reads SubStation (ASS) and the rarer formats, which then become SubRip. The cues of SubRip
+and WebVTT are found here, since `align` writes those files back with new times. pysubs2 keeps no
+places, passes over a cue with faulty times, and takes WebVTT's notes for words of the cue before.
 """
 
 import html
 import re
+import warnings
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from harpynet.errors import InputError
+from harpynet.files import CONTROLS
 
-SubtitleFormat = Literal["srt", "vtt"]
+SubtitleFormat = Literal["srt", "vtt", "other"]
 
 # Tags such as <i>, <v Anna> and <00:01.500>, and SubStation's {\an8}. A ruby's <rt> is a gloss.
 MARKUP = re.compile(
@@ -33,6 +36,19 @@ _TIMING = re.compile(
 _SUBRIP_START = re.compile(rf"(?:.*\n){{0,3}}-?{_TIME}{_ARROW}-?{_TIME}")
 _OTHER_BLOCK = re.compile(rf"\n(?:{_GAP}\n(?:NOTE|STYLE|REGION)|\ufeff?WEBVTT)(?!\S)")
 
+# How each begins, by pysubs2's name for it. Its own guess takes prose for some of them.
+_OTHER_FORMATS = {
+    "ssa": re.compile(r"(?is)\[Script Info\].*\[V4 Styles\]"),
+    "ass": re.compile(r"(?im)(?:;.*\n)*+\[(?:Script Info|V4\+ Styles|Events)\]\s*$"),
+    "ttml": re.compile(r"(?s)<(?=[?!t]).*http://www\.w3\.org/ns/ttml"),
+    "sami": re.compile(r"(?i)<SAMI>"),
+    "microdvd": re.compile(r"\{\d+\}\{\d+\}"),
+    "srt": re.compile(rf"{_WHOLE_TIME},{_WHOLE_TIME}\s"),  # YouTube's SBV
+}
+_DRAWING = re.compile(r"\\p[1-9]")
+_LONGEST_CUE = 10_000  # characters; pysubs2's time grows with the square of a cue's braces
+_FRAME_RATE = 25  # MicroDVD counts frames. Its old times give only the order and rough lengths.
+
 
 class Cue(NamedTuple):
     start: float  # seconds
@@ -44,14 +60,54 @@ class Cue(NamedTuple):
 
 def subtitle_format(text: str) -> SubtitleFormat | None:
     """Told by how the text begins, whatever its file is called."""
-    head = text[:2000].lstrip("\ufeff").lstrip()
+    if _other_format(text):
+        return "other"
+    head = _head(text)
     if re.match(r"WEBVTT(?!\S)", head):
         return "vtt"
     return "srt" if _SUBRIP_START.match(re.sub(r"\n\s*+", "\n", head)) else None
 
 
+def _head(text: str) -> str:
+    return text[:2000].lstrip("\ufeff").lstrip()
+
+
+def _other_format(text: str) -> str | None:
+    head = _head(text)
+    return next((name for name, start in _OTHER_FORMATS.items() if start.match(head)), None)
+
+
+def as_subrip(text: str, source: Path | str = "the subtitles") -> str:
+    """Subtitles that are neither SubRip nor WebVTT, as SubRip. Any other text stays as it is."""
+    if not (format := _other_format(text)):
+        return text
+    import pysubs2  # most commands read no subtitles
+    from pysubs2.formats.subrip import SubripFormat
+
+    with warnings.catch_warnings(action="ignore"):  # of styles, which are not used
+        try:
+            events = pysubs2.SSAFile.from_string(text.lstrip("\ufeff \n"), format, _FRAME_RATE)
+        except Exception as error:  # its readers raise errors of every kind
+            raise InputError(
+                f"{source}: cannot be read as subtitles ({error!s:.80}); save it as SRT"
+            ) from None
+        shown = [one for one in events if not one.is_comment and not _DRAWING.search(one.text)]
+        if any(len(one.text) > _LONGEST_CUE for one in shown):
+            raise InputError(f"{source}: a cue passes the limit of {_LONGEST_CUE:,} characters")
+        # Typesetters lay copies of a line over each other, and group lines by their style.
+        cues = dict.fromkeys((one.start, one.end, one.plaintext.strip()) for one in sorted(shown))
+        clock = SubripFormat.ms_to_timestamp
+        blocks = [
+            f"{clock(start)} --> {clock(end)}\n{lines}" for start, end, lines in cues if lines
+        ]
+    if not blocks:
+        raise InputError(f"{source}: has no cue with words; check it, or save it as SRT")
+    return "".join(f"{number}\n{block}\n\n" for number, block in enumerate(blocks, 1))
+
+
 def read_cues(text: str, source: Path | str = "the subtitles") -> list[Cue]:
-    """In the order of the file. `source` names it in an error."""
+    """In the order of the file, and with places in `as_subrip(text)`. `source` is for errors."""
+    text = as_subrip(text, source)
     is_webvtt, cues = subtitle_format(text) == "vtt", []
     timings = list(_TIMING.finditer(text))
     for timing, following in zip(timings, [*timings[1:], None], strict=False):
@@ -63,7 +119,7 @@ def read_cues(text: str, source: Path | str = "the subtitles") -> list[Cue]:
         first = timing.end() + len(lines) - len(lines.lstrip())
         plain = MARKUP.sub(lambda tag: " " * tag[0].startswith("\\"), lines)
         plain = ENTITY.sub(lambda entity: html.unescape(entity[0]), plain)
-        plain = "\n".join(filter(None, map(str.strip, plain.splitlines())))
+        plain = "\n".join(filter(None, map(str.strip, CONTROLS.sub("", plain).splitlines())))
         start, end, times_span = _times(timing, source)
         cues.append(Cue(start, end, plain, (first, first + len(lines.strip())), times_span))
     return cues

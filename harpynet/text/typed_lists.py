@@ -1,9 +1,19 @@
-"""What people put around the entries of a list, and do not mean as a part of them."""
+"""What people put around the entries of a list, and do not mean as a part of them.
 
+The keys of `lines` are their numbers in the file.
+"""
+
+import logging
 import re
 from collections.abc import Mapping
 
+from harpynet.errors import InputError
+from harpynet.files import PathLike
+
 _MARK = re.compile(r"(\d++[.)]|\(\d++\)|\[\d++\]|[-*•–])\s++")
+_HEADER = r"(phrase|sentence|utterance|keyword|hotword|value)s?|commands|names|words|terms"
+_CELL = re.compile(r'"((?:[^"]|"")++)"')
+_SEPARATOR = re.compile(r"[,;]\s|[，、；]")
 
 
 def without_marks(lines: Mapping[int, str]) -> dict[int, str]:
@@ -13,9 +23,44 @@ def without_marks(lines: Mapping[int, str]) -> dict[int, str]:
     return dict(lines)
 
 
-def bare_entries(lines: Mapping[int, str]) -> dict[int, str]:
-    """Also without a title such as "Rooms:" on the first line. The keys are lines' numbers."""
-    entries = dict(lines)
-    if len(entries) > 1 and entries[first := min(entries)].endswith(":"):
-        del entries[first]
-    return without_marks(entries)
+def without_titles(lines: Mapping[int, str], path: PathLike, name: str = "") -> dict[int, str]:
+    """Without titles such as "Rooms:", or a column's header such as "Phrase" or the list's name."""
+    entries = {number: line for number, line in lines.items() if not line.endswith(":")}
+    header = f"{_HEADER}|name|{re.escape(name)}s?" if name else _HEADER
+    if len(entries) > 1 and re.fullmatch(header, entries[first := min(entries)], re.IGNORECASE):
+        logging.getLogger(__name__).info(
+            "%s:%d: %r is taken for a header; if it is not, move it down",
+            *(path, first, entries.pop(first)),
+        )
+    return entries or dict(lines)
+
+
+def bare_entries(
+    lines: Mapping[int, str], path: PathLike, name: str = "", commas: int = 2
+) -> dict[int, str]:
+    """Without titles, marks, closing commas, or the quotes that a spreadsheet adds.
+
+    A title or a sentence may have commas. But where the only line has one, or half of the lines
+    have `commas` of them, they may as well separate entries, and that is an error.
+    """
+    cells = {number: cell for number, line in lines.items() if (cell := line.strip(",; \t"))}
+    entries = without_marks(without_titles(cells, path, name))
+    least = commas if len(entries) > 1 else 1
+    run_on = [number for number, line in entries.items() if _separators(line) >= least]
+    if run_on and 2 * len(run_on) >= len(entries):
+        raise InputError(
+            f"{path}:{run_on[0]}: {entries[run_on[0]][:40]!r} may be several entries; "
+            "write one on each line, or put double quotes around one that has commas"
+        )
+    return {number: _unquoted(line) for number, line in entries.items()}
+
+
+def _separators(line: str) -> int:
+    if _CELL.fullmatch(line):
+        return 0
+    count = len(_SEPARATOR.findall(re.split(r":\S", line)[0]))  # not those of a substitution
+    return 0 if count == 1 and line.endswith((".", "?", "!", "。")) else count
+
+
+def _unquoted(line: str) -> str:
+    return cell[1].replace('""', '"') if (cell := _CELL.fullmatch(line)) else line

@@ -47,7 +47,7 @@ def test_the_report(score):
     )
     assert "WER          60.00%" in run.stdout
     assert "1  to -> two" in run.stdout
-    assert "s2?[2J" in run.stdout
+    assert "s2" in run.stdout and "[2J" not in run.stdout
     assert "no hypothesis for 'u2'" in run.stderr
 
 

@@ -115,3 +115,67 @@ def test_an_endless_entity_stays_text():
 def test_broken_times_are_named(times):
     with pytest.raises(InputError, match=rf"film\.srt:6: '{times[:10]}.*is not a cue's times"):
         read_cues(f"1\n00:00:01,000 --> 00:00:02,000\na\n\n2\n{times}", "film.srt")
+
+
+SUBSTATION = r"""[Script Info]
+Title: My film
+ScriptType: v4.00+
+
+[V4+ Styles]
+Format: Name, Fontname, Fontsize
+Style: Default,Arial,20
+
+[Events]
+Format: Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text
+Dialogue: 0,0:00:03.00,0:00:04.00,Default,,0,0,0,,this\hafternoon.
+Comment: 0,0:00:01.00,0:00:02.00,Default,,0,0,0,,check this line
+Dialogue: 0,0:00:01.00,0:00:02.00,Sign,,0,0,0,,{\p1}m 0 0 l 100 0{\p0}
+Dialogue: 0,0:00:01.00,0:00:02.00,Default,Anna,0,0,0,,{\i1}We are{a note} going,\Nto the market
+Dialogue: 1,0:00:01.00,0:00:02.00,Default,Anna,0,0,0,,{\bord2}We are going,\Nto the market
+"""
+TTML = """<?xml version="1.0"?>
+<tt xmlns="http://www.w3.org/ns/ttml"><body><div>
+<p begin="00:00:01.000" end="00:00:02.000">We are going,<br/>to the market</p>
+<p begin="00:00:03.000" end="00:00:04.000">this afternoon.</p>
+</div></body></tt>"""
+SAMI = """<SAMI><BODY>
+<SYNC Start=1000><P>We are going,<br>to the market
+<SYNC Start=3000><P>this afternoon.
+</BODY></SAMI>"""
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        SUBSTATION,
+        "\ufeff" + SUBSTATION.replace("\n", "\r\n"),
+        SUBSTATION.replace("V4+", "V4")
+        .replace(": 0,", ": Marked=0,")
+        .replace(": 1,", ": Marked=0,"),
+        SUBSTATION[SUBSTATION.index("[Events]") :],
+        TTML,
+        SAMI,
+        "{25}{50}We are going,|to the market\n{75}{100}{y:i}this afternoon.\n",
+        "0:00:01.000,0:00:02.000\nWe are going,\nto the market\n\n"
+        "0:00:03.000,0:00:04.000\nthis afternoon.\n",
+    ],
+    ids=["ass", "windows", "ssa", "events", "ttml", "sami", "microdvd", "sbv"],
+)
+def test_other_formats_give_their_cues_words_in_order(saved):
+    assert subtitle_format(saved) == "other"
+    cues = [(cue.start, cue.text) for cue in read_cues(saved)]
+    assert cues == [(1, "We are going,\nto the market"), (3, "this afternoon.")]
+
+
+@pytest.mark.parametrize(
+    ("saved", "message"),
+    [
+        (SUBSTATION.replace("0:00:03.00", "soon"), "cannot be read as subtitles .*soon"),
+        (SUBSTATION[: SUBSTATION.index("Dialogue")], "has no cue with words"),
+        (SUBSTATION.replace("this", "{" * 20_000, 1), "a cue passes the limit"),
+    ],
+    ids=["time", "empty", "long"],
+)
+def test_faults_in_other_formats_are_named(saved, message):
+    with pytest.raises(InputError, match=f"film.ass: {message}"):
+        read_cues(saved, "film.ass")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from harpynet.errors import InputError, OptionError
+from harpynet.errors import InputError, OptionError, shortened
 from harpynet.language.grammar.determinising import determinise
 from harpynet.language.grammar.graph import FINAL, FREE_WORDS, TaggedGraph
 from harpynet.language.grammar.lists import CheckedLists, GivenLists, Lists, checked_lists
@@ -43,7 +43,7 @@ class Mismatch:
         wanted = " or ".join(filter(None, [", ".join(options[:-1]), options[-1]]))
         place = f'after "{" ".join(self.matched)}"' if self.matched else "at the start"
         found = f'found "{self.rest[0]}"' if self.rest else "the text ends"
-        return f"{place}, expected {wanted}, but {found}"
+        return shortened(f"{place}, expected {wanted}, but {found}")
 
 
 class Grammar:

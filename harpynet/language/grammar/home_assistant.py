@@ -15,6 +15,12 @@ OPENING = re.compile(
     re.MULTILINE,
 )
 
+# YAML 1.1 reads on, 10:30 and 007 as True, 630 and 7. Here only JSON's spellings have types.
+_TYPED = re.compile(r"(?i)true|false|null|~|[-+]?(0|[1-9]\d*)?(\.\d+)?")
+_SPOKEN_KEYS = ("sentences", "values", "in", "skip_words", "required_keywords")
+_FLAG_KEYS = ("wildcard", "digits", "words", "slot", "ignore_whitespace", "filter_with_regex")
+_GUESSED_TAG = re.compile(r"tag:yaml\.org,2002:(bool|int|float|null|timestamp|value)")
+
 
 def read_home_assistant(text: str, path: str, lists: Lists) -> TaggedGraph:
     from hassil import Intents  # slow to import, and most grammars do without
@@ -37,7 +43,7 @@ def read_home_assistant(text: str, path: str, lists: Lists) -> TaggedGraph:
     except RecursionError:
         cause = "a rule or a list uses itself; write it out"
     except (TypeError, ValueError, AttributeError, AssertionError, OverflowError) as error:
-        cause = f"{error!s:.120}; check its layout, and quote words such as on, off and 5"
+        cause = f"{error!s:.120}; check its layout"
     raise InputError(f"{path}: is not as hassil reads it: {' '.join(cause.split())}")
 
 
@@ -64,7 +70,20 @@ def _parse_yaml(text: str, path: str) -> Any:
                     problem = f"the key {key.value[:40]!r} is repeated; join the two"
                     raise InputError(f"{path}:{key.start_mark.line + 1}: {problem}")
                 seen.add(key.value)
+            for key, value in node.value:
+                keep_as_typed([key], is_spoken=True)
+                if key.value == "expansion_rules" and isinstance(value, yaml.MappingNode):
+                    keep_as_typed([rule for _, rule in value.value], is_spoken=True)
+                elif key.value not in _FLAG_KEYS:
+                    is_list = isinstance(value, yaml.SequenceNode)
+                    keep_as_typed(value.value if is_list else [value], key.value in _SPOKEN_KEYS)
             return node
+
+    def keep_as_typed(nodes: list[Any], is_spoken: bool) -> None:
+        for node in nodes:
+            is_guessed = isinstance(node, yaml.ScalarNode) and _GUESSED_TAG.fullmatch(node.tag)
+            if is_guessed and node.value and (is_spoken or not _TYPED.fullmatch(node.value)):
+                node.tag = Loader.DEFAULT_SCALAR_TAG
 
     try:
         return yaml.load(text, Loader)

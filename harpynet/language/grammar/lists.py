@@ -40,11 +40,10 @@ class ValueList:
     source: str = field(compare=False, repr=False)  # its file, or what to call it
 
     @classmethod
-    def from_file(cls, path: PathLike) -> "ValueList":
+    def from_file(cls, path: PathLike, name: str = "") -> "ValueList":
         lines = dict(enumerate(map(str.strip, read_text(path, LIST).split("\n")), 1))
-        values = bare_entries(
-            {n: line for n, line in lines.items() if line and not _COMMENT.match(line)}
-        )
+        typed = {n: line for n, line in lines.items() if line and not _COMMENT.match(line)}
+        values = bare_entries(typed, path, name, commas=1)
         if not values:
             logger.warning("%s: holds no values", path)
         return cls(tuple(values.get(number, "") for number in lines), str(path))
@@ -90,7 +89,7 @@ def checked_lists(lists: Any) -> CheckedLists:
         if not isinstance(name, str):
             raise OptionError("lists must give each name its values, as in {'room': ['hall']}")
         if isinstance(values, str | os.PathLike):
-            values = ValueList.from_file(values)
+            values = ValueList.from_file(values, name.removeprefix("$"))
         elif not isinstance(values, ValueList):
             is_plain = isinstance(values, Iterable) and not isinstance(values, Mapping)
             lines: list[Any] = list(values) if is_plain else [None]

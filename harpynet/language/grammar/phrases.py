@@ -25,10 +25,14 @@ from harpynet.language.grammar.rules import (
     one_of,
 )
 from harpynet.language.grammar.written import written_words
-from harpynet.text.typed_lists import without_marks
+from harpynet.text.typed_lists import bare_entries, without_marks
 
-_COMMENT = re.compile(r"^(#(?!\d)|//|;;;).*|(\s\s#|\t#|\s#\s|\s//).*")
-_DOUBTFUL_COMMENT = re.compile(r"#[^\W\d]| # |\s+#\d")
+MAX_LINE = 100_000  # characters
+
+# The sign of "lamp #2" or "lamp # 2" begins no comment.
+_COMMENT = re.compile(r"^(#(?!\d)|//|;;;).*|((\s\s#|\t#|\s#\s)(?!\s*+\d++(?![.)]))|\s//).*")
+_DOUBTFUL_COMMENT = re.compile(r"#[^\W\d]| # ")
+_SPACED_NUMBER = re.compile(r"(?<!\S)#\s++(?=\d)")
 _SENTENCE_MARK = re.compile(r"</?s>", re.IGNORECASE)
 _OPTIONAL = re.compile(r"(?<!\w)(?P<stem>\w++)[(\[](?P<ending>e?s)[)\]]|\[(?P<words>[^\[\]]*+)\]")
 _RANGE_OR_LIST = re.compile(
@@ -77,7 +81,7 @@ _ODDITIES = [
 ]
 _NOTICES = [
     (
-        re.compile(r"^\[[^\[\]]*+\]$|:$"),
+        re.compile(r"^\[[^\[\]]*+\]$"),
         "is taken for a phrase; if it is a heading, begin it with '# '",
     ),
     (
@@ -93,14 +97,19 @@ def read_phrases(text: str, path: str, lists: Lists) -> TaggedGraph:
     check_size(text, path)
     lines, cut_short = {}, {}
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if len(line) > MAX_LINE:
+            raise InputError(
+                f"{path}:{number}: passes the limit of {MAX_LINE:,} characters in a phrase; "
+                "write one phrase on each line"
+            )
         if comment := _COMMENT.search(line):
             if _DOUBTFUL_COMMENT.match(comment[0]):
                 cut_short[number] = line
             line = line[: comment.start()]
-        if content := _SENTENCE_MARK.sub(" ", line).strip():
+        if content := _SENTENCE_MARK.sub(" ", _SPACED_NUMBER.sub("#", line)).strip():
             lines[number] = content
-    lines = without_marks(lines)
-    refuse_other_formats(text, lines, path)
+    refuse_other_formats(text, without_marks(lines), path)
+    lines = bare_entries(lines, path)
     _check_lines(lines, path)
     if cut_short:
         cause = "has a '#' that is taken for a comment; drop it, or give '# …' a line of its own"

@@ -2,7 +2,6 @@
 
 import array
 import itertools
-import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -28,28 +27,57 @@ _SENTENCE_END = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_UTTERANCE_ID = re.compile(r"^\s*([\w-]*\d[\w-]*)\s|\(([\w-]*\d[\w-]*)\)\s*$")
-_LINES_SAMPLED = 20
+_LEADING_ID = re.compile(r"\s*+((?=[\w-]*\d)[\w-]++)(?:\s|\||$)")  # as in Kaldi's text
+_CLOSING_ID = re.compile(r"\(((?=[\w-]*\d)[\w-]++)\)\s*+$")  # as in a trn file
+_AMOUNT = re.compile(r"(?!0)\d+(st|nd|rd|th)?")
+_LINES_SAMPLED = 1000
+_WIDEST_PAGE, _FULL_LINE = 120, 40  # characters
 
 
 def read_lines(paths: Iterable[PathLike]) -> Iterator[str]:
     """The lines of text files, each of which must hold a word."""
     for path in paths:
-        lines = read_text(path).split("\n")
+        lines = _unwrapped(_without_ids(read_text(path).split("\n")))
         if next(split_sentences(lines), None) is None:
             raise InputError(f"{path}: holds no words; give text with one sentence on each line")
-        if _has_utterance_ids(lines):
-            logging.getLogger(__name__).warning(
-                "%s: its lines seem to carry ids, which count as words; remove them if so", path
-            )
         yield from lines
 
 
-def _has_utterance_ids(lines: list[str]) -> bool:
+def _without_ids(lines: list[str]) -> list[str]:
     """Transcript files, the likeliest text at hand, have a different id on every line."""
     sample = list(itertools.islice(filter(str.strip, lines), _LINES_SAMPLED))
-    matches = [_UTTERANCE_ID.search(f"{line[:100]} {line[-100:]}") for line in sample]
-    return len({match[0] for match in matches if match}) == len(sample) > 2
+    for find in _LEADING_ID.match, _CLOSING_ID.search:
+        ids = [found[1] for line in sample if (found := find(line))]
+        if len(set(ids)) == len(sample) > 1 and _are_ids(ids):
+            return [line.replace(at[0], " ", 1) if (at := find(line)) else line for line in lines]
+    return lines
+
+
+def _are_ids(tokens: list[str]) -> bool:
+    """Addresses and products have digits too. But they do not count up, nor have one shape."""
+    if all(map(_AMOUNT.fullmatch, tokens)):
+        return tokens == [str(number) for number in range(1, len(tokens) + 1)]
+    shapes = {re.sub(r"\d+", "0", token) for token in tokens}
+    return len(shapes) == 1 or all(re.search("[-_]", token) or len(token) > 7 for token in tokens)
+
+
+def _unwrapped(lines: list[str]) -> list[str]:
+    """Prose that was wrapped to fit a page has its paragraphs joined again.
+
+    It shows by its sentences, which end inside lines, while its lines end inside sentences.
+    """
+    sample = list(itertools.islice(filter(str.strip, lines), _LINES_SAMPLED))
+    if max(map(len, sample), default=0) > _WIDEST_PAGE:
+        return lines
+    inner_ends = sum(bool(re.search(r"\w\w[.!?]\W? +\W?[A-ZÀ-ÞА-Я]", line)) for line in sample)
+    cut = sum(
+        len(line) >= _FULL_LINE and line.rstrip()[-1] not in ".!?" and below.lstrip()[0].islower()
+        for line, below in itertools.pairwise(sample)
+    )
+    if 10 * inner_ends < len(sample) or 3 * cut < len(sample):
+        return lines
+    ended = (line + (" " if len(line) >= _FULL_LINE else "\n") for line in lines)
+    return "".join(ended).split("\n")
 
 
 def split_sentences(lines: Iterable[str]) -> Iterator[list[str]]:

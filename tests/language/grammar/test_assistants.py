@@ -171,8 +171,8 @@ def test_home_assistants_own_sentences_agree_with_hassil():
         ('{"language": "en", "intents": {"A": {"data": []}, "A": {}}}', "the key 'A' is repeated"),
         (SMALL + "lists: {room: {values: hall}}", "the values of 'room' must be a list"),
         (SMALL + "        lists: {room: {values: hall}}", "the values of 'room' must be a list"),
-        (SMALL + "x: !!bool maybe", "not sound YAML"),
-        (SMALL + "x: !!timestamp soon", "not sound YAML"),
+        (SMALL + "wildcard: !!bool maybe", "not sound YAML"),
+        (SMALL + "wildcard: !!timestamp soon", "not sound YAML"),
         (SMALL + "x: !!int ''", "not sound YAML"),
         (SMALL.replace("go", "(a|b)" * 12 + "c" * 10_000), "passes the limit"),
         ("[A]\n" + "(0..10000) " * 300, "passes the limit"),
@@ -184,3 +184,29 @@ def test_home_assistants_own_sentences_agree_with_hassil():
 def test_mistakes_are_named(text, message):
     with pytest.raises(InputError, match=message):
         Grammar.from_text(text).accepts("yes")
+
+
+def test_unquoted_yaml_is_read_as_it_is_typed():
+    grammar = Grammar.from_text("""
+language: en
+expansion_rules:
+  agreed: yes
+intents:
+  Set:
+    data:
+      - sentences:
+          - no
+          - <agreed> {state} at {time}
+        slots: {code: 007, day: 2027-01-01, count: 3, loud: true}
+lists:
+  state:
+    values: [on, {in: off, out: off}, 5]
+  time:
+    values:
+      - 10:30
+""")
+    fixed = {"code": "007", "day": "2027-01-01", "count": 3, "loud": True}
+    assert grammar.match("no").values == fixed
+    for state in "on", "off", "5":
+        said = grammar.match(f"yes {state} at ten thirty")
+        assert said.values == fixed | {"state": state, "time": "10:30"}

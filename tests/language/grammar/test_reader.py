@@ -47,7 +47,7 @@ def test_phrases_stay_whole(from_text, text):
 
 @pytest.mark.parametrize(
     "text",
-    ["plan B\nvitamin D", "turn it on\nturn it up", "call B B C", "yes, please", "pay 1,000"],
+    ["plan B\nvitamin D", "turn it on\nturn it up", "call B B C", "yes, please.", "pay 1,000"],
 )
 def test_phrases_that_resemble_other_formats(from_text, text):
     assert from_text(text).accepts(text.split("\n")[0])
@@ -60,7 +60,7 @@ def test_phrases_that_resemble_other_formats(from_text, text):
         (";;; mine\nHELLO  HH AH0 L OW1\nA  AH0\nWORLD(2)  W ER1 L D\n", "give it as --lexicon"),
         ("hello 1.0 hh ah l ow\nworld 0.5 w er l d\n", "give it as --lexicon"),
         ("hello h ə l oʊ\nship ʃ ɪ p\n", "give it as --lexicon"),
-        ("grammar g;\npublic <a> = yes | no;\n", ":1: .* must begin with '#JSGF V1.0;'"),
+        ("grammar g;\npublic <a> = yes | no;\n", ":2: .* must begin with '#JSGF V1.0;'"),
         ("stop\nturn (on | off)\n", ":2: .* holds grammar syntax"),
         ("['yes', 'no']", ":1: looks like JSON"),
         ('{\n"phrases": ["yes"]\n}', ":1: looks like JSON"),
@@ -88,7 +88,9 @@ def test_phrases_that_resemble_other_formats(from_text, text):
         ("open the door,OPEN\n", ":1: .* several columns"),
         ("open the door\t3\n", ":1: .* several columns"),
         ("1,open the door\n", ":1: .* several columns"),
-        ("yes; no\n", ":1: .* several columns"),
+        ("yes; no\n", ":1: .* several entries"),
+        ("yes, no, maybe", ":1: .* several entries"),
+        ("on, off, dim,\nopen, close, stop", ":1: .* several entries"),
         ("press one\npress *\n", ":2: .* cannot be spoken"),
         ("", "accepts no sentence"),
         ("# nothing\n...\n", "accepts no sentence"),
@@ -105,6 +107,9 @@ def test_other_files_are_not_taken_for_phrases(from_text, text, message):
     [
         ("#9 Dream", "#9 dream"),
         ("revolution #9", "revolution #9"),
+        ("revolution  #9", "revolution #9"),
+        ("lamp #2  # the red one", "lamp #2"),
+        ("lamp # 2 on  # a note", "lamp #2 on"),
         ("Prelude in C# minor", "prelude in c# minor"),
         ("rain song (live)", "rain song live"),
         ("(Don't Fear) The Reaper", "don't fear the reaper"),
@@ -129,13 +134,11 @@ def test_titles_load_without_a_word(from_text, caplog, line, said):
     [
         ("#selfie", "yes", "taken for a comment"),
         ("stop # usual", "stop", "taken for a comment"),
-        ("revolution  #9", "revolution", "taken for a comment"),
         ("rain song {demo}", "rain song demo", "grammar syntax"),
         ("i <3 you", "i 3 you", "grammar syntax"),
         ("live @ wembley", "live wembley", "cannot be spoken"),
         ("crazy; stupid", "crazy stupid", "several columns"),
         ("[untitled]", "untitled", "a heading"),
-        ("Lights:", "lights", "a heading"),
         ("Re:Zero", "re zero", "no substitution"),
     ],
 )
@@ -143,6 +146,13 @@ def test_one_odd_line_gets_a_warning(from_text, caplog, line, said, warning):
     found = sentences(from_text(f"yes\n{line}\nno\n"))
     assert found.keys() - {""} == {"yes", said, "no"}
     assert len(caplog.messages) == 1 and "test.txt:2: " in caplog.text and warning in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text", ["Phrase\nyes\nno", "Say:\n1. yes\n2. no", "Good:\nyes\nBad:\nno", '"yes",,\n,,\nno,,']
+)
+def test_titles_and_a_spreadsheets_marks_are_no_phrases(from_text, text):
+    assert sentences(from_text(text)).keys() == {"yes", "no"}
 
 
 def test_a_yaml_name_refuses_only_a_file_with_keys(from_text):
@@ -162,9 +172,9 @@ def test_a_numbered_thing_is_said_with_or_without_its_sign(from_text, from_rules
     ("written", "spelled"),
     [
         ("call IT.", {"it": "i. t."}),
-        ("the LEDs, the WHO's", {"leds": "l. e. d.'s", "who's": "w. h. o.'s"}),
+        ("the LEDs of the WHO's", {"leds": "l. e. d.'s", "who's": "w. h. o.'s"}),
         ("my LED-strip on USB3", {"led-strip": "l. e. d. strip", "usb3": "u. s. b. 3"}),
-        ("I said DON'T, McDONALD, ABSOLUTELY", {}),
+        ("I said DON'T McDONALD ABSOLUTELY", {}),
         ("TURN ON THE LED", {}),
     ],
 )

@@ -1,3 +1,5 @@
+import textwrap
+
 import pytest
 
 from harpynet.errors import InputError
@@ -35,11 +37,29 @@ def test_an_empty_file_is_named(tmp_path):
         list(read_lines([tmp_path / "empty.txt"]))
 
 
+def sentences_in(tmp_path, text):
+    (tmp_path / "text").write_text(text)
+    return [" ".join(words) for words in split_sentences(read_lines([tmp_path / "text"]))]
+
+
 @pytest.mark.parametrize(
-    ("pattern", "warned"),
-    [("utt-{} hello", True), ("<s> hello </s> (an{}-b)", True), ("dial {} now", False)],
+    "pattern", ["utt-{} hello", "<s> hello </s> (an{}-b)", "{}\thello", "LJ00{}|hello"]
 )
-def test_utterance_ids_get_a_warning(pattern, warned, tmp_path, caplog):
-    (tmp_path / "text").write_text("\n".join(map(pattern.format, range(30))))
-    list(read_lines([tmp_path / "text"]))
-    assert ("ids" in caplog.text) == warned
+def test_utterance_ids_are_no_words(pattern, tmp_path):
+    assert sentences_in(tmp_path, "\n".join(map(pattern.format, range(1, 31)))) == ["hello"] * 30
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [["dial 1 now", "dial 2 now"], ["12 high street", "7 elm road"], ["b12 tablets", "mp3 player"]],
+)
+def test_words_with_digits_are_no_ids(lines, tmp_path):
+    assert sentences_in(tmp_path, "\n".join(lines)) == lines
+
+
+def test_wrapped_prose_gives_the_sentences_of_its_paragraphs(tmp_path):
+    paragraph = "The ferry left the harbour long before the sun was up over the hills. " * 5
+    wrapped = f"Chapter One\n\n{textwrap.fill(paragraph, 60)}\n\n" * 2
+    said = "the ferry left the harbour long before the sun was up over the hills"
+    assert sentences_in(tmp_path, wrapped) == ["chapter one", *[said] * 5] * 2
+    assert sentences_in(tmp_path, f"{said}\n" * 9) == [said] * 9
