@@ -72,11 +72,13 @@ def open_with_ffmpeg(
         return
     contents = _Contents(None, [], None) if coding else _contents(path)
     track, warnings = _chosen(track, contents.tracks)
+    # Bare frames have no clock to seek by, so the samples before the start are counted off.
+    sought, counted = (0.0, start) if contents.container == "MP3 or AAC" else (start, 0.0)
     with ExitStack() as running:
         log = running.enter_context(tempfile.TemporaryFile())  # a pipe could fill and stall ffmpeg
         output = None
         processes = []
-        for command in _commands(path, contents, track, start, may_seek, layout, coding):
+        for command in _commands(path, contents, track, sought, may_seek, layout, coding):
             process = subprocess.Popen(
                 command, stdin=output or subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log
             )
@@ -95,9 +97,13 @@ def open_with_ffmpeg(
             return log.read(1 << 16)
 
         def blocks(rate: int, channels: int) -> Iterator[Float32Array]:
+            unwanted = round(counted * rate)
             while data := output.read(4 * channels * block_frames(rate, channels)):
                 samples = np.frombuffer(data, ">f4", len(data) // (4 * channels) * channels)
-                yield samples.astype(np.float32).reshape(-1, channels)
+                frames = samples.reshape(-1, channels)
+                if len(frames) > unwanted:
+                    yield frames[unwanted:].astype(np.float32)
+                unwanted = max(0, unwanted - len(frames))
             if failed() or complaints():
                 warnings.append(DAMAGED)
 

@@ -8,7 +8,7 @@ import numpy as np
 from harpynet.acoustic.gmm.defaults import GAUSSIAN_BEAMS
 from harpynet.acoustic.gmm.model import GmmModel
 from harpynet.arrays import Float32Array
-from harpynet.batch.kaldi_matrices import cepstra_of, log_likelihoods
+from harpynet.batch.kaldi_matrices import cepstra_of, cepstral_settings, log_likelihoods
 from harpynet.corpus.archives import MAX_VALUES, write_matrix
 from harpynet.corpus.pauses import Activity, Pauses, entry_key, write_pauses
 from harpynet.corpus.utterance import Utterance
@@ -64,4 +64,4 @@ def write_archive(
         if not pauses:
             raise InputError(f"{output}: was not written, since no input could be read")
     if output.is_file():
-        write_pauses(output, pauses)
+        write_pauses(output, pauses, cepstral_settings(model.front_end))

@@ -4,8 +4,9 @@ The columns are cepstra as the front end gives them, before any mean is taken of
 log-likelihood of each of the model's senones. Their number tells which.
 """
 
+import dataclasses
 from collections.abc import Iterable, Iterator
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -27,12 +28,19 @@ from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.results import Result
 
 LARGEST_CEPSTRUM = 1e4  # a hundred times what any sound gives
+_LATER_STEPS = ("subtract_mean", "normalise_variance", "vector_type", "streams")
 
 
 def archive_model(model: Model, place: object, remedy: str) -> GmmModel:
     if reason := model.unsupported.get("archives"):
         raise OptionError(f"{place}: {reason}; {remedy}")
     return cast(GmmModel, model)
+
+
+def cepstral_settings(front_end: FrontEnd) -> dict[str, Any]:
+    """Those that shape the cepstra. The rest act on them after an archive is read."""
+    settings = dataclasses.asdict(front_end)
+    return {name: value for name, value in settings.items() if name not in _LATER_STEPS}
 
 
 def cepstra_of(recording: Recording, front_end: FrontEnd) -> tuple[Float32Array, Activity]:
@@ -72,6 +80,13 @@ class Matrix:
         if self.holds_cepstra:
             if not (np.abs(values) <= LARGEST_CEPSTRUM).all():
                 raise InputError("holds values that no cepstrum has; write the archive again")
+            noted = activity.front_end if activity else {}
+            for name, wanted in cepstral_settings(model.front_end).items():
+                if noted.get(name, wanted) != wanted:
+                    raise InputError(
+                        f"was made by another front end, with another {name}; "
+                        "give the --model that it was made for"
+                    )
         elif values.shape[1] != n_senones:
             raise InputError(
                 f"has {values.shape[1]:,} columns, but the model takes {n_cepstra} cepstra or "

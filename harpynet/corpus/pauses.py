@@ -6,9 +6,11 @@ file is ignored once another program has rewritten the archive.
 """
 
 import functools
+import json
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +26,7 @@ FORMAT_VERSION = 1
 class Activity(NamedTuple):
     levels: Float32Array  # (frames,) the first cepstrum, or NaN in digital silence
     active: BoolArray  # (frames,) whether there is more than background
+    front_end: Mapping[str, Any] = {}  # the settings that made the matrix, if they were noted
 
 
 Pauses = dict[tuple[int, int], Activity]  # by `entry_key`
@@ -33,10 +36,12 @@ def entry_key(offset: int, matrix: Float32Array) -> tuple[int, int]:
     return offset, zlib.crc32(matrix.ravel().data)
 
 
-def write_pauses(archive: PathLike, pauses: Pauses) -> None:
+def write_pauses(archive: PathLike, pauses: Pauses, front_end: Mapping[str, Any]) -> None:
     entries = [(*key, len(activity.levels)) for key, activity in pauses.items()]
-    levels, active = map(np.concatenate, zip(*pauses.values(), strict=True))
+    levels = np.concatenate([activity.levels for activity in pauses.values()])
+    active = np.concatenate([activity.active for activity in pauses.values()])
     arrays = {"entries": np.array(entries, np.int64), "levels": levels, "active": active}
+    arrays["front_end"] = np.frombuffer(json.dumps(front_end).encode(), np.uint8)
     write_arrays(_beside(archive), {"version": np.array(FORMAT_VERSION), **arrays})
 
 
@@ -60,10 +65,11 @@ def _read(path: Path, size: int, changed: int) -> Pauses:
         check_version(int(arrays["version"]), FORMAT_VERSION, path)
         levels = arrays["levels"].astype(np.float32, casting="equiv").ravel()
         active = arrays["active"].astype(bool, casting="equiv").reshape(len(levels))
+        noted = dict(json.loads(arrays["front_end"].tobytes())) if "front_end" in arrays else {}
         pauses, end = {}, 0
         for offset, checksum, n_frames in arrays["entries"].tolist():
             frames = slice(end, end := end + n_frames)
-            pauses[offset, checksum] = Activity(levels[frames], active[frames])
+            pauses[offset, checksum] = Activity(levels[frames], active[frames], noted)
         return pauses
     except InputError:
         raise

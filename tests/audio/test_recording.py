@@ -427,6 +427,8 @@ def test_streams_of_different_rates_end_to_end_keep_their_times(sample, speech, 
     start = np.argmax(correlate(samples[len(first) // 2 :], second, "valid")) + len(first) // 2
     assert start == pytest.approx(len(first), abs=2400)
     assert warned == ""
+    if kind == "adts":
+        assert likeness(read(b"".join(parts), start=5, end=6)[0], samples[80000:96000]) > 0.99
 
 
 @needs_ffmpeg

@@ -114,3 +114,9 @@ def test_a_damaged_pauses_file_is_named(tmp_path, harpynet_cli):
     (tmp_path / "a.ark.pauses").write_bytes((tmp_path / "a.ark.pauses").read_bytes()[:-30])
     result = harpynet_cli("transcribe", tmp_path / "a.ark", *GRAMMAR)
     assert (result.exit_code, "a.ark.pauses: is damaged" in result.stderr) == (1, True)
+
+
+def test_cepstra_from_another_front_end_are_refused(tmp_path, harpynet_cli, toy_model):
+    harpynet_cli("features", DIGITS, "--model", "en-us", "-o", tmp_path / "a.ark")
+    result = harpynet_cli("transcribe", tmp_path / "a.ark", "--model", toy_model)
+    assert (result.exit_code, "another front end" in result.stderr) == (1, True)

@@ -70,3 +70,12 @@ def test_a_hybrid_with_no_lexicon_gets_the_english_one(whisper, tmp_path, harpyn
     assert "tomato T AH M EY T OW" in " ".join(
         (tmp_path / "model" / "lexicon.dict").read_text().split()
     )
+
+
+def test_a_second_run_is_refused(whisper, toy_data, tmp_path):
+    def run(progress=None):
+        options = {"hybrid": True, "encoder": whisper[1].source, "progress": progress, "jobs": 1}
+        train(toy_data, toy_data / "words.dict", tmp_path, **options)
+
+    with pytest.raises(OptionError, match="another run"):
+        run(lambda stage, share: run())
