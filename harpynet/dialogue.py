@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harpynet.arrays import Float32Array
+from harpynet.arrays import BoolArray, Float32Array
 from harpynet.joining import join
 from harpynet.results import Hit, Result, Word, between_pauses
 
@@ -24,6 +24,7 @@ _FRAME_SECONDS = 0.032
 _N_BANDS, _BINS_IN_A_BAND, _FIRST_BIN = 26, 4, 7  # from 220 to 3,470 Hz, in bands of 125 Hz
 _LAGS = range(-2, 17)  # frames: an echo on a telephone line can be half a second late
 _LEAST_LIKENESS = 0.1  # the correlation between two channels' onsets that shows a leak
+_SOUNDING = 30.0  # times a band's background energy
 _RINGING = 0.5 ** np.arange(8)  # what a room leaves of a sound's energy, frame by frame
 _MARGIN = 10.0  # a leak may have this many times the energy that is expected of it
 _OWN_SHARE = 0.4  # of a word's energy: if less is left unexplained, the word has leaked
@@ -102,11 +103,25 @@ def _lag_between(source: Float32Array, heard: Float32Array) -> int | None:
     """The frames by which `heard` follows `source`, or None if it does not."""
     if len(source) <= len(_LAGS):
         return None
-    ours, theirs = _onsets(heard), _onsets(source)
-    scale = np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-9
-    likeness = {lag: float(np.vdot(ours, _delayed(theirs, lag)) / scale) for lag in _LAGS}
+    frames, bands = np.nonzero(_is_loud(source)[1:])
+    ours, theirs = _onsets(heard), _onsets(source)[frames, bands]
+    likeness = {}
+    for lag in _LAGS:
+        later = ours[(frames + lag).clip(0, len(ours) - 1), bands]
+        scale = np.linalg.norm(later) * np.linalg.norm(theirs) + 1e-9
+        likeness[lag] = float(later @ theirs / scale)
     lag = max(likeness, key=likeness.__getitem__)
     return lag if likeness[lag] > _LEAST_LIKENESS else None
+
+
+def _is_loud(bands: Float32Array) -> BoolArray:
+    """The loudest quarter of each band's sound, however much silence lies around it."""
+    n_sounding = (bands > _SOUNDING * _background(bands)).sum(axis=0)
+    return bands >= np.sort(bands, axis=0)[-1 - n_sounding // 4, np.arange(_N_BANDS)]
+
+
+def _background(bands: Float32Array) -> Float32Array:
+    return np.quantile(bands, 0.1, axis=0)
 
 
 def _onsets(bands: Float32Array) -> Float32Array:
@@ -119,12 +134,11 @@ def _delayed(rows: Float32Array, lag: int) -> Float32Array:
 
 def _expected_leak(source: Float32Array, heard: Float32Array) -> Float32Array:
     """Each band's share is judged where the source is loud, and the other speaker is not."""
-    is_loud = source >= np.quantile(source, 0.9, axis=0)
-    shares = np.nanquantile(np.where(is_loud, heard / source, np.nan), 0.25, axis=0)
+    shares = np.nanquantile(np.where(_is_loud(source), heard / source, np.nan), 0.25, axis=0)
     ringing = np.maximum(source, _delayed(source, -1))
     for lag, left in enumerate(_RINGING.tolist(), 1):
         ringing = np.maximum(ringing, left * _delayed(source, lag))
-    return shares * ringing + np.quantile(heard, 0.1, axis=0)
+    return shares * ringing + _background(heard)
 
 
 class _Phrase(NamedTuple):

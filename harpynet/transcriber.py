@@ -69,10 +69,11 @@ class LiveUtterance(Protocol):
 
 
 class Hints(NamedTuple):
-    """What a user can tell a model that writes text."""
+    """What a model that writes text can be told."""
 
     language: str | None = None
     prompt: str | None = None  # text that the model takes to have come just before the audio
+    usual_language: str | None = None  # is assumed when detection is in doubt; None for English
 
 
 @runtime_checkable

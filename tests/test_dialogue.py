@@ -11,7 +11,7 @@ from recordings import (
     samples_of,
 )
 
-from harpynet.dialogue import SAME_CHANNELS, dialogue
+from harpynet.dialogue import SAME_CHANNELS, Crosstalk, dialogue
 from harpynet.joining import join
 from harpynet.output.writers import render
 from harpynet.results import Result, Tag, Word
@@ -95,3 +95,11 @@ def test_a_command_that_leaks_is_obeyed_once():
 def test_a_channel_and_its_copy_give_the_words_once():
     frames = np.outer(samples_of(DIGITS), (1, 1))
     assert turns(frames, grammar=DIGITS_GRAMMAR) == [(1, DIGITS_TEXT)]
+
+
+def test_a_leak_is_found_in_a_call_that_is_mostly_silence():
+    frames = np.pad(leaking(call(4.5), 0.03), ((0, 300 * RATE), (0, 0)))
+    frames += np.stack([hiss(308, 3e-4, seed) for seed in (0, 1)], axis=1)
+    crosstalk = Crosstalk(frames.T[:, None], RATE, start=60)
+    (said,) = channel(("first", 61), ("second", 65.5)).utterances
+    assert [crosstalk.own(said, n).text for n in (1, 2)] == ["first", "second"]

@@ -6,6 +6,7 @@ the errors in one window of audio share a cause.
 
 import bisect
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterable, Sequence
 
@@ -48,7 +49,7 @@ class _Watched:
 @dataclasses.dataclass(frozen=True)
 class _Window:
     segment: Segment
-    encoded: Encoded | None  # is made again when it is wanted, unless the recording has no other
+    encoded: Encoded | None  # is made again when it is wanted, unless the recording has one segment
     beams: list[set[Prefix]]
     ranked: list[Finished]
     result: Result
@@ -63,8 +64,12 @@ class Seq2SeqExaminer:
     def examine(
         self, utterance: Utterance, audio: SegmentedAudio, normaliser: Normaliser = DEFAULT
     ) -> Finding:
-        segments = list(itertools.chain(*map(self._transcriber.windows, audio.segments)))
-        windows = [self._decode(segment, len(segments) == 1) for segment in segments]
+        decode = functools.partial(self._decode, keep=len(audio.segments) == 1)
+        windows = [
+            window
+            for segment in audio.segments
+            for window in self._transcriber.decoded(segment, decode, lambda one: one.result)
+        ]
         result = self._transcriber.join([window.result for window in windows], audio.duration)
         result = dataclasses.replace(shifted(result, utterance.start), warnings=audio.warnings)
         alignment = aligned(utterance, result, normaliser)
@@ -89,15 +94,15 @@ class Seq2SeqExaminer:
         stretches = find_stretches(result, alignment, reasons)
         return Finding(utterance, result, alignment, _overall(reasons.values()), stretches)
 
-    def _decode(self, segment: Segment, keep: bool) -> _Window:
-        encoded = self._transcriber.encode(segment)
+    def _decode(self, segment: Segment, language: str | None, keep: bool) -> _Window:
+        encoded = self._transcriber.encode(segment, language)
         ranked = self._transcriber.search(watched := _Watched(encoded))
         result = self._transcriber.conclude(segment, encoded, ranked)
         return _Window(segment, encoded if keep else None, watched.beams, ranked, result)
 
     def _judge(self, window: _Window, words: Sequence[str], offset: float) -> Reason:
         transcriber = self._transcriber
-        encoded = window.encoded or transcriber.encode(window.segment)
+        encoded = window.encoded or transcriber.encode(window.segment, window.result.language)
         if not (wanted := transcriber.force(encoded, words, like=window.result.text)):
             return Reason("model", note=NO_ROOM)
         gap = wanted.score - window.ranked[0].score

@@ -4,6 +4,8 @@ This is dynamic time warping (Sakoe and Chiba, 1978): the tokens take the frames
 each takes at least one, which it may share with its neighbours.
 """
 
+import itertools
+
 import numpy as np
 
 from harpynet.arrays import Float32Array, Int64Array
@@ -26,3 +28,19 @@ def first_frames(fit: Float32Array) -> Int64Array:
         best = np.maximum.accumulate(entering[token - 1]) + sums[token - 1]
         last -= bool(last and best[last - 1] >= best[last])
     return firsts
+
+
+def token_spans(fit: Float32Array, longest: int) -> list[tuple[int, int]]:
+    """Each token's first frame, and the one after its last. The end token is left out.
+
+    The path gives music and noise to tokens too, so one that gets more than `longest` frames keeps
+    only those around its best fit.
+    """
+    spans = []
+    for token, (first, end) in enumerate(itertools.pairwise(first_frames(fit).tolist())):
+        if end - first > longest:
+            smoothed = np.convolve(fit[token, first:end], np.ones(longest // 4), "same")
+            best = first + int(smoothed.argmax())
+            first, end = max(first, best - longest // 3), min(end, best + longest * 2 // 3)
+        spans.append((first, end))
+    return spans

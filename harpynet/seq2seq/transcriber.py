@@ -1,10 +1,12 @@
 """Turns a segment into a result with an encoder-decoder, by the label-synchronous beam search."""
 
 import dataclasses
+import functools
 import itertools
 import math
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,7 +18,7 @@ from harpynet.results import Alternative, Result, Word
 from harpynet.seq2seq.beam import Finished, Prefix, beam_search
 from harpynet.seq2seq.encoded import Encoded, EncoderDecoder
 from harpynet.seq2seq.forced_decoding import ForcedWords
-from harpynet.seq2seq.token_times import first_frames
+from harpynet.seq2seq.token_times import token_spans
 from harpynet.settings import Settings
 from harpynet.text.words import split_words
 from harpynet.text.written_words import written_words
@@ -31,6 +33,14 @@ FORCED_WIDTH = 8
 SURE_OF_SILENCE, SUSPECTS_SILENCE, DOUBTFUL_COST = 0.9, 0.5, 0.8
 # It knows other languages less well, so real speech costs more in one that the user names.
 DOUBTFUL_FOREIGN_COST = 1.3
+# It also passes over speech that is unlike what surrounds it. So a gap between its words is heard
+# again alone, if it holds a sound. These are in seconds, and a gap leaves a margin on each side.
+SHORTEST_GAP, GAP_MARGIN, SHORTEST_SOUND = 0.8, 0.2, 0.3
+LEAST_RISE = 2.5  # nats of energy (11 dB), from a gap's background to a sound
+LEAST_WORDS = 0.7  # a gap's confidences must add up to this, against words made up for a noise
+LONGEST_TOKEN = 0.8  # seconds
+
+Decoded = TypeVar("Decoded")
 
 
 def novel_length(tokens: Prefix) -> int:
@@ -62,11 +72,62 @@ class Seq2SeqTranscriber:
         return _DecodedAtItsEnd(self)
 
     def transcribe(self, segment: Segment) -> list[Result]:
-        results = []
+        return list(self.decoded(segment, self._decode, lambda result: result))
+
+    def _decode(self, window: Segment, language: str | None) -> Result:
+        encoded = self.encode(window, language)
+        return self.conclude(window, encoded, self.search(encoded))
+
+    def decoded(
+        self,
+        segment: Segment,
+        decode: Callable[[Segment, str | None], Decoded],
+        result_of: Callable[[Decoded], Result],
+        language: str | None = None,
+    ) -> Iterator[Decoded]:
+        """What `decode` gives for each window, or for its parts if it is cut at a gap.
+
+        It is told the language of the whole that a part was cut from.
+        """
         for window in self.windows(segment):
-            encoded = self.encode(window)
-            results.append(self.conclude(window, encoded, self.search(encoded)))
-        return results
+            whole = decode(window, language)
+            heard = result_of(whole)
+            again = functools.partial(
+                self.decoded, decode=decode, result_of=result_of, language=heard.language
+            )
+            for gap in self._gaps(window, heard.words):
+                skipped = [
+                    one for one in again(gap) if _expected_words(result_of(one)) >= LEAST_WORDS
+                ]
+                # Long music is cut out as a pause would be, or a word may be timed across it.
+                is_inside = window.start < gap.start and gap.end < window.end
+                if skipped or (is_inside and self._is_long(gap)):
+                    yield from again(window.between(0, gap.start))
+                    yield from skipped
+                    yield from again(window.between(gap.end))
+                    break
+            else:
+                yield whole
+
+    def _gaps(self, window: Segment, words: Sequence[Word]) -> Iterator[Segment]:
+        """The stretches before, between and after the words that may hold more speech."""
+        seconds = self.model.frame_seconds
+        ends = [window.start, *(round((word.end + GAP_MARGIN) / seconds) for word in words)]
+        starts = [*(round((word.start - GAP_MARGIN) / seconds) for word in words), window.end]
+        for first, last in zip(ends, starts, strict=True):
+            if words and (last - first) * seconds >= SHORTEST_GAP:
+                gap = window.between(first, last)
+                if self._is_long(gap) or self._holds_sound(gap):
+                    yield gap
+
+    def _is_long(self, gap: Segment) -> bool:
+        return len(gap) * self.model.frame_seconds >= CLOSING_PAUSE
+
+    def _holds_sound(self, gap: Segment) -> bool:
+        # A frame's level is its mean log energy, times the root of the number of filters.
+        levels = moving_sum(gap.levels, 2) / 5 / math.sqrt(self.model.front_end.n_filters)
+        is_sound = levels > np.quantile(levels, 0.1) + LEAST_RISE
+        return bool(is_sound.sum() * self.model.frame_seconds >= SHORTEST_SOUND)
 
     def join(self, utterances: Sequence[Result], duration: float) -> Result:
         return join(utterances, self.settings.nbest, duration)
@@ -82,8 +143,9 @@ class Seq2SeqTranscriber:
         if length:
             yield segment
 
-    def encode(self, window: Segment) -> Encoded:
-        return self.model.encode(window.observations, self.hints)
+    def encode(self, window: Segment, language: str | None = None) -> Encoded:
+        """`language` is the one to assume, if none is named and the audio leaves it in doubt."""
+        return self.model.encode(window.observations, self.hints._replace(usual_language=language))
 
     def search(self, encoded: Encoded, settings: Settings | None = None) -> list[Finished]:
         settings = settings or self.settings
@@ -135,11 +197,12 @@ class Seq2SeqTranscriber:
     def timed_words(self, window: Segment, encoded: Encoded, tokens: Prefix) -> Iterator[Word]:
         """A word's confidence is the probability of its tokens, punctuation aside."""
         costs, fit = encoded.follow(tokens)
-        edges, seconds = first_frames(fit), self.model.frame_seconds
+        seconds = self.model.frame_seconds
+        spans = token_spans(fit, round(LONGEST_TOKEN / seconds))
         is_speech = near_speech(window.levels, self.model.front_end.frame_rate)
         for text, places, attached in written_words(tokens, self.model.text):
             spoken = [place for place in places if not self._is_mark(tokens[place])] or [*places]
-            frames = _without_pauses(is_speech, edges[spoken[0]], edges[spoken[-1] + 1])
+            frames = _without_pauses(is_speech, spans[spoken[0]][0], spans[spoken[-1]][1])
             start, end = (round((window.start + int(frame)) * seconds, 6) for frame in frames)
             confidence = math.exp(-max(0.0, costs[spoken].sum()))
             yield Word(text, start, end, confidence, attached=attached)
@@ -168,6 +231,11 @@ class _DecodedAtItsEnd(LiveUtterance):
 
     def finish(self, segment: Segment) -> list[Result]:
         return self._transcriber.transcribe(segment)
+
+
+def _expected_words(result: Result) -> float:
+    """How many of its words are likely to be right."""
+    return sum(word.confidence or 0 for word in result.words)
 
 
 def _without_pauses(is_speech: np.ndarray, start: int, end: int) -> tuple[int, int]:

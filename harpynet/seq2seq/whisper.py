@@ -78,7 +78,9 @@ class WhisperEncoded:
         first = decoder.start([rules.decoder_start_token_id])
         chances = decoder.log_probs(first)[0].exp().cpu().numpy()
         self.silence = float(chances[rules.no_timestamps_token_id - 1])
-        language = prompts.language(hints.language) or prompts.detected(chances)
+        language = prompts.language(hints.language) or prompts.detected(
+            chances, hints.usual_language or ENGLISH
+        )
         self.language: str | None = language
         self._prompt = prompts.tokens(language, hints.prompt)
         rate = ENGLISH_TOKENS_A_SECOND if language == ENGLISH else OTHER_TOKENS_A_SECOND

@@ -15,7 +15,7 @@ from harpynet.arrays import Float32Array
 from harpynet.errors import OptionError
 
 ENGLISH, DETECT = "en", "auto"
-FOREIGN = 0.9  # how sure the model must be of another language, for English not to be assumed
+RULED_OUT = 0.1  # the usual language is assumed, unless its chance is under this
 _OTHER_CODES = {"nb": "no", "jv": "jw", "fil": "tl", "iw": "he", "cmn": "zh"}
 
 logger = logging.getLogger(__name__)
@@ -46,11 +46,11 @@ class Prompts:
             f"{', '.join(sorted(self._token_of))}"
         )
 
-    def detected(self, chances: Float32Array) -> str:
+    def detected(self, chances: Float32Array, usual: str = ENGLISH) -> str:
         """`chances` are those of the token after <|startoftranscript|>."""
         chance_of = {code: chances[token] for code, token in self._token_of.items()}
         best = max(chance_of, key=chance_of.__getitem__)
-        return best if chance_of[best] > FOREIGN * sum(chance_of.values()) else ENGLISH
+        return best if chance_of[usual] < RULED_OUT * sum(chance_of.values()) else usual
 
     def tokens(self, language: str, earlier: str | None) -> list[int]:
         rules, tokens = self._rules, []

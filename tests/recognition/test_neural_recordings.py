@@ -9,7 +9,7 @@ from neural_fakes import LETTER_SECONDS, RATE, ToneWriter, tone_ctc, tones
 
 from harpynet import OptionError, Recognizer
 from harpynet.features.segmenting import open_audio, segments
-from harpynet.seq2seq.token_times import first_frames
+from harpynet.seq2seq.token_times import first_frames, token_spans
 from harpynet.text.words import split_words
 
 TALK = (1.0, "open the door", 60.0, "close the window", 1.0)
@@ -143,3 +143,27 @@ def test_token_times_are_the_best_warping(seed):
 
     starts = itertools.combinations_with_replacement(range(n_frames), n_tokens - 1)
     assert tuple(first_frames(fit)) == max(((0, *rest) for rest in starts), key=gathered)
+
+
+class Skipper(ToneWriter):
+    """In a long window it is deaf from 2 s to 5 s, as Whisper is to a voice unlike the rest."""
+
+    def encode(self, samples, hints):
+        samples = samples.copy()
+        if len(samples) > 5 * RATE:
+            samples[2 * RATE : 5 * RATE] = 0
+        return super().encode(samples, hints)
+
+
+def test_speech_that_a_writer_passes_over_is_heard_again_alone():
+    samples = tones(0.3, "open the door", 1.5, "close the window", 1.5, "open the window", 0.3)
+    result, wanted = (Recognizer(one()).transcribe(samples, RATE) for one in (Skipper, ToneWriter))
+    assert result.text == "Open the door. Close the window. Open the window."
+    assert [w.start for w in result.words] == pytest.approx([w.start for w in wanted.words])
+
+
+def test_a_token_does_not_keep_the_music_before_it():
+    fit = np.full((3, 700), -1.0)
+    fit[0, :600], fit[0, 600:615], fit[1, 615:640], fit[2, 640:] = 0, 3, 3, 3
+    (start, end), second = token_spans(fit, longest=40)
+    assert (start, end, second) == (pytest.approx(600, abs=10), 615, (615, 640))

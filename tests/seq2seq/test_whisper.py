@@ -5,6 +5,8 @@ import logging
 
 import numpy as np
 import pytest
+import soxr
+from recordings import DICTATION, DICTATION_TEXT, ORDER, RATE, melody, samples_of
 
 from harpynet import Recognizer
 from harpynet.text.words import split_words
@@ -62,3 +64,17 @@ def test_alignment_heads_of_a_larger_model_are_ignored(recognizer, sample, monke
     result = Recognizer(whisper.Whisper(NAME, "cpu")).transcribe(sample)
     assert (split_words(result.text)[3], result.language) == ("fox", "en")
     assert result.words[3].end == pytest.approx(1.6, abs=0.3)
+
+
+def test_a_quiet_telephone_sentence_between_two_others_is_there(recognizer, sample):
+    quiet = soxr.resample(soxr.resample(samples_of(DICTATION), RATE, 8000), 8000, RATE) / 10
+    samples = np.concatenate([samples_of(sample), quiet, samples_of(ORDER)])
+    words = " ".join(split_words(recognizer.transcribe(samples, RATE).text))
+    assert f"lazy dog {DICTATION_TEXT} can i have" in words
+
+
+def test_the_first_word_after_music_starts_with_the_speech(recognizer, sample):
+    speech, music = samples_of(sample), np.resize(melody(1, 40)[8000:-8000], 12 * RATE)
+    alone = recognizer.transcribe(speech, RATE).words[0]
+    first = recognizer.transcribe(np.concatenate([music, speech]), RATE).words[0]
+    assert (first.word, first.start) == (alone.word, pytest.approx(12 + alone.start, abs=0.3))

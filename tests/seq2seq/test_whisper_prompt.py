@@ -48,6 +48,8 @@ def test_an_english_checkpoint_refuses_another_language():
         english.language("pt")
 
 
-def test_english_is_assumed_unless_the_model_is_sure():
+def test_english_is_assumed_unless_the_model_rules_it_out():
     assert prompts().detected([0.5, 0.01, 0.48, 0.01]) == "pt"
     assert prompts().detected([0.0, 0.15, 0.8, 0.05]) == "en"
+    assert prompts().detected([0.0, 0.05, 0.6, 0.35]) == "pt"
+    assert prompts().detected([0.0, 0.6, 0.3, 0.1], usual="pt") == "pt"
