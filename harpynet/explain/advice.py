@@ -1,9 +1,11 @@
 """Says in plain words what to do about the errors of each cause."""
 
 import math
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from harpynet.bundled import BUNDLED_HYBRID, BUNDLED_MODEL
 from harpynet.corpus.ids import some_of
 from harpynet.explain.causes import AS_NOISE
 from harpynet.explain.findings import CAUSES, Finding, Reason, Stretch, flags
@@ -13,6 +15,7 @@ from harpynet.settings import Pruning
 _LISTED = 8  # words
 _BUILD = "`harpynet lm build TEXT --mix LM`"
 _FEW = 0.02  # of the errors
+_BY_ACCURACY = (BUNDLED_MODEL, BUNDLED_HYBRID, "granite-fast", "granite")  # in dictation
 
 
 class Setup(NamedTuple):
@@ -22,6 +25,7 @@ class Setup(NamedTuple):
     spells: bool = False  # its units are letters
     under_grammar: bool = False
     can_adapt: bool = False  # and has not yet
+    model: str = ""  # its name or folder
 
 
 class Mention(NamedTuple):
@@ -53,7 +57,7 @@ def advise(findings: Sequence[Finding], missing: Iterable[str], setup: Setup) ->
         errors, reasons = sum(c.stretch.errors for c in own), [c.stretch.reason for c in own]
         remedy: Iterable[str | Mention] = {
             "search": _search(findings, reasons, setup, is_rare=errors < _FEW * total),
-            "model": _model(own, setup),
+            "model": _model(own, setup, is_chief=2 * errors > total),
             "vocabulary": _vocabulary(list(missing), setup),
             "grammar": _grammar(),
             "rejected": _rejected(reasons),
@@ -99,17 +103,20 @@ def _search(
         yield "`harpynet tune` shows what each beam costs in time."
 
 
-def _model(cases: Sequence[_Case], setup: Setup) -> Iterator[str | Mention]:
+def _model(cases: Sequence[_Case], setup: Setup, is_chief: bool) -> Iterator[str | Mention]:
     def share(some: Sequence[_Case], topic: str) -> Mention:
         return _mention(f"In {len(some):,} of {len(cases):,} stretches", topic, some)
 
     yield "the models prefer the mistake, so no beam would find the reference."
+    fitting = [case for case in cases if not is_mismatch(case.stretch.reason)]
+    if is_chief and 2 * len(fitting) >= len(cases):  # no model mends a wrong reference
+        yield from _another_model(setup)
     if not setup.has_network:
-        yield "Try a larger model, and check that the references write numbers as it does."
+        yield "Check that the references write numbers as the model does."
     gaps = [(case, gap) for case in cases if (gap := case.stretch.reason.difference)]
     if by_language := [case for case, gap in gaps if gap.language > gap.acoustic]:
         yield share(by_language, "mostly the language")
-        yield "that is mostly"
+        yield "the cause is mostly"
         if setup.under_grammar:
             yield "the weights: favour the likely phrases in the grammar, or run `harpynet tune`."
         else:
@@ -124,9 +131,21 @@ def _model(cases: Sequence[_Case], setup: Setup) -> Iterator[str | Mention]:
         yield those._replace(text=f"listen to those ({some_of(those.ids)}).")
 
 
+def _another_model(setup: Setup) -> Iterator[str]:
+    ranked = _BY_ACCURACY[:2] if setup.under_grammar else _BY_ACCURACY
+    better = ranked[ranked.index(setup.model) + 1 :] if setup.model in ranked else ()
+    if better:
+        names = " or ".join(f"`--model {name}`" for name in reversed(better))
+        yield f"A more accurate model should help most: try {names}."
+    else:
+        yield "Another model may suit this speech better: `harpynet models` lists some."
+    both = f"--model {shlex.quote(setup.model)} --model {better[-1] if better else 'OTHER'}"
+    yield f"`harpynet evaluate SET {both}` compares them."
+
+
 def _sound(setup: Setup) -> Iterator[str]:
     if setup.spells:
-        yield "add the spellings that the model hears with `--lexicon`, or try a larger model."
+        yield "add the spellings that the model hears with `--lexicon`."
         return
     yield "check the pronunciations (`harpynet lexicon`), or"
     yield "try `--adapt`." if setup.can_adapt else "train on audio like yours (`harpynet train`)."

@@ -124,10 +124,10 @@ def explain_set(
     if recognizer.options.numerals:
         raise OptionError("explain follows the words that the search finds; leave out --numerals")
     transcribed = with_transcripts(utterances)
-    transcriber = recognizer.transcriber
+    transcriber, model = recognizer.transcriber, str(recognizer.options.model)
     examiners: Mapping[str, Examiner | Seq2SeqExaminer]
     if isinstance(transcriber, Seq2SeqTranscriber):
-        setup = Setup(has_network=False)
+        setup = Setup(has_network=False, model=model)
         examiners = {utterance.id: Seq2SeqExaminer(transcriber) for utterance in transcribed}
     else:
         transcriber = plain_transcriber(recognizer, "explain")
@@ -135,6 +135,7 @@ def explain_set(
             spells=bool(transcriber.model.letters),
             under_grammar=transcriber.task.name == "commands",
             can_adapt=not recognizer.options.adapt and "adapt" not in recognizer.model.unsupported,
+            model=model,
         )
         vocabulary = Vocabulary(transcriber.engine.network)
         own = transcribers_for(recognizer, transcribed)

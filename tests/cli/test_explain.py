@@ -60,6 +60,18 @@ def test_each_cause_under_a_grammar(explain):
     assert any("'frappuccino'" in line for line in report["advice"])
 
 
+def test_another_model_is_advised_where_the_model_makes_most_errors(explain, sample):
+    def advice(audio, text, *options):
+        return " ".join(explain([(audio, text)], "--model", "en-us", *options)["advice"])
+
+    dictation = advice(sample, "the quick brown box jumps over the lazy dog")
+    assert "try `--model granite` or `--model granite-fast` or `--model en-us-hybrid`" in dictation
+    grammar = "--grammar", COFFEE_GRAMMAR
+    commands = advice(ORDER, ORDER_TEXT.replace("soy", "oat"), *grammar)
+    assert "`harpynet evaluate SET --model en-us --model en-us-hybrid`" in commands
+    assert "--model" not in advice(ORDER, ORDER_TEXT.replace("latte", "frappuccino"), *grammar)
+
+
 def test_the_threshold_that_is_advised_keeps_rejected_words(explain):
     entries, grammar = [(ORDER, ORDER_TEXT)], ("--grammar", COFFEE_GRAMMAR)
     report = explain(entries, *grammar, "--min-confidence", 1)
