@@ -20,7 +20,7 @@ from harpynet.corpus.entries import (
     trn_entries,
 )
 from harpynet.corpus.ids import plain_id
-from harpynet.corpus.tables import JSON_SUFFIXES, find_header, is_fleurs, is_json
+from harpynet.corpus.tables import JSON_SUFFIXES, find_fleurs, find_header, is_json
 from harpynet.corpus.tracks import TimedWord, Track
 from harpynet.errors import InputError
 from harpynet.text.scripts import is_unspaced
@@ -64,7 +64,7 @@ def evident_format(path: Path, text: str) -> str | None:
         return "vtt" if subtitles == "vtt" else "srt"  # other subtitles are read as SubRip
     if is_json(text) or suffix in JSON_SUFFIXES:
         return "json"
-    if suffix == ".csv" or find_header(text, least_columns=2) or is_fleurs(text):
+    if suffix == ".csv" or find_header(text, least_columns=2) or find_fleurs(text):
         return "csv"
     lines = [line for _, line in numbered_lines(_sample(text))]
     is_ctm = _most([bool(_CTM_LINE.match(line)) for line in lines])

@@ -16,10 +16,10 @@ from harpynet.corpus.entries import as_slots, check_span, locate_audio, parse_se
 from harpynet.corpus.ids import ids_for_paths, made_distinct, some_of
 from harpynet.corpus.ljspeech import is_ljspeech, ljspeech_records
 from harpynet.corpus.parquet import COLUMNAR_SUFFIXES, AudioCell, read_records
-from harpynet.corpus.tables import JSON_SUFFIXES, is_fleurs, is_json, parse_table, table_of
+from harpynet.corpus.tables import JSON_SUFFIXES, find_fleurs, is_json, parse_table, table_of
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
-from harpynet.files import read_text
+from harpynet.files import CONTROLS, read_text
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ def _read_one(path: Path, named: Sequence[str], text: str | None) -> Table:
     if path.suffix.lower() in COLUMNAR_SUFFIXES:
         return table_of(path, read_records(path))
     text = read_text(path) if text is None else text
-    is_other = is_json(text) or path.suffix.lower() in JSON_SUFFIXES or is_fleurs(text)
+    is_other = is_json(text) or path.suffix.lower() in JSON_SUFFIXES or find_fleurs(text)
     if not is_other and is_ljspeech(text, named):
         return table_of(path, ljspeech_records(path, text))
     return parse_table(path, text, named)
@@ -148,7 +148,10 @@ def _utterance(row: Row, words: Any, needs_audio: bool) -> Utterance:
     """Its id is empty unless the row gives one."""
     key, speaker, status = (_cell_text(row, r, row.get(r)) for r in ("id", "speaker", "status"))
     text, slots = _cell_text(row, "text", words), row.get("slots")
-    (written, cell), path, problem = _audio_of(row), str(row.file), None
+    if text and not text.isprintable():  # JSON can spell what a text file would have lost
+        text = CONTROLS.sub("", text)
+    written, cell = _audio_of(row)
+    path, problem = str(row.file), None
     if written and not cell and (needs_audio or not key):
         path = _locate(written, row.file)
     if needs_audio and not (written or cell):

@@ -9,6 +9,7 @@ import contextlib
 import functools
 import io
 import itertools
+import mmap
 import tempfile
 import threading
 import weakref
@@ -80,7 +81,9 @@ class _Shard:
         self._path, self._parquet, self._arrow = path, None, []
         self._room = max(MAX_PACKING_OF_COLUMN * path.stat().st_size, 5 * ANY_PACKING_UP_TO)
         if path.suffix.lower() == ".arrow":
-            stream = pa.ipc.open_stream(pa.memory_map(str(path)))  # nothing is read yet
+            with path.open("rb") as file:
+                self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            stream = pa.ipc.open_stream(pa.py_buffer(self._map))  # no rows are read yet
             self.schema, self._arrow = stream.schema, list(stream)
             sizes = [batch.num_rows for batch in self._arrow]
         else:
@@ -115,6 +118,8 @@ class _Shard:
                 name, _, part = name.rpartition(".")
                 arrays[name] = pa.StructArray.from_arrays([whole[name].field(part)], [part])
         yield from pa.table(arrays).to_batches(_BATCH_ROWS)
+        if hasattr(mmap, "MADV_DONTNEED"):  # the pages that were read need not stay in memory
+            self._map.madvise(mmap.MADV_DONTNEED)
 
     def lacking(self, group: int, audio: Any) -> set[int]:
         """The rows that hold no audio, and so name a file. A Parquet file mostly says if any do."""

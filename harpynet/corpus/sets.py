@@ -132,7 +132,10 @@ def _read_files(paths: Sequence[Path], wanted: Selection) -> list[Utterance]:
         return utterances
     table = selected_rows(read_table(paths, [wanted.column] if wanted.column else []), wanted)
     needs_audio = not wanted.to_score or "audio" in roles_of(tuple(table.headings))
-    return utterances_of(table, words_column(table, wanted), needs_audio=needs_audio)
+    utterances = utterances_of(table, words_column(table, wanted), needs_audio=needs_audio)
+    if not wanted.hypotheses:
+        _warn_of_unlabelled(table.path, utterances)
+    return utterances
 
 
 def _read_list(path: Path) -> list[Utterance] | None:
@@ -186,9 +189,14 @@ def _read_folder(folder: Path, wanted: Selection) -> list[Utterance]:
             return texts_among(files, outputs) + unreadable
         utterances = with_parallel_texts(utterances)
     utterances = with_texts_beside(utterances, files, TIMED_SUFFIXES)
-    if _has_texts(utterances) and (unlabelled := [u.id for u in utterances if u.text is None]):
-        logger.warning("%s: found no transcript for %s", folder, some_of(unlabelled))
+    _warn_of_unlabelled(folder, utterances)
     return utterances + unreadable
+
+
+def _warn_of_unlabelled(path: Path, utterances: Sequence[Utterance]) -> None:
+    unlabelled = [one.id for one in utterances if one.text is None and one.slots is None]
+    if unlabelled and _has_texts(utterances):
+        logger.warning("%s: found no transcript for %s", path, some_of(unlabelled))
 
 
 def _has_texts(utterances: Sequence[Utterance]) -> bool:
@@ -247,11 +255,11 @@ def _splits_among(files: Sequence[Path], folder: Path) -> Splits:
             if not file.name.startswith("cache-"):  # what `datasets` has worked out from a set
                 sure.append(file)
         elif suffix in MANIFEST_SUFFIXES and recorded.isdisjoint(_names_of_audio(file)):
-            if file.stem.lower() in ("metadata", "manifest") or SPLIT_WORD.search(
-                file.stem.lower()
-            ):
+            stem, is_on_top = file.stem.lower(), file.parent == folder
+            is_split = SPLIT_WORD.search(stem) and (is_on_top or _names_audio(file))
+            if is_split or stem in ("metadata", "manifest"):
                 sure.append(file)
-            elif file.parent == folder:
+            elif is_on_top:
                 unsure.append(file)
     if len(sure) + len(unsure) > 1:  # such as dataset_info.json, or a table of speakers
         unsure = list(filter(_names_audio, unsure)) or ([] if sure else unsure)

@@ -29,7 +29,7 @@ _MAX_TITLE_LINES = 30
 _MAX_CELL = 2**31 - 1
 
 # FLEURS has no header. A sentence's number is shared by all who read it, so it is no id.
-_FLEURS_ROW = re.compile(r"\d+\t[^\t]+\.\w{3,4}(?:\t[^\t]*){3}\t\d+(?:\t[^\t]*)?")
+_FLEURS_ROW = re.compile(r'"?[\d.E+]*"?([\t,;])"?\d+(\.\w{3,4})"?\1(?=.*\|)')
 _FLEURS_HEADINGS = ("", "file_name", "", "transcription")
 
 Record = tuple[int, dict[str, Any]]  # its line, and its cells by heading
@@ -39,8 +39,14 @@ def is_json(text: str) -> bool:
     return bool(re.match(r'(\[\s*)?\{\s*("|\n)|\[\n', _first_lines(text)))
 
 
-def is_fleurs(text: str) -> bool:
-    return any(map(_FLEURS_ROW.fullmatch, _first_lines(text).split("\n")[:_MAX_TITLE_LINES]))
+def find_fleurs(text: str) -> tuple[int, str] | None:
+    """The first row of FLEURS's table, counted from 0, and the separator."""
+    lines = text.split("\n", _MAX_TITLE_LINES)[:_MAX_TITLE_LINES]
+    for line in lines:
+        if (match := _FLEURS_ROW.match(line.strip(" "))) and line.count(match[1]) >= 5:
+            first = next(n for n, above in enumerate(lines) if match[2] in above)  # after a title
+            return None if find_header(text, least_columns=2) else (first, match[1])
+    return None
 
 
 def _first_lines(text: str) -> str:
@@ -64,8 +70,8 @@ def find_header(
 def parse_table(path: Path, text: str, named: Sequence[str] = ()) -> Table:
     if is_json(text) or path.suffix.lower() in JSON_SUFFIXES:
         return table_of(path, _json_rows(path, text))
-    if is_fleurs(text) and not find_header(text, least_columns=2):
-        return table_of(path, _fleurs_rows(path, text))
+    if first := find_fleurs(text):
+        return table_of(path, _fleurs_rows(path, text, *first))
     if not (header := find_header(text, named=named)):
         if named:
             first = _first_lines(text).partition("\n")[0][:200]
@@ -89,13 +95,13 @@ def table_of(path: Path, records: Iterable[Record]) -> Table:
     return table
 
 
-def json_records(path: Path, text: str) -> list[tuple[int, Any]]:
+def json_records(path: Path, text: str) -> Iterator[tuple[int, Any]]:
     """One value a line, or the items of one array, which are numbered instead."""
     first = next(numbered_lines(text), (0, "{}"))[1]
     if first.startswith("[") or not first.endswith("}"):
         whole = parse_json(path, text)
-        return list(enumerate(whole if isinstance(whole, list) else [whole], 1))
-    return [(number, parse_json(path, line, number)) for number, line in numbered_lines(text)]
+        return enumerate(whole if isinstance(whole, list) else [whole], 1)
+    return ((number, parse_json(path, line, number)) for number, line in numbered_lines(text))
 
 
 def is_result(record: dict[str, Any]) -> bool:
@@ -103,7 +109,7 @@ def is_result(record: dict[str, Any]) -> bool:
 
 
 def _json_rows(path: Path, text: str) -> Iterator[Record]:
-    records = json_records(path, text)
+    records = list(json_records(path, text))
     if len(records) == 1 and isinstance(records[0][1], dict):
         records = list(enumerate(rows_within(records[0][1]), 1)) or records
     for number, record in records:
@@ -141,14 +147,11 @@ def _has_known_cells(record: Any) -> bool:
     return isinstance(record, dict) and any(map(is_known, _plain_headings(tuple(record))))
 
 
-def _fleurs_rows(path: Path, text: str) -> Iterator[Record]:
-    has_begun = False
-    for number, line in numbered_lines(text):
-        cells = [cell.strip() for cell in line.split("\t")]
-        if len(cells) >= len(_FLEURS_HEADINGS):
-            has_begun = True
+def _fleurs_rows(path: Path, text: str, first: int, separator: str) -> Iterator[Record]:
+    for number, cells in _split_rows(path, text.split("\n", first)[-1], first, separator):
+        if len(cells) >= len(_FLEURS_HEADINGS) and any(cells):
             yield number, dict(zip(_FLEURS_HEADINGS, cells, strict=False))
-        elif has_begun:
+        elif any(cells):
             raise InputError(f"{path}:{number}: has fewer cells than FLEURS's rows; restore them")
 
 

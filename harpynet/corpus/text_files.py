@@ -3,6 +3,7 @@ what other engines write for one recording."""
 
 import contextlib
 import functools
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +19,7 @@ from harpynet.corpus.tables import has_role, is_json, is_result, json_records, r
 from harpynet.corpus.textgrids import SCRIPT, read_textgrid
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
-from harpynet.files import read_text
+from harpynet.files import CONTROLS, read_text
 from harpynet.text.asides import rolled_over, without_evident_asides
 from harpynet.text.subtitles import read_cues, subtitle_format
 
@@ -105,7 +106,7 @@ def texts_among(files: Sequence[Path], outputs: Sequence[Path] = ()) -> list[Utt
 
 def _transcript(key: str, file: Path) -> Utterance:
     if file.suffix.lower() == ".json":
-        record = json_records(file, read_text(file, SCRIPT))[0][1]
+        record = next(json_records(file, read_text(file, SCRIPT)))[1]
         if isinstance(record, dict) and is_result(record):  # harpynet's own, which may have slots
             own = utterances_of(read_table([file]), "text", needs_audio=False)[0]
             return replace(own, id=key)
@@ -138,17 +139,18 @@ def engine_words(path: Path, text: str, own: bool = False) -> str | None:
     if table := _SEGMENT_TABLE.match(text):
         rows = [line.split(table[1], 2)[-1] for line in text.split("\n")[1:]]
         return " ".join(word for row in rows for word in row.strip().strip('"').split())
-    if not is_json(text) or not (records := json_records(path, text)):
+    if not is_json(text):
         return None
-    values = [value for _, value in records]
-    if not isinstance(first := values[0], dict):
+    rest = (value for _, value in json_records(path, text))
+    values = list(itertools.islice(rest, 2))  # enough to tell a long manifest by
+    if not values or not isinstance(first := values[0], dict):
         return None
     if is_result(first):
         return str(first.get("text", "")) if own and not values[1:] else None
     if not _is_of_one_recording(first, is_alone=not values[1:]):
         return None
-    said = _said(values)
-    return None if said is None else " ".join(said.split())
+    said = _said([*values, *rest])
+    return None if said is None else " ".join(CONTROLS.sub("", said).split())
 
 
 def _is_of_one_recording(record: dict[str, Any], is_alone: bool) -> bool:

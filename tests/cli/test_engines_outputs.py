@@ -263,3 +263,12 @@ def test_mistakes_are_found_before_any_model_decodes(evaluate, toy_model, tmp_pa
     assert evaluate("--model", tmp_path).exit_code == 1
     assert "once for each" in evaluate("--model", toy_model, "--save-hyp", tmp_path / "a").stderr
     assert evaluate("--save-hyp", tmp_path / "a.xlsx").exit_code == 2
+
+
+def test_references_that_are_the_models_own_output_are_noticed(
+    harpynet_cli, toy_data, toy_model, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("harpynet.cli.evaluate._TOO_GOOD", 10)
+    own = tmp_path / "own.jsonl"
+    harpynet_cli("transcribe", toy_data, "--model", toy_model, "-o", own)
+    assert "earlier output" in harpynet_cli("evaluate", own, "--model", toy_model).stderr

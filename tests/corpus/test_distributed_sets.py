@@ -170,3 +170,9 @@ def test_stm_channels_and_missing_audio(tmp_path):
     assert "no audio file is named 'gone'" in third.problem
     with pytest.raises(InputError, match="both transcribe 'call'"):
         read_set(write_files(tmp_path, {"other.stm": stm}))
+
+
+def test_the_pauses_of_a_label_file_are_no_words(tmp_path):
+    labels = "0 1000000 sil\n1000000 4000000 go\n4000000 4500000 sp\n4500000 9000000 left\n"
+    write_files(tmp_path, {"a.wav": "", "a.lab": labels})
+    assert read_set(tmp_path)[0].text == "go left"

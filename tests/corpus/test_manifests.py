@@ -119,6 +119,12 @@ def test_a_set_takes_the_references_and_not_an_engines_words(read, header, expec
     assert read(f"path,{header}\na.wav,go left now,go right now\n")[0].text == expected
 
 
+def test_a_row_with_no_words_is_reported_and_colour_codes_are_no_words(read, caplog):
+    rows = '{"path": "a.wav", "text": "\\u001b[31mgo\\u001b[0m"}\n{"path": "b.wav"}\n'
+    assert [one.text for one in read(rows, "m.jsonl")] == ["go", None]
+    assert "found no transcript for 'b'" in caplog.text
+
+
 def test_joined_manifests_may_head_their_words_differently(read):
     rows = '{"path": "a.wav", "text": "x"}\n{"path": "b.wav", "sentence": "y"}\n'
     assert [one.text for one in read(rows, "m.jsonl")] == ["x", "y"]

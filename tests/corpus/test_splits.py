@@ -129,8 +129,16 @@ def test_one_table_may_hold_every_split(folder, table):
     assert len(read_set(folder)) == 2
 
 
-def test_the_readers_of_one_sentence_in_fleurs_are_apart(folder):
-    rows = "".join(f"7\t{n}.wav\tGo.\tgo\tg o |\t16000\tMALE\n" for n in (11, 12))
+@pytest.mark.parametrize(
+    "row",
+    [
+        "7\t{}.wav\tGo.\tgo\tg o |\t16000\tMALE\n",
+        '7.0,{}.wav,"Go, ""now""",go,g o |,"16,000",MALE\r\n',
+        '"7";"{}.wav";"Go.";"go";"g o |";"16000";"MALE"\n;;;;;;\n',
+    ],
+)
+def test_the_readers_of_one_sentence_in_fleurs_are_apart(folder, row):
+    rows = row.format(11) + row.format(12)
     write_files(folder, {"dev.tsv": rows})
     assert [(one.id, one.text) for one in read_set(folder)] == [("11", "go"), ("12", "go")]
 
