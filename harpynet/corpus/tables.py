@@ -70,8 +70,8 @@ def find_header(
 def parse_table(path: Path, text: str, named: Sequence[str] = ()) -> Table:
     if is_json(text) or path.suffix.lower() in JSON_SUFFIXES:
         return table_of(path, _json_rows(path, text))
-    if first := find_fleurs(text):
-        return table_of(path, _fleurs_rows(path, text, *first))
+    if fleurs := find_fleurs(text):
+        return table_of(path, _fleurs_rows(path, text, *fleurs))
     if not (header := find_header(text, named=named)):
         if named:
             first = _first_lines(text).partition("\n")[0][:200]

@@ -335,7 +335,7 @@ def _hypotheses(source: _Source, reference: _Source) -> Transcripts:
         share = words_by_segment if is_marked else words_by_utterance
         entries = share(formats.ctm_words(source.path, source.text), segments)
         source.read = Transcripts.from_texts({entry.id: entry.value for entry in entries})
-    read = _parsed(source)
+    read = _paired_by_time(source, reference) or _parsed(source)
     if source.table and source.table.reference_column(besides=[str(source.columns[0])]):
         return replace(read, slots={})  # they came with the references
     # Parentheses make a hypothesis's word optional only where other markup is in use.
@@ -346,6 +346,23 @@ def _hypotheses(source: _Source, reference: _Source) -> Transcripts:
         entries = list(formats.entries_of(source.path, source.text, "trn"))
         return replace(read, texts={entry.id: entry.value for entry in entries})
     return read
+
+
+def _paired_by_time(source: _Source, reference: _Source) -> Transcripts | None:
+    """Segments with no ids are numbered in order, and an engine may sort them, or drop some."""
+    table = source.table
+    if not table or any(row.get("id") for row in table.rows) or not reference.segments:
+        return None
+
+    def place(one: Utterance) -> tuple[str | None, int | None, float]:
+        return one.recording or one.id, one.channel, round(one.start, 2)
+
+    ids = {place(one): one.id for one in reference.segments}
+    places = {place(one) for one in source.segments}
+    is_clear = len(ids) == len(reference.segments) and len(places) == len(table.rows)
+    if not is_clear or not places <= ids.keys():
+        return None
+    return Transcripts.of([replace(one, id=ids[place(one)]) for one in source.segments])
 
 
 def _is_cut_otherwise(source: _Source, reference: _Source) -> bool:

@@ -106,6 +106,16 @@ def test_an_empty_or_missing_prediction_is_not_filled_from_the_reference(wer):
     assert wer("out.jsonl", {"out.jsonl": rows}) == 1
 
 
+def test_segments_with_no_ids_are_paired_by_their_times(wer):
+    def rows(order):
+        cells = ({"audio_filepath": "a.wav", "offset": n, "duration": 1} for n in order)
+        return "".join(json.dumps(c | {"text": SAID[c["offset"]]}) + "\n" for c in cells)
+
+    assert (
+        wer("ref.json out.json", {"ref.json": rows([0, 1, 2]), "out.json": rows([2, 0])}) == 1 / 3
+    )
+
+
 def test_slots_that_came_with_the_references_are_not_hypotheses(score):
     row = '{"id": "a", "text": "big", "slots": {"size": "big"}, "pred_text": "pig"}\n'
     for arguments in "out.json", "out.json out.json":
