@@ -197,7 +197,7 @@ def test_it_decodes_as_its_files_do_and_resumes(toy_data, toy_parquet, decode, m
 def test_it_decodes_on_a_cluster(toy_data, toy_parquet, decode):
     distributed = pytest.importorskip("distributed", reason="needs the dask extra")
     with distributed.LocalCluster(
-        n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
+        n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as cluster:
         results, _ = decode(toy_parquet, "--scheduler", cluster.scheduler_address)
     assert results == decode(toy_data)[0]
