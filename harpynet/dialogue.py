@@ -23,6 +23,7 @@ SAME_CHANNELS = (
 _FRAME_SECONDS = 0.032
 _N_BANDS, _BINS_IN_A_BAND, _FIRST_BIN = 26, 4, 7  # from 220 to 3,470 Hz, in bands of 125 Hz
 _LAGS = range(-2, 17)  # frames: an echo on a telephone line can be half a second late
+_FEWEST_FRAMES = 6  # to find a lag in
 _LEAST_LIKENESS = 0.1  # the correlation between two channels' onsets that shows a leak
 _SOUNDING = 30.0  # times a band's background energy
 _RINGING = 0.5 ** np.arange(8)  # what a room leaves of a sound's energy, frame by frame
@@ -96,12 +97,15 @@ def _band_energies(blocks: Iterable[Float32Array], length: int) -> Float32Array:
         spectra = np.fft.rfft(whole.reshape(-1, length) * window, norm="forward")
         powers = np.abs(spectra[:, _FIRST_BIN : _FIRST_BIN + n_bins]) ** 2
         found.append(powers.reshape(-1, _N_BANDS, _BINS_IN_A_BAND).sum(axis=2))
-    return np.concatenate(found) * np.arange(2, _N_BANDS + 2, dtype=np.float32) + 1e-20
+    bands = np.concatenate(found)
+    bands *= np.arange(2, _N_BANDS + 2)
+    bands += 1e-20  # so that digital silence has a logarithm
+    return bands
 
 
 def _lag_between(source: Float32Array, heard: Float32Array) -> int | None:
     """The frames by which `heard` follows `source`, or None if it does not."""
-    if len(source) <= len(_LAGS):
+    if len(source) < _FEWEST_FRAMES:
         return None
     frames, bands = np.nonzero(_is_loud(source)[1:])
     ours, theirs = _onsets(heard), _onsets(source)[frames, bands]
@@ -160,11 +164,14 @@ def dialogue(channels: Sequence[Result], nbest: int, crosstalk: Crosstalk | None
     start, duration = channels[0].start, channels[0].duration
     merged = join([_turn(list(run)) for _, run in runs], nbest, start + duration)
     costs = [result.cost for result in channels if result.status == merged.status]
-    if len(merged.words) < sum(len(result.words) for result in channels):
+    has_leaked = len(merged.words) < sum(len(result.words) for result in channels)
+    if has_leaked:
         costs = [None]  # they count the words that leaked
     texts = [result.text for result in channels if result.words]
     warnings = [warning for result in channels for warning in result.warnings]
-    if len(texts) > 1 and len(set(texts)) == 1 and _begin_together(channels):
+    are_copies = len(texts) > 1 and len(set(texts)) == 1 and _begin_together(channels)
+    is_untangled = has_leaked and len({part.channel for part in utterances if part.words}) > 1
+    if are_copies and not is_untangled:
         warnings.append(SAME_CHANNELS)
     return dataclasses.replace(
         merged,

@@ -95,6 +95,7 @@ def test_a_command_that_leaks_is_obeyed_once():
 def test_a_channel_and_its_copy_give_the_words_once():
     frames = np.outer(samples_of(DIGITS), (1, 1))
     assert turns(frames, grammar=DIGITS_GRAMMAR) == [(1, DIGITS_TEXT)]
+    assert turns(frames[:9000], grammar=DIGITS_GRAMMAR) == [(1, "four")]
 
 
 def test_a_leak_is_found_in_a_call_that_is_mostly_silence():
@@ -103,3 +104,4 @@ def test_a_leak_is_found_in_a_call_that_is_mostly_silence():
     crosstalk = Crosstalk(frames.T[:, None], RATE, start=60)
     (said,) = channel(("first", 61), ("second", 65.5)).utterances
     assert [crosstalk.own(said, n).text for n in (1, 2)] == ["first", "second"]
+    assert not dialogue([join([said], 1, 368)] * 2, 1, crosstalk).warnings

@@ -197,14 +197,15 @@ class Recognizer:
                 on_utterance(dataclasses.replace(own, channel=n))
 
         results: list[Result] = []
-        front_end, options = self.model.front_end, {"progress": progress, "on_utterance": tell}
+        front_end = self.model.front_end
+        options: dict[str, Any] = {**part, "progress": progress, "on_utterance": tell}
         with channels_of(audio, part["track"]) as (source, channels):
             blocks = (
                 open_audio(source, front_end, sample_rate, n, **part).blocks() for n in channels
             )
             crosstalk = Crosstalk(blocks, front_end.sample_rate, part["start"])
             for n in channels:
-                results.append(self.transcribe(source, sample_rate, channel=n, **part | options))
+                results.append(self.transcribe(source, sample_rate, channel=n, **options))
         return _labelled(dialogue(results, self.transcriber.settings.nbest, crosstalk), audio, ())
 
     def align(
