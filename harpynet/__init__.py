@@ -2,7 +2,7 @@
 
 >>> import harpynet
 >>> harpynet.Recognizer().transcribe("samples/dictation.wav").text
-'we are going to the market this afternoon'
+'We are going to the market this afternoon.'
 """
 
 import importlib

@@ -25,10 +25,10 @@ def write_arrays(path: PathLike, arrays: Mapping[str, np.ndarray], compress: boo
         (np.savez_compressed if compress else np.savez)(file, **arrays)  # type: ignore[arg-type]
 
 
-def read_arrays(path: PathLike) -> Arrays:
+def read_arrays(path: PathLike, only: Iterable[str] | None = None) -> Arrays:
     with reading(path), Path(path).open("rb") as file:
         try:
-            return _checked_arrays(file, path)
+            return _checked_arrays(file, path, only)
         except InputError:
             raise
         except Exception:  # damaged bytes make zipfile and numpy raise errors of every kind
@@ -37,7 +37,7 @@ def read_arrays(path: PathLike) -> Arrays:
             ) from None
 
 
-def _checked_arrays(file: BinaryIO, path: PathLike) -> Arrays:
+def _checked_arrays(file: BinaryIO, path: PathLike, only: Iterable[str] | None) -> Arrays:
     arrays = {}
     with zipfile.ZipFile(file) as archive:
         members = archive.infolist()
@@ -46,7 +46,7 @@ def _checked_arrays(file: BinaryIO, path: PathLike) -> Arrays:
             raise zipfile.BadZipFile
         unpacked = sum(one.file_size for one in members)
         check_size(path, ARRAYS, unpacked, os.fstat(file.fileno()).st_size)
-        for name in archive.namelist():
+        for name in archive.namelist() if only is None else [f"{one}.npy" for one in only]:
             with archive.open(name) as member:
                 array = np.lib.format.read_array(member, allow_pickle=False)
                 # The checksum is tested at a member's end, which a damaged shape stops short of.
@@ -55,7 +55,7 @@ def _checked_arrays(file: BinaryIO, path: PathLike) -> Arrays:
             arrays[name.removesuffix(".npy")] = array
         # The list of members has no checksum, and a damaged length in it hides those that follow.
         file.seek(-_COUNT_FROM_END - len(archive.comment), os.SEEK_END)
-        if int.from_bytes(file.read(2), "little") != len(arrays):
+        if int.from_bytes(file.read(2), "little") != len(set(archive.namelist())):
             raise zipfile.BadZipFile
     return arrays
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from harpynet.errors import InputError
 
 BUNDLED_MODEL, BUNDLED_HYBRID = "en-us", "en-us-hybrid"
+BUNDLED_NGRAM = "en-us.lm.bin"
 
 
 def bundled_model_folder() -> Path:
@@ -20,7 +21,7 @@ def bundled_lexicon_path() -> Path:
 
 
 def bundled_ngram_path() -> Path:
-    return _bundled_path("en-us.lm.bin")
+    return _bundled_path(BUNDLED_NGRAM)
 
 
 def _bundled_path(name: str) -> Path:

@@ -94,6 +94,7 @@ class Result:
 
     id: str = ""
     path: str | None = None
+    model: str | None = field(default=None, compare=False)  # the name of the one that gave it
     status: Status = "ok"
     start: float = 0.0  # where an utterance begins in its recording
     duration: float = 0.0
@@ -138,6 +139,7 @@ class Result:
         record = {
             "id": self.id,
             "path": self.path,
+            "model": self.model,
             "status": self.status,
             "text": self.text,
             "start": _rounded(self.start),

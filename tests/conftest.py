@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,14 @@ from harpynet import train
 from harpynet.cli.main import main
 
 ROOT = Path(__file__).resolve().parents[1]
+
+# The suite downloads no large model. Tests of the default take this away with `no_model_named`.
+os.environ["HARPYNET_MODEL"] = "en-us"
+
+
+@pytest.fixture
+def no_model_named(monkeypatch):
+    monkeypatch.delenv("HARPYNET_MODEL")
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,7 @@ DIGITS_GRAMMAR = ROOT / "lexicons" / "digits" / "digits.jsgf"
 
 @functools.cache
 def recognizer(**options):
-    return Recognizer(**options)
+    return Recognizer(**{"model": "en-us", **options})
 
 
 def samples_of(path):

@@ -20,6 +20,13 @@ NEEDS_MORE = re.compile(r"DATA/|facebook/|nvidia/|openai/")  # test sets, or a d
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
+@pytest.fixture(autouse=True)
+def as_a_new_user_offline(no_model_named, monkeypatch):
+    """Granite dictates if it is on this machine, and otherwise the hybrid. Examples suit both."""
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+
+
 def blocks(page, kind):
     return re.findall(rf"(?ms)^```{kind}\n(.*?)^```", page.read_text(encoding="utf-8"))
 
@@ -45,8 +52,8 @@ def anchors(page):
 def test_the_first_command_of_the_readme_prints_what_it_says():
     readme = ROOT / "README.md"
     last_step = blocks(readme, "sh")[0].split("&&")[-1].replace(".venv/bin/", "")
-    assert shell(last_step).strip() == DICTATION_TEXT
-    assert f"`{DICTATION_TEXT}`" in readme.read_text(encoding="utf-8")
+    assert shell(last_step).strip() in (f"{DICTATION_TEXT.capitalize()}.", DICTATION_TEXT)
+    assert f"`{DICTATION_TEXT.capitalize()}.`" in readme.read_text(encoding="utf-8")
 
 
 @each_page

@@ -17,6 +17,7 @@ from harpynet.acoustic.calibration import Calibration
 from harpynet.acoustic.scorer import CostStream, SegmentScorer, StreamScorer
 from harpynet.acoustic.units import Units
 from harpynet.arrays import Int32Array
+from harpynet.bundled import BUNDLED_NGRAM
 from harpynet.features.segments import Segment
 from harpynet.features.settings import FrontEnd
 from harpynet.features.waveform import WaveformFrontEnd
@@ -77,6 +78,11 @@ class AcousticModel(Protocol):
     def ngram_path(self) -> Path | None:
         """Its language model for dictation."""
         return None
+
+    @member
+    def languages(self) -> Sequence[str]:
+        """The codes of those that it is known to write, which needs no hint of which is spoken."""
+        return ("en",) if self.ngram_path and Path(self.ngram_path).name == BUNDLED_NGRAM else ()
 
     @member
     def letters(self) -> Sequence[str]:

@@ -6,7 +6,7 @@ from harpynet.acoustic.gmm.model import GmmModel
 from harpynet.acoustic.gmm.native import DESCRIPTION, LEXICON, NativeModel, digest
 from harpynet.acoustic.hybrid.model import HybridModel
 from harpynet.adaptation.mllr_map import Adapter
-from harpynet.bundled import BUNDLED_MODEL
+from harpynet.catalogue import is_path, model_for
 from harpynet.errors import OptionError
 from harpynet.files import PathLike
 from harpynet.models import load_model
@@ -32,7 +32,7 @@ def adapt(
     data: Data,
     output: PathLike,
     *,
-    model: PathLike = BUNDLED_MODEL,
+    model: PathLike | None = None,
     lexicon: Paths = (),
     perturb: bool | None = None,
     device: str = "cpu",
@@ -45,7 +45,8 @@ def adapt(
     By default, small sets of many speakers are perturbed for a GMM. A hybrid is trained
     further, for `steps` on `device`.
     """
-    if model != BUNDLED_MODEL and Path(model).resolve() == Path(output).resolve():
+    model = model_for("adapt", model)
+    if is_path(model) and Path(model).resolve() == Path(output).resolve():
         raise OptionError(f"{output}: is the model to adapt; write to another folder")
     jobs, utterances, loaded = count_jobs(jobs), transcribed(data), load_model(model)
     if isinstance(loaded, HybridModel):

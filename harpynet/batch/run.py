@@ -1,6 +1,7 @@
 """Runs an operation over a list of utterances, and gives the results in their order."""
 
 import contextlib
+import dataclasses
 import logging
 import os
 import threading
@@ -8,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from harpynet.batch.journal import Group, Journal
 from harpynet.batch.operations import Operation, run_operation
+from harpynet.catalogue import is_path
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
 from harpynet.recognition.recognizer import Progress, Recognizer
@@ -33,6 +35,11 @@ def run_batch(
     """With `resume`, what an interrupted run with the same options finished is not done again."""
     if resume and recognizer.options.lattices:
         raise OptionError("lattices are not kept for resuming; leave out --resume or --lattices")
+    recognizer = for_batch(recognizer, utterances, operation)
+    if recognizer.options.model is None:
+        for one in utterances:
+            yield Result(id=one.id, path=one.path, status="error", message=one.problem)
+        return
     if operation == "transcribe" and not scheduler:
         _ = recognizer.transcriber  # a failure here is the batch's, and not each utterance's
     groups = _groups(recognizer, utterances)
@@ -73,17 +80,34 @@ def run_batch(
         for utterance in utterances:
             while utterance.id not in ready:
                 ready.update((result.id, result) for result in next(arriving))
-            yield ready.pop(utterance.id)
+            # A worker knows a folder by its absolute path, and an error names no model.
+            yield dataclasses.replace(ready.pop(utterance.id), model=recognizer.model_name)
         next(arriving, None)  # lets the source close
         journal.close()
     finally:
         stopped.set()
 
 
+def for_batch(
+    recognizer: Recognizer, utterances: Sequence[Utterance], operation: Operation
+) -> Recognizer:
+    """One model does the whole batch, so it is settled before any worker or journal hears of it.
+
+    If every input is known to be bad, none is chosen: a mistyped name should start no download.
+    """
+    if all(one.problem for one in utterances):
+        return recognizer
+    if operation == "align":
+        return recognizer.for_job("align")
+    has_archives = any(one.offset is not None for one in utterances)
+    return recognizer.for_job("archives") if has_archives else recognizer.for_job()
+
+
 def unfinished(
     recognizer: Recognizer, utterances: Sequence[Utterance], operation: Operation
 ) -> list[str]:
     """The ids that resuming would decode."""
+    recognizer = for_batch(recognizer, utterances, operation)
     done = _journal(recognizer, operation, _groups(recognizer, utterances)).finished()
     return [one.id for one in utterances if one.id not in done]
 
@@ -99,7 +123,7 @@ def _journal(recognizer: Recognizer, operation: Operation, groups: Sequence[Grou
 def _model_files(recognizer: Recognizer) -> list[tuple[str, int]]:
     """A model that was trained again keeps its name, but not its files' times."""
     model = recognizer.options.model
-    if isinstance(model, str | os.PathLike):
+    if isinstance(model, str | os.PathLike) and is_path(model):
         with contextlib.suppress(OSError), os.scandir(model) as entries:
             files = [one for one in entries if one.is_file() and not one.name.startswith(".")]
             return sorted((file.name, file.stat().st_mtime_ns) for file in files)

@@ -4,11 +4,10 @@ import contextlib
 import dataclasses
 import logging
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harpynet.cli.hints import ModelHint, phrases_sought
 from harpynet.cli.output_options import PLACING_OPTIONS, take_layout
 from harpynet.cli.scoring import printable
 from harpynet.cli.stretches import within
@@ -77,7 +76,7 @@ def write_batch(
         if options["resume"] and files:  # what the interrupted run wrote is no obstacle
             from harpynet.batch.run import unfinished  # it loads numba
 
-            recognizer = recognizer_for(options)
+            recognizer = recognizer_for(options, utterances, operation)
             new = unfinished(recognizer, utterances, operation)
         if skip_existing:
             skipped = _skipped(files, new)
@@ -134,11 +133,15 @@ def _hinting_at_resume(n_inputs: int) -> Iterator[None]:
         raise
 
 
-def recognizer_for(options: dict[str, Any]) -> "Recognizer":
-    """From a command's options, less those that concern only the batch."""
-    from harpynet.recognition.recognizer import Recognizer  # it loads numba
+def recognizer_for(
+    options: dict[str, Any], utterances: Sequence[Utterance], operation: "Operation"
+) -> "Recognizer":
+    """From a command's options, less those that concern only the batch. Its model is loaded."""
+    from harpynet.batch.run import for_batch  # these load numba
+    from harpynet.recognition.recognizer import Recognizer
 
-    return Recognizer(**{k: v for k, v in options.items() if k not in _BATCH_OPTIONS})
+    recognizer = Recognizer(**{k: v for k, v in options.items() if k not in _BATCH_OPTIONS})
+    return for_batch(recognizer, utterances, operation)
 
 
 def reported_batch(
@@ -154,9 +157,8 @@ def reported_batch(
     options = dict(options)
     channel, track, scheduler, resume = (options.pop(name) for name in _BATCH_OPTIONS)
     utterances = on_channel(channel, track, utterances)
-    recognizer = recognizer or recognizer_for(options)
+    recognizer = recognizer or recognizer_for(options, utterances, operation)
     seen: dict[str, int] = {}
-    hint = ModelHint(options)
     with progress_bar(len(utterances)) as advance:
         results = run_batch(
             recognizer,
@@ -169,13 +171,16 @@ def reported_batch(
         with contextlib.closing(results):  # type: ignore[type-var]
             for result in results:
                 report_result(result, seen, explain_silence, phrases_sought(options))
-                hint.note(result)
                 yield result
                 advance(1, 0)
     for warning, count in seen.items():
         if count > REPEATS:
             logger.warning("%d more: %s", count - REPEATS, printable(warning))
-    hint.give()
+
+
+def phrases_sought(options: Mapping[str, Any]) -> str:
+    """What to call the phrases that are spotted, if any are."""
+    return "keyword" if options.get("keywords") else "wake phrase" if options.get("wake") else ""
 
 
 def report_result(

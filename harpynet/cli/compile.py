@@ -16,7 +16,7 @@ from harpynet.cli.options import OutputPath, model_options, source_options
 @source_options
 def command(
     output: Path,
-    model: str,
+    model: str | None,
     lexicon: tuple[str, ...],
     grammar: str | None,
     lists: dict[str, str],
@@ -33,8 +33,8 @@ def command(
     from harpynet.network.storage import write_network
     from harpynet.recognition.recognizer import Recognizer
 
-    network = Recognizer(model, lexicon=lexicon, grammar=grammar, lists=lists, lm=lm).network
-    write_network(network, output)
+    recognizer = Recognizer(model, lexicon=lexicon, grammar=grammar, lists=lists, lm=lm)
+    write_network(network := recognizer.network, output, recognizer.model_name)
     n_words = len(network.words) - len(network.left_out)
     click.echo(
         f"{output}: {n_words:,} words, {len(network.tables.states):,} states, "

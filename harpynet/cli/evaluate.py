@@ -6,7 +6,6 @@ import csv
 import io
 import json
 import logging
-import os
 import re
 import sys
 import time
@@ -59,6 +58,7 @@ class Run(NamedTuple):
 @click.argument("data_set", metavar="SET")
 @set_options
 @click.option(
+    "-m",
     "--model",
     "models",
     metavar="NAME",
@@ -96,11 +96,10 @@ def command(
     \b
     Examples:
       harpynet evaluate data/test --lm test.arpa --details
-      harpynet evaluate my-set --split test --model en-us --model en-us-hybrid
+      harpynet evaluate my-set --split test --model granite --model granite-fast
     """
     check_table(table, as_json, details or alignments)
-    named = models or filter(None, [os.environ.get("HARPYNET_MODEL")])
-    systems = [options | {"model": name} for name in named] or [options]
+    systems = [options | {"model": name} for name in models] or [options]
     if save_hyp and not len(save_hyp) == len({p.resolve() for p in save_hyp}) == len(systems):
         raise OptionError("give --save-hyp once for each --model, with a file of its own")
     listed = read_test_set(data_set, split, ref_column)
@@ -109,11 +108,10 @@ def command(
     with contextlib.ExitStack() as stack:
         saves = [stack.enter_context(_saving(path, utterances)) for path in save_hyp]
         # All are loaded first, so that a mistake in the last does not waste the first's work.
-        loaded = [_timed_loading(one) for one in systems]
+        loaded = [_timed_loading(one, utterances) for one in systems]
         for index, own in enumerate(systems):
             recognizer, seconds = loaded.pop(0)
-            name, began = str(recognizer.options.model), time.perf_counter()
-            own = own | {"model": name}
+            name, began = str(recognizer.model_name), time.perf_counter()
             results = _decoded(recognizer, utterances, own, saves[index] if saves else None)
             record = {
                 "audio_seconds": sum(result.duration for result in results),
@@ -135,9 +133,11 @@ def command(
         sys.exit(1)
 
 
-def _timed_loading(options: dict[str, Any]) -> tuple["Recognizer", float]:
+def _timed_loading(
+    options: dict[str, Any], utterances: Sequence[Utterance]
+) -> tuple["Recognizer", float]:
     began = time.perf_counter()
-    return recognizer_for(options), time.perf_counter() - began
+    return recognizer_for(options, utterances, "transcribe"), time.perf_counter() - began
 
 
 def _decoded(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from harpynet.catalogue import model_for
 from harpynet.cli.batches import progress_bar, report_result
 from harpynet.cli.options import OutputPath, jobs_option, model_option
 from harpynet.corpus.inputs import gather_inputs
@@ -24,7 +25,7 @@ from harpynet.errors import OptionError
 def command(
     inputs: tuple[str, ...],
     output: Path,
-    model: str,
+    model: str | None,
     loglikes: bool,
     for_grammar: bool,
     jobs: int | None,
@@ -50,7 +51,8 @@ def command(
     if output.suffix.lower() != ".ark" and (output.is_file() or not output.exists()):
         raise OptionError(f"{output}: is not named as an archive; end the name in .ark")
     utterances = gather_inputs(inputs)
-    loaded = archive_model(load_model(model), model, "give another --model")
+    name = model_for("archives", model)
+    loaded = archive_model(load_model(name), name, "give another --model")
 
     scored_for = (Commands if for_grammar else Dictation) if loglikes else None
     results = write_archive(utterances, output, loaded, scored_for, jobs)

@@ -43,7 +43,7 @@ def command() -> None:
     help="The most pairs of sentences that sound alike to list.",
 )
 def check(
-    path: Path, lists: dict[str, str], model: str, lexicon: tuple[str, ...], pairs: int
+    path: Path, lists: dict[str, str], model: str | None, lexicon: tuple[str, ...], pairs: int
 ) -> None:
     """Report errors, size, guessed words and sentences that sound alike.
 
@@ -136,7 +136,7 @@ def sample(path: Path, lists: dict[str, str], count: int, seed: int | None) -> N
 @click.option("--phones", is_flag=True, help="Draw the compiled phone network, not the words.")
 @model_options
 def draw(
-    path: Path, lists: dict[str, str], phones: bool, model: str, lexicon: tuple[str, ...]
+    path: Path, lists: dict[str, str], phones: bool, model: str | None, lexicon: tuple[str, ...]
 ) -> None:
     """Print the grammar's automaton in Graphviz's DOT language.
 

@@ -12,7 +12,7 @@ from harpynet.text.words import fold
 @click.command()
 @click.argument("words", nargs=-1, required=True, metavar="WORD...")
 @model_options
-def command(words: tuple[str, ...], model: str, lexicon: tuple[str, ...]) -> None:
+def command(words: tuple[str, ...], model: str | None, lexicon: tuple[str, ...]) -> None:
     """Show how words are pronounced, whether known or guessed.
 
     The output is a lexicon: save it, correct it and pass it to any command with --lexicon.

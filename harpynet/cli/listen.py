@@ -13,7 +13,7 @@ from typing import Any
 
 import click
 
-from harpynet.cli.hints import ModelHint, phrases_sought
+from harpynet.cli.batches import phrases_sought
 from harpynet.cli.options import keyword_options, recognition_options, with_keywords
 from harpynet.cli.scoring import printable
 from harpynet.errors import OptionError
@@ -67,7 +67,7 @@ def command(
     else:
         chunks = microphone_chunks(rate, microphone)
     numbers, shown = itertools.count(1), ""
-    warnings, hint, heard = _Warnings(), ModelHint(options), False
+    warnings, heard = _Warnings(), False
 
     def publish(result: Result, utterances: tuple[Result, ...]) -> None:
         nonlocal heard
@@ -75,7 +75,6 @@ def command(
             heard = True
             _show("")
         for utterance in utterances:
-            hint.note(utterance)
             if utterance.words or format == "json":
                 output.write(dataclasses.replace(utterance, id=str(next(numbers))))
             else:
@@ -96,7 +95,6 @@ def command(
         publish(result, result.utterances)
         _show("")
         warnings.tell(result, 0)
-        hint.give()
         if not heard:
             sought = phrases_sought(options) or "speech"
             logger.info("no %s was found in %.1f s of audio", sought, result.duration)

@@ -14,12 +14,13 @@ from harpynet.files import writing
 @click.group("models", invoke_without_command=True)
 @click.pass_context
 def command(context: click.Context) -> None:
-    """List the models that --model knows by name. HARPYNET_MODEL changes the default.
+    """List the models that --model knows by name. With none, and no HARPYNET_MODEL, the job
+    chooses.
 
     \b
     Examples:
       harpynet models
-      harpynet models get en-us-hybrid
+      harpynet models get granite
     """
     if context.invoked_subcommand:
         return
@@ -42,7 +43,7 @@ def get(name: str, output: Path | None) -> None:
 
     \b
     Example:
-      harpynet models get en-us-hybrid -o offline-model
+      harpynet models get granite -o offline-model
       harpynet transcribe --model offline-model talk.wav
     """
     import numpy as np

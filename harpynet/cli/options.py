@@ -72,8 +72,8 @@ def _named_files(
 
 
 def model_option(help: str) -> Callable[[Any], Any]:
-    help += " Default: $HARPYNET_MODEL, or else en-us."
-    return _option("--model", metavar="NAME", default="en-us", envvar="HARPYNET_MODEL", help=help)
+    help += " Default: $HARPYNET_MODEL, or else the job chooses."
+    return _option("-m", "--model", metavar="NAME", help=help)
 
 
 _any_model_option = model_option(
@@ -89,7 +89,7 @@ set_options = together(
     _option("--ref-column", metavar="NAME", help="The column of a table that has the references."),
 )
 device_option = _option(
-    "--device", metavar="NAME", default="cpu", help="Where torch runs a model: cpu, cuda, mps..."
+    "--device", metavar="NAME", default="cpu", help="Where a large model runs: cpu, cuda..."
 )
 list_option = _option(
     "--list",
@@ -156,7 +156,7 @@ decoding_options = together(
         multiple=True,
         help="Names and phrases to expect, one on each line; repeatable.",
     ),
-    _option("--language", metavar="CODE", help="For Whisper: pt, zh... Default: detected."),
+    _option("--language", metavar="CODE", help="What is spoken: de, German, pt-BR..."),
     _option("--prompt", metavar="TEXT", help="For Whisper: text whose names and style to follow."),
     click.option("--numerals", is_flag=True, help='Write "twenty five" as 25.'),
     pruning_options,

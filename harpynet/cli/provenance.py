@@ -12,8 +12,8 @@ from harpynet.files import sha256_of
 if TYPE_CHECKING:
     from harpynet.recognition.recognizer import Recognizer
 
-# These change no result, and a scheduler's address is not for publishing.
-_UNRECORDED = ("scheduler", "resume")
+# The model has a key of its own. The others change no result, and an address is not for publishing.
+_UNRECORDED = ("model", "scheduler", "resume")
 
 
 def provenance(recognizer: "Recognizer", options: Mapping[str, Any]) -> dict[str, Any]:
@@ -33,7 +33,7 @@ def provenance(recognizer: "Recognizer", options: Mapping[str, Any]) -> dict[str
         language["code"] = recognizer.options.language
     record = {
         "harpynet_version": metadata.version("harpynet"),
-        "model": given.pop("model"),
+        "model": recognizer.model_name,
         "language": language,
         "settings": in_effect(recognizer.transcriber),
         "options": given,

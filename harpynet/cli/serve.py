@@ -44,7 +44,7 @@ def _limit(flag: str, metavar: str, help: str) -> Callable[[Any], Any]:
     "--model-language",
     metavar="CODE",
     multiple=True,
-    help="What the model knows, to tell clients; repeatable. Default: --language, or en.",
+    help="What the model knows, to tell clients; repeatable. Default: --language, or its own.",
 )
 @click.option(
     "--vosk-rate",
@@ -81,7 +81,7 @@ def command(
 
     \b
     Examples:
-      harpynet serve --model en-us-hybrid
+      harpynet serve --model granite-fast
       harpynet serve --grammar commands.txt --wyoming-port 10300 --keyword "hey jarvis"
     """
     http = Address.of(host, port)
@@ -105,7 +105,7 @@ def command(
         names += [socket.gethostname(), f"{socket.gethostname().partition('.')[0]}.local"]
     access = Access(token=token, hosts=tuple(map(str.lower, names)), origins=origins)
     language = options.get("language")
-    languages = model_language or ((language if language and language != "auto" else "en"),)
+    languages = model_language or ((language,) if language and language != "auto" else ())
     with ExitStack() as sockets:
         # A port that is taken is reported before the model is loaded.
         http_socket = sockets.enter_context(http.listen())

@@ -42,7 +42,7 @@ def command(
     \b
     Examples:
       harpynet spot talk.wav --keyword "climate change" -f json
-      harpynet spot calls/ --keywords products.txt --model en-us-hybrid -o hits.ctm
+      harpynet spot calls/ --keywords products.txt -o hits.ctm
     """
     if not (options := with_keywords(options))["keywords"]:
         raise OptionError("say what to spot, with --keyword PHRASE or --keywords FILE")

@@ -94,7 +94,7 @@ def command(
             click.echo(json.dumps(as_json(tuning.to_dict() | record)))
         else:
             click.echo("\n".join(map(printable, [*_beams(tuning), "", *_changes(tuning)])))
-        write_settings(tuning.after, output)
+        write_settings(tuning.after, output, recognizer.model_name)
         if picture:
             picture.write(beam_plot(tuning))
     scoring.advise(tuning.transcripts)

@@ -124,7 +124,7 @@ def explain_set(
     if recognizer.options.numerals:
         raise OptionError("explain follows the words that the search finds; leave out --numerals")
     transcribed = with_transcripts(utterances)
-    transcriber, model = recognizer.transcriber, str(recognizer.options.model)
+    transcriber, model = recognizer.transcriber, recognizer.model_name or "MODEL"
     examiners: Mapping[str, Examiner | Seq2SeqExaminer]
     if isinstance(transcriber, Seq2SeqTranscriber):
         setup = Setup(has_network=False, model=model)

@@ -6,7 +6,7 @@ from pathlib import Path
 from harpynet.cache import bypassing
 from harpynet.files import PathLike
 from harpynet.language.grammar.grammar import Grammar
-from harpynet.models import Model, with_frames
+from harpynet.models import Model, name_of, with_frames
 from harpynet.network.sources import grammar_network
 from harpynet.network.storage import write_network
 
@@ -18,10 +18,10 @@ class GrammarCompiler:
     """
 
     def __init__(self, model: Model, lexicon: Sequence[PathLike] = ()) -> None:
-        model = with_frames(model)
+        model, self._name = with_frames(model), name_of(model)
         self._units, self._pronouncer = model.units, model.pronouncer([*map(Path, lexicon)])
 
     def compile(self, grammar: Grammar, path: PathLike) -> None:
         """Write the file that `Recognizer` takes as its `network`. The cache keeps no copy."""
         with bypassing("network"):
-            write_network(grammar_network(grammar, self._pronouncer, self._units), path)
+            write_network(grammar_network(grammar, self._pronouncer, self._units), path, self._name)

@@ -16,6 +16,11 @@ _PAUSE = re.compile(r"sil|sp|\+.*\+")
 _ONLY_ARPABET = frozenset({"dh", "hh", "iy", "uw"})
 
 
+def is_arpabet(words: Sequence[str]) -> bool:
+    """Whether these are the phones of en-us, with or without marks of stress."""
+    return len(words) <= MAX_PHONES and _ONLY_ARPABET.issubset(w.rstrip("012") for w in words)
+
+
 def phones_named(words: Sequence[str], units: Units, path: Path) -> dict[str, str]:
     """The phone of each word, if these are an n-gram of phones, and otherwise nothing.
 
@@ -31,7 +36,7 @@ def phones_named(words: Sequence[str], units: Units, path: Path) -> dict[str, st
         if (phone := by_name.get(word) or by_name.get(word.rstrip("012")))
     }
     is_most = 4 * len(named) > 3 * len(words) and 4 * len(set(named.values())) > 3 * len(phones)
-    if not is_most and _ONLY_ARPABET.issubset(words):
+    if not is_most and is_arpabet(words):
         raise InputError(f"{path}: is an n-gram of phones that the model lacks; use --model en-us")
     return named if is_most else {}
 

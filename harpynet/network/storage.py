@@ -3,12 +3,14 @@
 Kernels check no bounds, so every index in a stored network is checked before they see it.
 """
 
+import contextlib
 import json
 
 import numpy as np
 
 from harpynet.acoustic.units import MAX_STATES, MAX_SYMBOLS
 from harpynet.archive import Arrays, pack_strings, read_arrays, unpack_strings, write_arrays
+from harpynet.catalogue import name_to_store
 from harpynet.errors import InputError
 from harpynet.files import PathLike
 from harpynet.language.automaton import NO_STATE
@@ -35,8 +37,18 @@ _LAYOUT = {  # each table's type and number of axes
 _STRING_LISTS = ("words", "phones", "left_out")
 
 
-def write_network(network: Network, path: PathLike) -> None:
-    write_arrays(path, to_arrays(network))
+def write_network(network: Network, path: PathLike, model: str | None = None) -> None:
+    """`model` is the name of the one that it was compiled for."""
+    write_arrays(path, to_arrays(network, name_to_store(model, path)))
+
+
+def read_origin(path: PathLike) -> tuple[object, str]:
+    """The model that a network names, if any, and the digest of that model's units."""
+    with contextlib.suppress(LookupError, TypeError, ValueError, AttributeError, RecursionError):
+        header = json.loads(unpack_strings(read_arrays(path, ["header"])["header"])[0])
+        if header["format"] == FORMAT and header["version"] in range(1, FORMAT_VERSION + 1):
+            return header.get("model"), header["units_digest"]
+    return None, read_network(path).units_digest  # which says what is wrong
 
 
 def read_network(path: PathLike) -> Network:
@@ -53,11 +65,12 @@ def read_network(path: PathLike) -> Network:
     return network
 
 
-def to_arrays(network: Network) -> Arrays:
+def to_arrays(network: Network, model: str | None = None) -> Arrays:
     header = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
         "start": int(network.start),
+        "model": model,
         "units_digest": network.units_digest,
         "guesses": network.guesses,
         "grammar": network.grammar,

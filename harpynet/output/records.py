@@ -12,10 +12,12 @@ def result_from_dict(record: Mapping[str, Any]) -> Result:
     """The inverse of `Result.to_dict`: `result_from_dict(record).to_dict() == record`."""
     try:
         key, path = _string(record["id"]), record["path"]
+        model = None if record.get("model") is None else _string(record["model"])
         parts = tuple(
             Result(
                 id=key,
                 path=path,
+                model=model,
                 start=float(part["start"]),
                 duration=float(part["end"]) - float(part["start"]),
                 **_findings(part),
@@ -25,6 +27,7 @@ def result_from_dict(record: Mapping[str, Any]) -> Result:
         return Result(
             id=key,
             path=path,
+            model=model,
             start=float(record.get("start", 0.0)),
             duration=float(record["duration"]),
             utterances=parts,

@@ -3,20 +3,21 @@
 import dataclasses
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from harpynet.bundled import BUNDLED_HYBRID, BUNDLED_MODEL
+from harpynet.bundled import BUNDLED_HYBRID
+from harpynet.catalogue import ENGLISH, GRANITE, is_path, model_of_environment
 from harpynet.errors import OptionError
 from harpynet.files import PathLike
 from harpynet.language.grammar.grammar import Grammar
 from harpynet.language.grammar.lists import CheckedLists, checked_lists
 from harpynet.language.hotwords import checked_hotwords
 from harpynet.language.keywords import checked_phrases
-from harpynet.models import Model, is_model
+from harpynet.models import Abilities, Model, is_model
 from harpynet.recognition.settings_file import read_settings
 from harpynet.settings import Settings
 from harpynet.text import numerals
@@ -25,11 +26,24 @@ from harpynet.transcriber import Hints, TextModel
 
 LANGUAGES = "grammar", "lm", "network"
 NUMBERS = frozenset(number.name for number in dataclasses.fields(Settings))
+_ANY_LANGUAGE = "auto"
+_NAMES_OF_LANGUAGES = {  # those of Granite and of the numerals; Whisper knows its own
+    "da": "danish dansk dan",
+    "de": "german deutsch deu ger",
+    "en": "english eng",
+    "es": "spanish español espanol castilian spa",
+    "fr": "french français francais fra fre",
+    "it": "italian italiano ita",
+    "ja": "japanese 日本語 jpn",
+    "nl": "dutch nederlands nld dut",
+    "pt": "portuguese português portugues por",
+}
+_CODES = {name: code for code, names in _NAMES_OF_LANGUAGES.items() for name in names.split()}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    model: PathLike | Model = BUNDLED_MODEL
+    model: PathLike | Model | None = None  # None: the job chooses
     device: str = "cpu"
     lexicon: tuple[PathLike, ...] = ()
     grammar: PathLike | Grammar | None = None
@@ -45,6 +59,7 @@ class Options:
     numerals: bool = False
     settings: PathLike | None = None
     saved: Mapping[str, float] = field(default_factory=dict)  # what that file holds
+    saved_for: str | None = None  # and the model that it names
     numbers: Mapping[str, float] = field(default_factory=dict)  # those given as arguments
     adapt: bool = False
     lattices: bool = False
@@ -54,7 +69,7 @@ class Options:
         """`changes` are Recognizer's arguments. A new language replaces the old one, and a new
         list replaces the one of its name."""
         numbers = {name: changes.pop(name) for name in NUMBERS & changes.keys()}
-        if unknown := changes.keys() - (vars(self).keys() - {"saved", "numbers"}):
+        if unknown := changes.keys() - (vars(self).keys() - {"saved", "saved_for", "numbers"}):
             raise OptionError(f"{min(unknown)!r} is not an option of Recognizer")
         if len(given := [name for name in LANGUAGES if changes.get(name) is not None]) > 1:
             raise OptionError(f"{' and '.join(given)} each say what may be said; give only one")
@@ -82,12 +97,15 @@ class Options:
             changes[name] = (text or "").strip() or None
         if "settings" in changes:
             path = changes["settings"]
-            changes["saved"] = {} if path is None else read_settings(_check_path("settings", path))
+            saved = ({}, None) if path is None else read_settings(_check_path("settings", path))
+            changes["saved"], changes["saved_for"] = saved
         Settings().changed(**numbers)  # a wrong call need not wait for the model
         numbers = {k: v for k, v in sorted({**self.numbers, **numbers}.items()) if v is not None}
         if "jobs" in changes:
             changes["jobs"] = count_jobs(changes["jobs"])
-        if "model" in changes and not is_model(changes["model"]):
+        if "model" in changes and changes["model"] is None:
+            changes["model"] = model_of_environment()
+        elif "model" in changes and not is_model(changes["model"]):
             _check_path(
                 "model", changes["model"], "a path or an object of a subclass of AcousticModel"
             )
@@ -138,14 +156,23 @@ class Options:
         return Hints(self.language, " ".join(filter(None, [names, self.prompt])) or None)
 
     @property
-    def language_of_numerals(self) -> str:
-        """For a model that does not say which language it wrote."""
-        return re.split("[-_]", self.language or "en")[0].lower()
+    def language_code(self) -> str | None:
+        """Of "pt", "pt-BR", "pt_BR.UTF-8" or "Portuguese"."""
+        name = re.split(r"[-_.( ]", self.language or _ANY_LANGUAGE)[0].lower()
+        return None if name == _ANY_LANGUAGE else _CODES.get(name, name)
 
-    def fitted_to(self, model: Model) -> "Options":
+    @property
+    def given(self) -> frozenset[str]:
+        """The names of the options that are set."""
+        values = {**vars(self), **self.numbers}
+        return frozenset(name for name, value in values.items() if _is_set(value))
+
+    def fitted_to(self, model: Model | Abilities) -> "Options":
         """Refuses what the model does not support."""
         if not isinstance(model, TextModel):
-            self._refuse_hints()
+            self._check_language(model.languages)
+            if self.prompt:
+                raise OptionError("--prompt goes with Whisper; steer this model with --hotwords")
         elif self.keywords or self.wake:
             raise OptionError(
                 "keywords and --wake do not go with this model: they are found in the costs of "
@@ -156,22 +183,29 @@ class Options:
             saved = {name: value for name, value in saved.items() if name not in model.unsupported}
         for origin, values in (self.settings, saved), (None, {**vars(self), **self.numbers}):
             for name, reason in model.unsupported.items():
-                value = values.get(name)
-                if value is not None and value is not False and value != ():
+                if _is_set(values.get(name)):
                     option = f"{origin}: {name}" if origin else f"--{name.replace('_', '-')}"
                     raise OptionError(f"{option} does not go with this model: {reason}")
         return dataclasses.replace(self, saved=saved)
 
-    def _refuse_hints(self) -> None:
-        if self.language and self.numerals:
-            if self.language_of_numerals not in numerals.LANGUAGES:
-                raise OptionError(
-                    f"--numerals knows {', '.join(numerals.LANGUAGES)}, and not {self.language!r}"
-                )
-        elif self.language:
-            raise OptionError("--language goes with Whisper; this model has only its own language")
-        if self.prompt:
-            raise OptionError("--prompt goes with Whisper; steer this model with --hotwords")
+    def _check_language(self, known: Sequence[str]) -> None:
+        code = self.language_code
+        if code is None or code in (known or [ENGLISH]):
+            return
+        if len(known) > 1:
+            raise OptionError(
+                f"--language: this model knows {', '.join(known)}, and not {self.language!r:.40}; "
+                "Whisper knows more, as with --model openai/whisper-small"
+            )
+        if not self.numerals:  # for which a model of another language has to be told its own
+            raise OptionError(
+                f"--language {self.language:.40}: this model has only its own language; "
+                f"use --model {GRANITE} or Whisper"
+            )
+        if code not in numerals.LANGUAGES:
+            raise OptionError(
+                f"--numerals knows {', '.join(numerals.LANGUAGES)}, and not {self.language!r}"
+            )
 
     def portable(self) -> dict[str, Any]:
         """The arguments of an equal recogniser in another process, whatever its directory."""
@@ -195,6 +229,10 @@ class Options:
         }
 
 
+def _is_set(value: object) -> bool:
+    return value is not None and value is not False and value != ()
+
+
 def _check_path(name: str, path: Any, wanted: str = "a path") -> PathLike:
     if not isinstance(path, str | os.PathLike) or path == "":
         raise OptionError(f"{name} must be {wanted}, not {path!r:.60}")
@@ -205,5 +243,4 @@ def _anywhere(value: object) -> object:
     """A name that is no file, such as a bundled model's, stays as it is."""
     if not isinstance(value, str | os.PathLike):
         return value
-    is_file = value not in (BUNDLED_MODEL, BUNDLED_HYBRID) and Path(value).exists()
-    return str(Path(value).absolute() if is_file else value)
+    return str(Path(value).absolute() if is_path(value) else value)

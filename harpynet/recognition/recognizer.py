@@ -4,7 +4,7 @@ import dataclasses
 import logging
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,8 +12,8 @@ from harpynet.alignment import aligner
 from harpynet.alignment.frames import Frames
 from harpynet.audio.channels import channels_of
 from harpynet.audio.recording import Recording
-from harpynet.bundled import BUNDLED_MODEL
 from harpynet.cache import fingerprint
+from harpynet.catalogue import ENGLISH, OWN_NAMES, Job
 from harpynet.corpus.ids import ids_for_paths
 from harpynet.dialogue import Crosstalk, dialogue
 from harpynet.errors import InputError, OptionError
@@ -26,9 +26,10 @@ from harpynet.language.grammar.lists import CheckedLists, GivenLists
 from harpynet.language.hotwords import GivenHotwords, Hotwords
 from harpynet.language.keywords import Phrases
 from harpynet.lexicon.pronouncer import Pronouncer
-from harpynet.models import Model, load_model, with_frames
+from harpynet.models import DefaultModels, Model, known_abilities, load_model, name_of, with_frames
 from harpynet.network.network import Network
 from harpynet.recognition.frame_transcriber import FrameTranscriber
+from harpynet.recognition.job import JOB_OPTIONS, check_before_loading, check_files, job_of
 from harpynet.recognition.language import Language
 from harpynet.recognition.numerals import with_numerals
 from harpynet.recognition.options import LANGUAGES, Options
@@ -48,14 +49,15 @@ logger = logging.getLogger(__name__)
 class Recognizer:
     """Turns speech into words. One recogniser serves any number of threads and streams.
 
-    `model` is a name or folder that `load_model` takes, or an AcousticModel, and `device` is where
+    `model` is a name or folder that `load_model` takes, or an AcousticModel. With none, and no
+    HARPYNET_MODEL, the job chooses, and Granite is not loaded until it is needed. `device` is where
     a neural one runs. `lexicon` is one or more files of pronunciations to add to the model's.
     At most one of `grammar`, `lm` and `network` says what may be said; with none, it is the model's
     own n-gram. `lists` gives each list of the grammar its values, or the path of a file of them.
     `hotwords` are names and phrases to expect in dictation, or a file of them.
     `keywords` are phrases to spot in any speech instead, or a file of them. With `wake` phrases,
     only what follows one is recognised. A higher `sensitivity`, from 0 to 1, misses fewer of each.
-    Whisper takes a `language`, such as "pt", and a `prompt`: text that it reads before the audio.
+    `language` is as "pt" or "German". Whisper takes a `prompt`: text to read before the audio.
     With `numerals`, "twenty five" is written as 25.
     A number left as None takes its value from the
     `settings` file, or else the default for the kind of model and language. With `adapt`, each
@@ -65,7 +67,7 @@ class Recognizer:
 
     def __init__(
         self,
-        model: PathLike | Model = BUNDLED_MODEL,
+        model: PathLike | Model | None = None,
         *,
         device: str = "cpu",
         lexicon: PathLike | Sequence[PathLike] | None = None,
@@ -94,45 +96,120 @@ class Recognizer:
         jobs: int | None = None,
     ) -> None:
         arguments = {name: value for name, value in locals().items() if name != "self"}
-        self.options: Options
-        self._assemble(Options().changed(**arguments))
-        if jobs is None and not isinstance(self.model, TextModel):  # a batch needs as many threads
-            self.options = self.options.changed(jobs=max(self.options.jobs, self.model.batch_size))
+        self._prepare(DefaultModels(), Job())
+        self._begin(Options().changed(**arguments), choose=True)
+        if jobs is None and self._model and not isinstance(self._model, TextModel):
+            jobs = max(self.options.jobs, self._model.batch_size)  # a batch needs as many threads
+            self.options: Options = self.options.changed(jobs=jobs)
 
     def with_options(self, **options: Any) -> "Recognizer":
-        """A recogniser like this one but for these arguments. It shares the loaded model, and
+        """A recogniser like this one but for these arguments. It shares the loaded models, and
         the network too unless a language, lists or a lexicon is among them."""
-        changed, other = self.options.changed(**options), object.__new__(type(self))
-        if options.keys() & {"model", "device"}:
-            other._assemble(changed)
-        elif self._language and options.keys() & {"lexicon", "lists", "keywords", *LANGUAGES}:
-            pronouncer = None if "lexicon" in options else self._language.pronouncer
-            other._assemble(changed, self.model, pronouncer=pronouncer)
-        elif options.keys() <= {"jobs", "adapt", "numerals"}:
-            other._assemble(changed, self.model, self._language, transcriber=self._transcriber)
-        else:
-            other._assemble(changed, self.model, self._language)
+        changed, other = self.options.changed(**options), self._relative()
+        other._begin(changed, bool(options.keys() & JOB_OPTIONS), self, options.keys())
         return other
 
     def with_jobs(self, jobs: int) -> "Recognizer":
         return self.with_options(jobs=jobs)
 
+    def for_job(self, *uses: str) -> "Recognizer":
+        """This recogniser with its model settled and loaded, as if the user had named it.
+        `uses` are what the job involves beyond the options; see catalogue.py."""
+        if self.options.model is not None:
+            return self
+        job = self._job._replace(involves={*self._job.involves, *uses})
+        with self._lock:
+            model = self._defaults.load(job, self.options.device)
+            if (name := name_of(model)) not in self._settled:
+                options, other = dataclasses.replace(self.options, model=name), self._relative()
+                if not self._defaults.takes_device(job):
+                    options = dataclasses.replace(options, device="cpu")
+                if model is self._model:
+                    other._assemble(options, model, self._language, transcriber=self._transcriber)
+                else:
+                    other._assemble(options, model)
+                self._settled[name] = other
+            return self._settled[name]
+
+    @property
+    def model(self) -> Model:
+        if not self._is_assembled:
+            with self._lock:
+                if not self._is_assembled:
+                    model = self._defaults.load(self._job, self.options.device)
+                    self._assemble(self.options, model)
+        return cast(Model, self._model)
+
+    @property
+    def model_name(self) -> str | None:
+        _ = self.model
+        return self._name
+
+    def _relative(self) -> "Recognizer":
+        """One that is yet to be assembled."""
+        other = object.__new__(type(self))
+        other._prepare(self._defaults, self._job)
+        return other
+
+    def _prepare(self, defaults: DefaultModels, job: Job) -> None:
+        self._defaults, self._job, self._lock = defaults, job, threading.RLock()
+        self._settled: dict[str | None, Recognizer] = {}
+        self._model: Model | None = None
+        self._name: str | None = None
+        self._is_assembled = False
+
+    def _begin(
+        self,
+        options: Options,
+        choose: bool,
+        like: "Recognizer | None" = None,
+        changes: Set[str] = frozenset(),
+    ) -> None:
+        """Finds the model. If `like` has the same one, what the `changes` leave is shared."""
+        self.options, model = options, like and like._model
+        if options.model is None:
+            if choose:
+                self._job = job_of(options, self._defaults)
+            if not (model := self._defaults.loaded(self._job, options.device)):
+                check_before_loading(options, name := self._defaults.name_for(self._job))
+                if known_abilities(name) and not self._job.made_for:
+                    check_files(options)
+                    return  # it may never dictate
+                model = self._defaults.load(self._job, options.device)
+        elif not model or changes & {"model", "device"}:
+            check_before_loading(options, options.model)
+            model = load_model(options.model, options.device)
+        if like is None or changes & {"model", "settings"}:
+            _warn_of_other_settings(options, model)
+
+        if like is None or not like._is_assembled or model is not like._model:
+            self._assemble(options, model)
+        elif like._language and changes & {"lexicon", "lists", "keywords", *LANGUAGES}:
+            pronouncer = None if "lexicon" in changes else like._language.pronouncer
+            self._assemble(options, model, pronouncer=pronouncer)
+        elif changes <= {"jobs", "adapt", "numerals"}:
+            self._assemble(options, model, like._language, transcriber=like._transcriber)
+        else:
+            self._assemble(options, model, like._language)
+
     def _assemble(
         self,
         options: Options,
-        model: Model | None = None,
+        model: Model,
         language: Language | None = None,
         pronouncer: Pronouncer | None = None,
         transcriber: Transcriber | None = None,
     ) -> None:
         """Makes the parts that are not given."""
-        model = model or load_model(options.model, options.device)
-        self.model, self.options = model, options.fitted_to(model)
+        self.options, self._model = options.fitted_to(model), model
+        named = options.model
+        self._name = os.fspath(named) if isinstance(named, str | os.PathLike) else name_of(model)
         self._numbers = {**self.options.saved, **self.options.numbers}
         self._hotwords = Hotwords(options.hotwords)
-        self._lock, self._language, self._transcriber = threading.Lock(), language, transcriber
+        self._language, self._transcriber = language, transcriber
         if isinstance(model, TextModel):
             self._transcriber = transcriber or model.transcriber(self._numbers, options.hints)
+            self._is_assembled = True
             return
         self._language = language or Language(model, options, pronouncer)
         if phrases := options.keywords or options.wake:
@@ -140,6 +217,7 @@ class Recognizer:
         if options.keywords:
             pruning = {name: self._numbers.get(name) for name in Spotter.active_settings}
             self._transcriber = self._spotter.at(options.sensitivity, **pruning)
+        self._is_assembled = True
         wants_rejection = options.numbers.get("min_confidence") and not transcriber
         if wants_rejection and "min_confidence" not in self.transcriber.active_settings:
             logger.warning("min-confidence rejects only under a grammar, and there is none")
@@ -182,7 +260,7 @@ class Recognizer:
                     progress(recording.duration - reported)
                     reported = recording.duration
             result = transcriber.join(utterances, recording.duration)
-            return _labelled(shifted(result, start), audio, recording.warnings)
+            return self._labelled(shifted(result, start), audio, recording.warnings)
 
     def _transcribe_each(
         self,
@@ -206,7 +284,8 @@ class Recognizer:
             crosstalk = Crosstalk(blocks, front_end.sample_rate, part["start"])
             for n in channels:
                 results.append(self.transcribe(source, sample_rate, channel=n, **options))
-        return _labelled(dialogue(results, self.transcriber.settings.nbest, crosstalk), audio, ())
+        merged = dialogue(results, self.transcriber.settings.nbest, crosstalk)
+        return self._labelled(merged, audio, ())
 
     def align(
         self,
@@ -226,6 +305,9 @@ class Recognizer:
         """
         if not isinstance(text, str):
             raise OptionError(f"text must be the words as one string, not {type(text).__name__}")
+        if self.options.model is None:
+            part: dict[str, Any] = {"channel": channel, "track": track, "start": start, "end": end}
+            return self.for_job("align").align(audio, text, sample_rate, progress=progress, **part)
         front_end = with_frames(self.model).front_end
         with open_audio(audio, front_end, sample_rate, channel, start, end, track) as recording:
             transcript = self.transcript(text)
@@ -237,13 +319,13 @@ class Recognizer:
                     )
                 except InputError as error:
                     raise InputError(f"{recording.name}: {error}") from None
-            return _labelled(shifted(result, start), audio, recording.warnings)
+            return self._labelled(shifted(result, start), audio, recording.warnings)
 
     def stream(self, sample_rate: int = 16000, *, channel: int | None = None) -> Stream:
         """Begin recognising live audio."""
         if self.options.adapt:
             raise OptionError("adapting takes a second pass, which live audio cannot wait for")
-        transcriber, front_end = self._for_one_recording(), self.model.front_end
+        front_end, transcriber = self.model.front_end, self._for_one_recording()
         return Stream(
             transcriber, front_end, sample_rate, channel, self.written, self._is_unhurried
         )
@@ -257,6 +339,7 @@ class Recognizer:
     @property
     def transcriber(self) -> Transcriber:
         with self._lock:
+            _ = self.model
             if self._transcriber is None:
                 model, (network, task, scorer) = (
                     with_frames(self.model),
@@ -284,6 +367,8 @@ class Recognizer:
     @property
     def fingerprint(self) -> str:
         """Changes with the options, and with the contents of the files that they name."""
+        if self.options.model is None:
+            return self.for_job().fingerprint
         sources = [
             self.network.grammar if name == "grammar" else fingerprint(source)
             for name, source in self.options.source.items()
@@ -294,10 +379,11 @@ class Recognizer:
 
     def written(self, result: Result) -> Result:
         """The result as the user asked for it to be written."""
+        result = dataclasses.replace(result, model=self.model_name)
         result, options = self._hotwords.respelled(result), self.options
         if not options.numerals:
             return result
-        return with_numerals(result, options.language_of_numerals, options.hotwords)
+        return with_numerals(result, options.language_code or ENGLISH, options.hotwords)
 
     def segments(self, recording: Recording) -> Iterable[Segment]:
         pause = self.transcriber.closing_pause()
@@ -315,8 +401,8 @@ class Recognizer:
 
     def adapted_to(self, segments: Iterable[Segment]) -> "Recognizer":
         """A recogniser that is adapted once and for all to the speaker of these segments."""
-        other, adapted = object.__new__(type(self)), self.frame_transcriber.adapted(segments)
-        options = self.options.changed(adapt=False)
+        other, adapted = self._relative(), self.frame_transcriber.adapted(segments)
+        options = self.for_job().options.changed(adapt=False)
         other._assemble(options, self.model, self._language, transcriber=adapted)
         return other
 
@@ -325,12 +411,19 @@ class Recognizer:
         with_frames(self.model)
         return cast(Language, self._language)
 
+    def _labelled(self, result: Result, audio: Audio, warnings: Sequence[str]) -> Result:
+        path = os.fspath(audio) if isinstance(audio, str | os.PathLike) else None
+        return dataclasses.replace(
+            result,
+            id=ids_for_paths([str(path)])[0] if path else "",
+            path=path,
+            model=self.model_name,
+            warnings=(*warnings, *result.warnings),
+        )
 
-def _labelled(result: Result, audio: Audio, warnings: Sequence[str]) -> Result:
-    path = os.fspath(audio) if isinstance(audio, str | os.PathLike) else None
-    return dataclasses.replace(
-        result,
-        id=ids_for_paths([str(path)])[0] if path else "",
-        path=path,
-        warnings=(*warnings, *result.warnings),
-    )
+
+def _warn_of_other_settings(options: Options, model: Model) -> None:
+    """Each model's costs have a scale of their own."""
+    names = options.saved_for, name_of(model)
+    if all(name in OWN_NAMES for name in names) and len(set(names)) > 1:
+        logger.warning("%s: was tuned for %s, and may not suit %s", options.settings, *names)

@@ -3,24 +3,30 @@
 import contextlib
 import dataclasses
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
+from harpynet.catalogue import name_stored, name_to_store
 from harpynet.errors import InputError, OptionError
 from harpynet.files import PathLike, read_text
 from harpynet.settings import Settings
 from harpynet.text.json_text import parse_json
 from harpynet.versions import check_version, write_description
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the first named no model
 
 
-def write_settings(values: dict[str, float], path: PathLike) -> None:
+class Saved(NamedTuple):
+    values: dict[str, Any]  # it need not have them all
+    model: str | None
+
+
+def write_settings(values: dict[str, float], path: PathLike, model: str | None = None) -> None:
     plain = {name: "inf" if value == math.inf else value for name, value in values.items()}
-    write_description(path, {"version": FORMAT_VERSION, **plain})
+    named = {"model": name_to_store(model, path)} if model else {}
+    write_description(path, {"version": FORMAT_VERSION, **named, **plain})
 
 
-def read_settings(path: PathLike) -> dict[str, Any]:
-    """The values in a settings file, which need not have them all."""
+def read_settings(path: PathLike) -> Saved:
     written = parse_json(path, read_text(path))
     if not isinstance(written, dict):
         raise InputError(f"{path}: is not a JSON object; `harpynet tune` writes one")
@@ -28,8 +34,9 @@ def read_settings(path: PathLike) -> dict[str, Any]:
     for key, value in written.items():
         if (name := key.lower().replace("-", "_")) in values:
             raise InputError(f"{path}: {name[:40]!r} is repeated as {key[:40]!r}; keep one")
-        values[name] = _as_number(value)
+        values[name] = value if name == "model" else _as_number(value)
     check_version(values.pop("version", FORMAT_VERSION), FORMAT_VERSION, path)
+    model = name_stored(values.pop("model"), path) if "model" in values else None
     kinds = {field.name: field.type for field in dataclasses.fields(Settings)}
     if unknown := values.keys() - kinds:
         raise InputError(f"{path}: {min(unknown)!r} is no setting; they are {', '.join(kinds)}")
@@ -40,7 +47,7 @@ def read_settings(path: PathLike) -> dict[str, Any]:
         Settings().changed(**values)
     except (OptionError, OverflowError) as error:
         raise InputError(f"{path}: {error}") from None
-    return values
+    return Saved(values, model)
 
 
 def _as_number(value: object) -> object:

@@ -55,11 +55,13 @@ class Stream:
         segments = self._open_segments()
         if len(samples := self._converter.feed(chunk)):
             self._follow(segments, samples, last=False)
-        words = self._earlier.words + self._written(Result(words=self._partial)).words
+        partial = self._written(Result(words=self._partial))
+        words = self._earlier.words + partial.words
         return dataclasses.replace(
             self._earlier,
             status="ok" if words else self._earlier.status,
             words=words,
+            model=partial.model,
             hits=self._earlier.hits + self._live.hits,
             duration=self._converter.duration,
             warnings=(*self._converter.warnings, *self._earlier.warnings),
@@ -77,7 +79,9 @@ class Stream:
             self._follow(self._open_segments(), self._converter.finish(), last=True)
             result = self._transcriber.join(self._ended, self._converter.duration)
             self._final = dataclasses.replace(
-                result, warnings=(*self._converter.warnings, *result.warnings)
+                result,
+                model=self._written(Result()).model,
+                warnings=(*self._converter.warnings, *result.warnings),
             )
             self.close()
         return self._final

@@ -65,7 +65,7 @@ AsText = BeforeValidator(_text)
 Language = Annotated[
     Annotated[str, Field(max_length=40)] | None,
     AsText,
-    Field(description="A code such as en. Only Whisper has a choice."),
+    Field(description="A code such as en. Whisper writes that language."),
 ]
 Prompt = Annotated[
     Annotated[str, Field(max_length=limits.PROMPT_LENGTH)] | None,
@@ -124,6 +124,8 @@ class Chooser:
     def _hints(self, loaded: Loaded, choices: Choices) -> dict[str, Any]:
         if loaded.takes_hints:
             return choices.model_dump(include={"language", "prompt"}, exclude_none=True)
+        if len(loaded.languages) > 1:  # it needs no hint, but numerals do; the option is checked
+            return choices.model_dump(include={"language"}, exclude_none=True)
         known = {"auto", *map(_primary, self._languages)}
         if choices.language and _primary(choices.language) not in known:
             raise Refusal(

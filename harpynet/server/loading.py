@@ -29,7 +29,9 @@ class Loaded:
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.options = dict(options)
         keywords = self.options.pop("keywords", None)
-        self.recognizer = self.live = Recognizer(**self.options)
+        # One model serves every request, whatever its job.
+        uses = ["keywords"] if keywords else []
+        self.recognizer = self.live = Recognizer(**self.options).for_job(*uses)
         if self.options.get("adapt"):  # live audio cannot wait for a second pass
             self.live = self.recognizer.with_options(adapt=False)
         self.spotter: Recognizer | None = None
@@ -43,6 +45,11 @@ class Loaded:
             self.takes_hints = bool(self.recognizer.with_options(prompt="text"))
         except OptionError:
             self.takes_hints = False
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        """Those that the model is known to write."""
+        return tuple(getattr(self.recognizer.model, "languages", ()))
 
     def for_keywords(self, keywords: Sequence[Any]) -> dict[str, Any]:
         """The changes of options with which to spot these."""

@@ -74,7 +74,8 @@ def openai_routes(service: Service) -> APIRouter:
         if form.stream:
             return _EventStream(service, recognizer, form)
         result = await decode_upload(service, form.file, recognizer.transcribe)
-        return await service.workers.run_brief(lambda: _reply(result, form, service.languages[0]))
+        language = recognizer.options.language_code or service.languages[0]
+        return await service.workers.run_brief(lambda: _reply(result, form, language))
 
     return router
 

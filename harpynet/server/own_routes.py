@@ -1,5 +1,6 @@
 """harpynet's own routes: the whole result of an upload, and the server's health."""
 
+import dataclasses
 import json
 import re
 from collections.abc import Sequence
@@ -67,6 +68,7 @@ class Recognition(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     id: str
+    model: str
     status: Literal["ok", "no-speech", "no-match"]
     text: str
     duration: float
@@ -115,6 +117,7 @@ def own_routes(service: Service) -> APIRouter:
         arguments: dict[str, Any] = {"text": form.transcript} if form.transcript else {}
         decode = recognizer.align if form.transcript else recognizer.transcribe
         result = await decode_upload(service, form.file, decode, channel=form.channel, **arguments)
+        result = dataclasses.replace(result, model=service.model_name)
         return await service.workers.run_brief(lambda: _reply(result, form.formats, notices))
 
     return router

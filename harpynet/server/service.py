@@ -1,7 +1,6 @@
 """What the protocols share: the recognisers, the threads, and the count of clients."""
 
 import math
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 import anyio
 
+from harpynet import Recognizer
 from harpynet.server.choices import Choices, Chooser, Chosen
 from harpynet.server.limits import CLOSING_SECONDS, Limits, Refusal
 from harpynet.server.loading import Reloader
@@ -20,17 +20,18 @@ class Closing(Exception):
 
 
 class Service:
-    """`options` are Recognizer's, and `languages` are the codes of what the model knows."""
+    """`options` are Recognizer's, and `languages` are the codes to announce, if not the model's."""
 
     def __init__(
         self, options: Mapping[str, Any], jobs: int, limits: Limits, languages: tuple[str, ...]
     ) -> None:
-        self.limits, self.languages = limits, languages
-        self.model_name = _name_of(options.get("model", "en-us"))
         self.reloader, self.workers = Reloader(options), Workers(jobs)
+        loaded = self.reloader.current
+        self.limits, self.languages = limits, languages or loaded.languages or ("en",)
+        self.model_name = _public_name(loaded.recognizer)
         self.requests = Places(limits.max_requests, "requests", "--max-requests")
         self.streams = Places(limits.max_streams, "live streams", "--max-streams")
-        self._chooser = Chooser(limits.max_compile_time, languages)
+        self._chooser = Chooser(limits.max_compile_time, self.languages)
         self._waits: set[anyio.CancelScope] = set()
         self._closing_at = math.inf
 
@@ -65,8 +66,8 @@ class Service:
         self._chooser.close()
 
 
-def _name_of(model: object) -> str:
+def _public_name(recognizer: Recognizer) -> str:
     """Clients are not told where a model's folder is."""
-    if not isinstance(model, str | os.PathLike):
-        return type(model).__name__
-    return Path(model).resolve().name if Path(model).exists() else str(model)
+    if (name := recognizer.model_name) is None:
+        return type(recognizer.model).__name__
+    return Path(name).resolve().name if Path(name).exists() else name

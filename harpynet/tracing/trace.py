@@ -107,6 +107,7 @@ def trace(
     _check_count(paths)
     if channel == "each":
         raise OptionError("a trace is of one channel; give its number")
+    recognizer = recognizer.for_job("trace")
     listener = _Listener(recognizer)
     result = listener.transcribe(audio, sample_rate, channel=channel, start=start, end=end)
 
@@ -172,6 +173,7 @@ class _Listener(Recognizer):
             )
         self.noting, self.samples = _Noting(**vars(other.frame_transcriber)), np.empty(0, "f")
         options = other.options.changed(jobs=1)
+        self._prepare(other._defaults, other._job)
         self._assemble(options, other.model, other._language, transcriber=self.noting)
 
     def segments(self, recording: Recording) -> Iterable[Segment]:

@@ -103,8 +103,14 @@ def test_one_huge_sample_costs_no_words(harpynet_cli, tmp_path):
 def test_settings_may_spell_their_numbers_in_any_way(tmp_path):
     path = tmp_path / "settings.json"
     path.write_text('{"version": "1", "max_active": 3e3, "nbest": "2.0", "beam": "Infinity"}')
-    assert repr(read_settings(path)) == "{'max_active': 3000, 'nbest': 2, 'beam': inf}"
-    for wrong in '"max_active": 30.5', '"beam": "wide"', '"beam": "nan"', '"version": "2"':
+    assert repr(read_settings(path).values) == "{'max_active': 3000, 'nbest': 2, 'beam': inf}"
+    for wrong in (
+        '"max_active": 30.5',
+        '"beam": "wide"',
+        '"beam": "nan"',
+        '"version": "3"',
+        '"model": 3',
+    ):
         path.write_text(f"{{{wrong}}}")
         with pytest.raises(InputError, match=wrong.split('"')[1]):
             read_settings(path)

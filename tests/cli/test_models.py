@@ -1,16 +1,18 @@
-from recordings import DICTATION, DICTATION_TEXT, DIGITS, DIGITS_GRAMMAR, ROOT, samples_of
-from small_sets import write_set
+import pytest
+from recordings import DICTATION, DICTATION_TEXT, DIGITS, ROOT
 
 from harpynet import Recognizer
 
 
-def test_the_list_says_what_is_on_this_machine(harpynet_cli):
+def test_the_list_says_what_is_on_this_machine(harpynet_cli, mock_hub):
     lines = harpynet_cli("models").stdout.splitlines()
-    assert lines[::3][:2] == ["en-us", "en-us-hybrid"]
-    assert lines[2] == "  37 MB, on this machine. Licence: BSD 2-Clause"
+    assert lines[::3][:4] == ["granite", "granite-fast", "en-us-hybrid", "en-us"]
+    assert lines[2] == lines[5] == "  946 MB, not downloaded yet. Licence: Apache 2.0"
+    assert lines[11] == "  37 MB, on this machine. Licence: BSD 2-Clause"
+    assert not mock_hub.requests
 
 
-def test_a_copy_of_the_default_model_gives_its_results(harpynet_cli, tmp_path):
+def test_a_copy_of_a_bundled_model_gives_its_results(harpynet_cli, tmp_path):
     assert harpynet_cli("models", "get", "en-us", "-o", tmp_path / "copy").exit_code == 0
     assert Recognizer(tmp_path / "copy").transcribe(DIGITS) == Recognizer().transcribe(DIGITS)
     again = harpynet_cli("models", "get", "en-us", "-o", tmp_path / "copy")
@@ -31,8 +33,24 @@ def test_the_environment_changes_the_default_model_and_the_flag_wins(harpynet_cl
     )
 
 
-def test_poor_dictation_suggests_the_hybrid_once(harpynet_cli, tmp_path):
-    backwards = write_set(tmp_path, *[(samples_of(DICTATION)[::-1], "")] * 3)
-    assert harpynet_cli("transcribe", backwards).stderr.count("--model en-us-hybrid") == 1
-    for arguments in [DICTATION], [backwards, "--grammar", DIGITS_GRAMMAR, "--min-confidence", 0]:
-        assert "hybrid" not in harpynet_cli("transcribe", *arguments).stderr
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("whisper-tiny", "openai/whisper-tiny"),
+        ("whisper", "openai/whisper-tiny"),
+        ("Whisper_Small", "openai/whisper-small"),
+        ("base.en", "openai/whisper-base.en"),
+        ("turbo", "openai/whisper-large-v3-turbo"),
+        ("hybrid", "en-us-hybrid"),
+        ("en_US", "en-us"),
+        ("Granite", "granite"),
+        ("granit", "granite"),
+        ("granite-speech-5.0", "granite"),
+        ("granite_fast", "granite-fast"),
+        ("parakeet", "nvidia/parakeet-ctc-0.6b"),
+        ("wav2vec2", "facebook/wav2vec2-base-960h"),
+    ],
+)
+def test_a_near_name_gets_the_one_that_was_meant(harpynet_cli, typed, meant):
+    run = harpynet_cli("transcribe", DIGITS, "-m", typed)
+    assert (run.exit_code, f"did you mean {meant}?" in run.stderr) == (1, True)

@@ -127,7 +127,7 @@ def test_threads_and_resuming_give_the_same_files(harpynet_cli, monkeypatch):
         ("--channel both", "or each"),
         ("--channel each --lattices lat", "one channel"),
         ("--line-count 0", "range"),
-        ("--language pt", "goes with Whisper"),
+        ("--language pt", "only its own language"),
         ("--prompt hello", "goes with Whisper"),
         pytest.param("--numerals --language zh", "--numerals knows", marks=needs_text2num),
     ],

@@ -32,7 +32,7 @@ def load_ctc(name: str, device: str) -> CtcModel:
         )
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    convert(network, chosen_precision(config.model_type, network.num_parameters(), device))
+    convert(network, chosen_precision(network.num_parameters(), device))
 
     scorer = NetworkScorer(network, extractor, device)
     model = CtcModel(

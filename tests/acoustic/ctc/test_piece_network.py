@@ -70,9 +70,8 @@ def test_with_no_ngram_it_writes_what_its_tokenizer_makes_of_its_best_labels(fol
     assert len(theirs) > 2
 
 
-@pytest.mark.parametrize("precision", ["int8", "bfloat16"])
-def test_fewer_bits_give_nearly_the_same_scores(folder, speech, precision):
-    exact, quick = scorer(folder).one(speech)[:-1], scorer(folder, precision).one(speech)[:-1]
+def test_fewer_bits_give_nearly_the_same_scores(folder, speech):
+    exact, quick = scorer(folder).one(speech)[:-1], scorer(folder, "bfloat16").one(speech)[:-1]
     divergence = (np.exp(exact) * (exact - quick)).sum(axis=1).mean()
     assert 0 < divergence < 0.1
 
@@ -81,15 +80,15 @@ def test_only_large_networks_lose_bits_and_the_user_may_choose(monkeypatch):
     from harpynet.acoustic.ctc.precision import chosen_precision
 
     monkeypatch.delenv("HARPYNET_PRECISION", raising=False)
-    assert chosen_precision("parakeet_ctc", 600_000_000, "cpu") == "int8"
-    assert chosen_precision("wav2vec2", 95_000_000, "cpu") == "float32"
-    assert chosen_precision("wav2vec2", 300_000_000, "cpu") != "int8"
+    monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", lambda: True)
+    assert chosen_precision(600_000_000, "cpu") == "bfloat16"
+    assert chosen_precision(95_000_000, "cpu") == "float32"
     monkeypatch.setenv("HARPYNET_PRECISION", "Float32")
-    assert chosen_precision("parakeet_ctc", 600_000_000, "cpu") == "float32"
-    for precision, device in ("half", "cpu"), ("int8", "cuda"):
+    assert chosen_precision(600_000_000, "cpu") == "float32"
+    for precision in "half", "int8":
         monkeypatch.setenv("HARPYNET_PRECISION", precision)
-        with pytest.raises(OptionError, match="HARPYNET_PRECISION"):
-            chosen_precision("parakeet_ctc", 600_000_000, device)
+        with pytest.raises(OptionError, match="HARPYNET_PRECISION must be one of float32, bf"):
+            chosen_precision(600_000_000, "cpu")
 
 
 def test_a_segment_scores_the_same_in_a_batch(folder, speech):

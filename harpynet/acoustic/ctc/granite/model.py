@@ -37,6 +37,7 @@ class GraniteModel(ctc.CtcModel):
     network: Callable[[Float32Array], Float32Array]  # gives probabilities
 
     ngram_path = None  # it has learned its seven languages itself
+    languages = ("en", "de", "es", "fr", "it", "ja", "pt")
 
     def defaults(self, task: TaskName) -> Settings:
         return DICTATION if task == "dictation" else super().defaults(task)
