@@ -1,8 +1,8 @@
 """A Harpy-style speech recognition decoder: one network, one beam search.
 
 >>> import harpynet
->>> harpynet.Recognizer().transcribe("samples/dictation.wav").text
-'We are going to the market this afternoon.'
+>>> harpynet.Recognizer("en-us-hybrid").transcribe("samples/dictation.wav").text
+'we are going to the market this afternoon'
 """
 
 import importlib
