@@ -194,7 +194,8 @@ def test_only_a_default_for_english_gives_way(harpynet_cli, tmp_path, monkeypatc
 def test_a_batch_is_not_resumed_with_another_model(tmp_path, monkeypatch):
     monkeypatch.setattr("harpynet.batch.journal.cache_folder", lambda: tmp_path)
     utterances = gather_inputs([DICTATION, DIGITS])
-    assert next(batch := run_batch(Recognizer(jobs=1), utterances)).model == HYBRID
+    batch = run_batch(Recognizer(jobs=1), utterances)
+    assert next(batch).model == HYBRID
     batch.close()
     assert "dictation" not in unfinished(Recognizer(), utterances, "transcribe")
     offer_toy(monkeypatch)
