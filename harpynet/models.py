@@ -32,7 +32,7 @@ from harpynet.catalogue import (
 )
 from harpynet.errors import InputError, OptionError
 from harpynet.files import PathLike
-from harpynet.hub import UnreachableError, is_hub_name
+from harpynet.hub import DiskError, UnreachableError, is_hub_name
 from harpynet.transcriber import TextModel
 
 Model = AcousticModel | TextModel
@@ -50,6 +50,18 @@ def load_model(name: PathLike | Model | None = None, device: str = "cpu") -> Mod
         return DefaultModels().load(Job(), device)
     if not isinstance(name, str | os.PathLike):
         return name
+    try:
+        return _load_named(name, device)
+    except UnreachableError as error:
+        if isinstance(error, DiskError) or name not in _BY_NAME:  # these come with their remedies
+            raise
+        raise UnreachableError(
+            f"{error}; on a machine with a network, run `harpynet models get {name} -o FOLDER`, "
+            "and give that folder as --model"
+        ) from None
+
+
+def _load_named(name: PathLike, device: str) -> Model:
     kind = _kind_of(name)
     if device != "cpu" and not kind.takes_device:
         raise OptionError(f"--device goes with Hugging Face models; {name} runs on the CPU alone")
@@ -147,7 +159,7 @@ class DefaultModels:
                 logger.info("%s runs on the CPU, whatever the device", name)
                 self._loaded[name, device] = self._load(name, "cpu")
             else:
-                self._loaded[name, device] = load_model(name, device)
+                self._loaded[name, device] = _load_named(name, device)
         return self._loaded[name, device]
 
 
@@ -262,7 +274,7 @@ def _kind_of(name: PathLike) -> _Kind:
         )
     raise InputError(
         f"{name}: is not a model; give a name that `harpynet models` lists, a Hugging Face name, "
-        f"or a model's folder (the one that holds {' or '.join(map(repr, _BY_FILE))})"
+        f"or a model's folder (the one that holds one of {', '.join(_BY_FILE)})"
     )
 
 

@@ -100,7 +100,7 @@ def test_json_says_what_gave_the_figures(run, tmp_path):
 
     tuned = json.loads(run(f"tune set.csv {HELD} -o tuned.json").stdout)
     saved = json.loads((tmp_path / "tuned.json").read_text())
-    assert saved == {"version": 1, **tuned["settings"]}
+    assert saved == {"version": 2, "model": "en-us", **tuned["settings"]}
     assert [(beam["beam"], beam["chosen"]) for beam in tuned["beams"]] == [(90, True)]
 
 

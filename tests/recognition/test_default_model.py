@@ -185,7 +185,7 @@ def test_only_a_default_for_english_gives_way(harpynet_cli, tmp_path, monkeypatc
         return run.stderr
 
     assert "--language de needs it" in error("--language", "German")
-    error("-m", "granite")
+    assert "harpynet models get granite -o FOLDER" in error("-m", "granite")
     error("--settings", settings)
     monkeypatch.setenv("HARPYNET_MODEL", "granite-fast")
     error()
