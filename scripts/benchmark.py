@@ -7,8 +7,9 @@ The parts of docs/performance.md choose their own models. `--model` is for the o
 extra. `scoring`, `home_assistant` and the server's parts need the `test` extra.
 The peers come from:
 
-    pip install faster-whisper matplotlib kenlm flashlight-text pygtrie
+    pip install transcribe-cpp faster-whisper matplotlib kenlm flashlight-text pygtrie
     pip install --no-deps pyctcdecode
+    hf download vladers/granite-speech-5.0-470m-turboctc-GGUF --include "*Q8_0.gguf"
 """
 
 from common.options import positive
@@ -21,6 +22,7 @@ def on_one_thread(*parts):
 
 GROUPS = {
     "The headlines of docs/performance.md, which run if no PART is named": on_one_thread(
+        Part("granite", "speed.granite:peers", "Granite beside transcribe.cpp and transformers"),
         Part("dictation", "speed.decoding:dictation", "both models beside PocketSphinx"),
         Part("whisper", "speed.decoding:whisper", "the hybrid beside faster-whisper"),
         Part("commands", "speed.decoding:commands", "orders under a grammar, beside PocketSphinx"),
@@ -37,6 +39,7 @@ GROUPS = {
         Part("beams", "speed.decoding:beams", "errors against time; redraws docs/beams.svg"),
         Part("live", "speed.live:live", "a stream's cost, and its slowest chunk"),
         Part("start", "speed.processes:start", "time and memory of short whole commands"),
+        Part("footprint", "speed.granite:footprint", "Granite's start-up, and an hour's memory"),
         Part("length", "speed.processes:length", "time and memory as a recording grows tenfold"),
     ),
     "docs/neural-models.md (facebook/wav2vec2-base-960h)": [
@@ -72,7 +75,8 @@ def main():
     parser = parts_parser(__doc__, GROUPS)
     add = parser.add_argument_group("options of some parts").add_argument
     add("--set", help="the test set to align (libri-dev)")
-    add("--hours", type=float, help="of listening (1)")
+    add("--hours", type=float, help="of listening, or for footprint (1)")
+    add("--gguf", help="Granite's Q8_0 file, for transcribe.cpp")
     add("--streams", type=positive, help="that the server holds at once (40 or 25)")
     add("--seconds", type=positive, help="for which streams are begun (45)")
     add("--protocol", choices=["vosk", "wyoming"], action="append", help="of the streams (both)")

@@ -20,6 +20,10 @@ GROUPS = {
         Part("alternatives", "accuracy.recognition:alternatives", "word errors of the best of ten"),
         Part("hotwords", "accuracy.recognition:hotwords", "word errors with and without hotwords"),
     ],
+    "The same page (granite)": [
+        Part("granite_words", "accuracy.granite:words", "word errors, beside greedy decoding"),
+        Part("granite_sounds", "accuracy.granite:sounds", "sounds that are taken for words"),
+    ],
     "docs/voice-control.md": [
         Part("wake_words", "accuracy.voice:wake_words", "misses and false alarms, in files"),
         Part("wake_words_live", "accuracy.voice:wake_words_live", "misses and false alarms, live"),

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 import numpy as np
 
 from harpynet.acoustic.calibration import Calibration
+from harpynet.acoustic.costs import Costs
 from harpynet.acoustic.scorer import CostStream, SegmentScorer, StreamScorer
 from harpynet.acoustic.units import Units
 from harpynet.arrays import Int32Array
@@ -23,6 +24,7 @@ from harpynet.features.settings import FrontEnd
 from harpynet.features.waveform import WaveformFrontEnd
 from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.lexicon.reader import Lexicon
+from harpynet.results import Word
 from harpynet.settings import Settings
 
 if TYPE_CHECKING:
@@ -50,6 +52,26 @@ class Streaming(NamedTuple):
     settles_at: float = 0.0  # until then, a new start gives much better costs
     final_after: float = math.inf  # a shorter utterance is scored again, whole, when it ends
     step: float = 0.0  # dictation gathers this much before it scores, since less would be slow
+
+
+class SpelledStep(NamedTuple):
+    """An arc of a path. Frames count from the segment's start."""
+
+    phones: Sequence[int]
+    first: int  # the frame on which its first phone begins
+    last: int  # and its last
+
+
+class Spelling(NamedTuple):
+    """A dictated word, and how its path spelled it."""
+
+    word: Word
+    steps: Sequence[SpelledStep]
+    is_free: bool  # it is no word of the n-gram, and no hotword
+
+    @property
+    def start(self) -> int:
+        return self.steps[0].first
 
 
 class AcousticModel(Protocol):
@@ -135,6 +157,10 @@ class AcousticModel(Protocol):
     def segment_scorer(self, columns: Int32Array, task: TaskName) -> SegmentScorer:
         """A model overrides this if it is quicker on some columns or on whole utterances."""
         return StreamScorer(self.start, self.units.n_columns, columns)
+
+    def written(self, spellings: Iterable[Spelling], costs: Costs) -> Sequence[Word] | None:
+        """The words with capitals and punctuation, if it writes those. `costs` are its own."""
+        return None
 
     def adapted(self, segments: Iterable[Segment], first_pass: FirstPass) -> "AcousticModel":
         """A model for the speaker of these segments, or this one if they teach it nothing."""

@@ -2,21 +2,23 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from harpynet.acoustic.costs import Costs
-from harpynet.acoustic.model import AcousticModel
+from harpynet.acoustic.model import AcousticModel, SpelledStep, Spelling
 from harpynet.acoustic.scorer import SegmentScorer
 from harpynet.adaptation.unsupervised import adapted_model
 from harpynet.arrays import Int32Array
 from harpynet.features.segments import Segment
 from harpynet.joining import join
 from harpynet.network.costs import language_costs
+from harpynet.network.network import first_place
+from harpynet.network.open_vocabulary import piece_in
 from harpynet.recognition.live import Redecoding, RunningSearch
 from harpynet.recognition.live_commands import LiveCommands
 from harpynet.recognition.tasks import DecodedUtterance, Searched, Task
-from harpynet.results import Alternative, Result, Word, WordLattice
+from harpynet.results import Alternative, Result, Word, WordLattice, text_of
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
 from harpynet.search.word_graph import word_graph
@@ -110,12 +112,17 @@ class FrameTranscriber:
         result = dataclasses.replace(result, confidence=overall)
         if not task.accepts(overall, self.settings):
             return result
+        if not (words := self._written(segment, best, costs, word_confidences)):
+            return result
+        texts = [text_of(words), *(text_of(self._written(segment, p, costs)) for p in ranked[1:])]
         result = dataclasses.replace(
             result,
             status="ok",
-            words=self.timed_words(segment, best, word_confidences),
+            words=words,
             alternatives=tuple(
-                Alternative(self.engine.readout.text(p), p.cost) for p in ranked if p.complete
+                Alternative(text, path.cost)
+                for text, path in zip(texts, ranked, strict=True)
+                if path.complete
             ),
             warnings=() if best.complete else (UNFINISHED,),
             lattice=self._word_lattice(segment, decoded) if self.keeps_lattices else None,
@@ -134,6 +141,29 @@ class FrameTranscriber:
             Word(span.label, seconds(span.start), seconds(span.end), chance)
             for span, chance in itertools.zip_longest(spans, confidences)
         )
+
+    def _written(
+        self, segment: Segment, path: Hypothesis, costs: Costs, confidences: Sequence[float] = ()
+    ) -> tuple[Word, ...]:
+        """Dictated words are as the model writes them, and a command as its grammar has it."""
+        words = self.timed_words(segment, path, confidences)
+        if not words or self.task.name != "dictation":
+            return words
+        written = self.model.written(self._spellings(path, words), costs)
+        return words if written is None else tuple(written)
+
+    def _spellings(self, path: Hypothesis, words: Sequence[Word]) -> Iterator[Spelling]:
+        tables = self.engine.network.tables
+        steps = [
+            SpelledStep(
+                tables.spelling[first_place(tables, step.spelling) : step.spelling + 1].tolist(),
+                span.start,
+                step.frame,
+            )
+            for step, span in zip(path.route, path.words, strict=True)
+        ]
+        for word, (_, own) in zip(words, self.engine.readout.words(path), strict=True):
+            yield Spelling(word, steps[own], piece_in(path.words[own.start].label) is not None)
 
     def _word_lattice(self, segment: Segment, decoded: Decoded) -> WordLattice | None:
         if decoded.outcome.lattice is None:

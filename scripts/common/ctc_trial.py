@@ -33,7 +33,7 @@ class Trial:
         for clip in clips:
             recording = open_audio(clip.samples, model.front_end, sets.RATE)
             parts = segments(recording, model.front_end, pause)
-            self.scores[clip.utterance.id] = [model.scores(p.observations) for p in parts]
+            self.scores[clip.utterance.id] = [model.log_probs(p.observations) for p in parts]
 
     def run(self, decode):
         """The word error rate, and the CPU time."""

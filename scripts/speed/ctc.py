@@ -127,7 +127,7 @@ def precision(data, model=CHARACTER_MODEL, step=1):
     best, heard = [], sets.seconds(clips)
     for label, one in ("float32", exact), ("the default", default):
         start = time.process_time()
-        scores = [one.scores(clip.samples) for clip in clips]
+        scores = [one.log_probs(clip.samples) for clip in clips]
         spent = time.process_time() - start
         wer = sets.wer(clips, [one.alphabet.greedy(rows) for rows in scores])
         best.append(np.concatenate(scores).argmax(axis=1))

@@ -2,7 +2,7 @@
 
 import math
 import string
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -16,13 +16,15 @@ from harpynet.acoustic.ctc.pieces import WordPieces
 from harpynet.acoustic.ctc.shortlists import shortlists
 from harpynet.acoustic.ctc.speller import PieceSpeller, Speller
 from harpynet.acoustic.ctc.symbols import Symbols
-from harpynet.acoustic.model import NEEDS_GAUSSIANS, AcousticModel, Streaming, TaskName
+from harpynet.acoustic.ctc.writing import Writer, Written
+from harpynet.acoustic.model import NEEDS_GAUSSIANS, AcousticModel, Spelling, Streaming, TaskName
 from harpynet.acoustic.scorer import CostStream, SegmentScorer
 from harpynet.acoustic.units import Units
 from harpynet.arrays import Float32Array, Int32Array
 from harpynet.bundled import bundled_ngram_path
 from harpynet.features.segments import Segment
 from harpynet.lexicon.pronouncer import Pronouncer
+from harpynet.results import Word
 from harpynet.settings import Settings
 
 # A word's delimiter takes in the silence after it, so a pause is never worth paying for.
@@ -114,6 +116,17 @@ class CtcModel(AcousticModel):
 
     def start(self) -> CostStream:
         return _Scorer(self, np.arange(self.units.n_columns, dtype=np.int32), "commands").start()
+
+    def written(self, spellings: Iterable[Spelling], costs: Costs) -> Sequence[Word] | None:
+        if not self.alphabet.written_texts:
+            return None
+        rows = np.concatenate(costs.kept)
+        return self.punctuated(
+            Writer(self.alphabet, rows, self.frame_seconds).words([*spellings]), rows
+        )
+
+    def punctuated(self, written: Sequence[Written], rows: Float32Array) -> Sequence[Word]:
+        return [one.word for one in written]
 
     def shortlists(self, observations: Float32Array, k: int) -> Float32Array:
         """Of an utterance: with the closing frames, at most a row for each frame."""

@@ -62,7 +62,9 @@ def test_with_no_ngram_it_writes_what_its_tokenizer_makes_of_its_best_labels(fol
     recognizer = Recognizer(folder, word_penalty=0)
     assert recognizer.model.frame_seconds == 0.08
     segment = whole_segment(speech, recognizer.model.front_end)
-    best = recognizer.model.log_probs(segment.observations)[: len(segment)].argmax(axis=1)
+    scores = recognizer.model.log_probs(segment.observations)[: len(segment)]
+    scores[:, -1] = np.logaddexp(scores[:, -1], scores[:, 0])  # <unk> is a blank too
+    best = scores.argmax(axis=1)
     merged = best[np.diff(best, prepend=-1) != 0]
     theirs = transformers.AutoTokenizer.from_pretrained(folder).decode(merged, True).split()
     (result,) = recognizer.transcriber.transcribe(segment)

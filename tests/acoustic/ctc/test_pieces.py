@@ -73,7 +73,7 @@ def test_with_free_spelling_the_search_is_greedy_decoding(seed):
     ("labels", "text"),
     [
         (["▁the", "▁ca", "t", "<pad>"], "the cat"),
-        (["The", "ĠCa", "t", "<|endoftext|>"], "the cat"),
+        (["The", "ĠCa", "t", "<|endoftext|>"], "The Cat"),
         (["the", "ca", "##t", "[PAD]"], "the cat"),
         (["the", "ca@@", "t", "<blank>"], "the cat"),
         (["the</w>", "ca", "t</w>", "<blk>"], "the cat"),

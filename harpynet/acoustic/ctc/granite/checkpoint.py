@@ -77,6 +77,24 @@ class Checkpoint:
             raise InputError(
                 f"{folder}: its {CONFIG} or {TOKENIZER} is not Granite Speech's; get them again"
             ) from None
+        if not self._fits():
+            raise InputError(f"{folder}: its files do not fit each other; get them all again")
+
+    def _fits(self) -> bool:
+        """Kernels check no bounds, and ONNX Runtime's errors name no file."""
+        shape, last = self.shape, f"layers.{self.shape.n_blocks - 1}.self_attn"
+        width, n_features = self.array("input_linear.weight").shape
+        n_distances, head_width = self.array(f"{last}.rel_pos_emb.weight").shape
+        return (
+            n_features == 4 * shape.n_bands
+            and head_width == shape.head_width
+            and len(self.array(f"{last}.q_proj.weight")) == shape.n_heads * head_width
+            and 0 < 2 * shape.window < n_distances
+            and self.array("out.bias").shape == (len(self.labels),)
+            and self.array("out_mid.weight").shape == (width, len(self.labels))
+            and len({*shape.halving_blocks} & {*range(shape.n_blocks // 2)})
+            == len(shape.halving_blocks)
+        )
 
     def layer(self, name: str) -> tuple[Float32Array, Float32Array]:
         return self.array(f"{name}.weight"), self.array(f"{name}.bias")

@@ -3,7 +3,7 @@
 import functools
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,12 +19,15 @@ from harpynet.acoustic.ctc.granite.checkpoint import (
 )
 from harpynet.acoustic.ctc.granite.network import SAMPLE_RATE, GraniteNetwork, frame_samples
 from harpynet.acoustic.ctc.pieces import WordPieces
+from harpynet.acoustic.ctc.punctuation import in_sentences
 from harpynet.acoustic.ctc.shortlists import shortlists
+from harpynet.acoustic.ctc.writing import Written
 from harpynet.acoustic.model import TaskName
 from harpynet.archive import Arrays, pack_strings, unpack_strings
 from harpynet.arrays import Float32Array
 from harpynet.cache import cached_arrays, fingerprint
 from harpynet.onnx_runtime import check_device
+from harpynet.results import Word
 from harpynet.settings import Settings
 
 DICTATION = Settings(beam=12, max_active=300, lm_weight=0.08, word_penalty=0, pause_cost=0.01)
@@ -41,6 +44,9 @@ class GraniteModel(ctc.CtcModel):
 
     def defaults(self, task: TaskName) -> Settings:
         return DICTATION if task == "dictation" else super().defaults(task)
+
+    def punctuated(self, written: Sequence[Written], rows: Float32Array) -> Sequence[Word]:
+        return in_sentences(written, self.alphabet, rows)
 
     def shortlists(self, observations: Float32Array, k: int) -> Float32Array:
         """Taking the logarithms of all the pieces would be wasted."""

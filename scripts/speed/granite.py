@@ -1,0 +1,83 @@
+"""The parts of benchmark.py that time Granite. Each figure is of a whole process, on one core."""
+
+import compileall
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+import harpynet
+from common import granite_peers
+from common import speech_sets as sets
+from speed.processes import HARPYNET, PYTHON, REPEATS, medians, run
+
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+# The command line, which also saves the seconds spent in ONNX Runtime's runs.
+TIMED = """
+import atexit, time
+from harpynet.acoustic.ctc.granite import network
+from harpynet.cli.main import run
+inside, through = [], network._through
+def timed(*arguments):
+    began, rows = time.thread_time(), through(*arguments)
+    inside.append(time.thread_time() - began)
+    return rows
+network._through = timed
+atexit.register(lambda: open(__import__("os").environ["SECONDS_FILE"], "w").write(str(sum(inside))))
+run()
+"""
+
+
+def has_instruction(*flags):
+    return any(flag in Path("/proc/cpuinfo").read_text().split() for flag in flags)
+
+
+def peers(data, scratch, step=1, gguf=None):
+    clips, folder = sets.load(data, "libri-dev", step), scratch / "granite"
+    folder.mkdir()
+    for clip in clips:
+        soundfile.write(folder / f"{clip.utterance.id}.flac", clip.samples, sets.RATE)
+    _warm_up()
+    has_vnni = has_instruction("avx512_vnni", "avx_vnni")
+    yield f"{sets.seconds(clips) / 60:.1f} minutes, {'with' if has_vnni else 'without'} VNNI"
+
+    seconds_file = scratch / "seconds"
+    ours = [*PYTHON, "-c", TIMED, "transcribe", folder, "-j", 1, "-f", "kaldi", "--model"]
+    theirs = [*PYTHON, granite_peers.__file__, folder]
+    commands = {model: [*ours, model] for model in ("granite", "granite-fast")}
+    if gguf:
+        commands["transcribe.cpp"] = [*theirs, "transcribe.cpp", gguf]
+    else:
+        yield "transcribe.cpp is not measured; give --gguf"
+    # Without instructions for it, bfloat16 is slower than float32.
+    precision = "bfloat16" if has_instruction("avx512_bf16", "amx_bf16") else "float32"
+    commands[f"transformers, {precision}"] = [*theirs, "transformers", precision]
+
+    references, cpu = {clip.utterance.id: clip.utterance.text for clip in clips}, {}
+    for name, command in commands.items():
+        seconds_file.unlink(missing_ok=True)
+        done = run(*command, SECONDS_FILE=str(seconds_file), **ONE_THREAD)
+        texts = dict(line.partition(" ")[::2] for line in done.output.splitlines())
+        wer, cpu[name] = harpynet.score(references, texts, normaliser="english").wer, done.cpu
+        line = f"{name}: WER {wer:.2%}, {done.cpu / sets.seconds(clips):.4f} of real time, "
+        line += f"{done.cpu / cpu['granite']:.2f} times granite's, {done.megabytes:.0f} MB"
+        if seconds_file.exists():
+            line += f", {1 - float(seconds_file.read_text()) / done.cpu:.1%} outside the network"
+        yield line
+
+
+def footprint(data, scratch, hours=1.0):
+    _warm_up()
+    speech = np.concatenate([clip.samples for clip in sets.load(data, "libri-dev")])
+    short, long = scratch / "short.wav", scratch / "long.wav"
+    soundfile.write(short, speech[: 3 * sets.RATE], sets.RATE)
+    soundfile.write(long, np.resize(speech, round(hours * 3600 * sets.RATE)), sets.RATE)
+    command = [*HARPYNET, "transcribe", "--model", "granite"]
+    yield f"a warm start on 3 s: {medians({0: [*command, short]}, REPEATS)[0]}"
+    yield f"{hours * 60:.0f} minutes, on every core: {run(*command, long)}"
+
+
+def _warm_up():
+    compileall.compile_dir(Path(harpynet.__file__).parent, quiet=1)  # as pip does
+    sample = Path(harpynet.__file__).parents[1] / "samples" / "dictation.wav"
+    run(*HARPYNET, "transcribe", "--model", "granite", sample)
