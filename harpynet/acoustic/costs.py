@@ -6,9 +6,11 @@ A frame's costs depend on the audio and the model, never on the search.
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from harpynet.acoustic.units import Units
 from harpynet.arrays import Float32Array, Int32Array
 
 
@@ -23,7 +25,7 @@ class Costs:
     kept: Sequence[Float32Array]  # blocks, with a row for each frame
     expand: Callable[[Float32Array], Float32Array] = np.asarray  # from one of those to its costs
     is_slow: bool = False  # expanding takes longer than reading the costs from a disk would
-    heard: Int32Array | None = None  # the only phones that a pruned search need try
+    narrowed: Callable[[Sequence[Float32Array], float], "Narrowed"] | None = None  # by a beam
 
     def __iter__(self) -> Iterator[Float32Array]:
         return map(self.expand, self.kept)
@@ -36,6 +38,14 @@ class Costs:
         if not self.is_slow:
             return self
         return dataclasses.replace(self, kept=list(self), expand=np.asarray, is_slow=False)
+
+
+class Narrowed(NamedTuple):
+    """The same costs, over only the phones that have any chance in the segment."""
+
+    phones: Int32Array  # ascending
+    units: Units  # of one phone for all the others, and then of those
+    costs: Costs
 
 
 def in_blocks(rows: Float32Array, size: int) -> list[Float32Array]:

@@ -28,6 +28,7 @@ class LookAhead(NamedTuple):
     limit: int = 45  # nats; a long vowel can put the next phone out of sight
     over_blanks: bool = False  # the units are CTC's, which wait in blanks between labels
     wait: float = 1.0  # nats for each frame by which that phone begins later than it could
+    unseen: int = 0  # nats for a CTC label that does not begin within sight
     this_frame: float = 0.75  # the weight of what the path's state costs now
     next_frame: float = 1.5  # and of what it will cost a frame later
 

@@ -1,5 +1,6 @@
 """Compiles a word automaton, pronunciations and HMM units into a network."""
 
+import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -77,6 +78,21 @@ def with_hmms(
         plain_unit=plain_unit,
     )
     return tables, columns.astype(np.int32)
+
+
+def narrowed(network: Network, phones: Int32Array, units: Units) -> Network:
+    """The network with only some of its phones, which `units` numbers from 1. Its phone 0 stands
+    for the rest, and is never chosen. States, arcs and words keep their numbers.
+
+    Of a CTC model's thousands of pieces, one segment holds a few hundred. Each frame of its search
+    then has only those to look over.
+    """
+    old, numbers = network.tables, np.zeros(END + 1, np.uint16)
+    numbers[phones], numbers[END] = np.arange(1, len(phones) + 1), END
+    tables, columns = with_hmms(old.states, old.arcs, numbers.take(old.spelling), old.word_at, units)
+    return dataclasses.replace(
+        network, tables=tables, columns=columns, phones=units.phones, unheard=0
+    )
 
 
 def _spell(words: Sequence[str], pronunciations: Pronunciations, units: Units) -> _Spellings:

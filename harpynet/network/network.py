@@ -76,6 +76,7 @@ class Network:
     left_out: tuple[str, ...] = ()  # words that have no pronunciation
     grammar: str | None = None  # the grammar that it came from, as JSON, to fill slots
     look_ahead: LookAhead = DEFAULT_LOOK_AHEAD  # that of its units, so it is not stored
+    unheard: int = -1  # in a narrowed network, the phone that stands for all those left out
 
     @property
     def silence(self) -> int:

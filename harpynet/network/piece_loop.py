@@ -32,7 +32,7 @@ def with_piece_loop(
 ) -> tuple[WordAutomaton, Pronunciations]:
     """A spelled word costs `unknown`, and each of its pieces is as likely as any other."""
     inside, start, each = automaton.n_states, automaton.n_states + 1, math.log(len(pieces))
-    follows, has_words = spaces_follow(pieces), bool(automaton.words)
+    follows = spaces_follow(pieces)
     # Arc 2p says piece p and stays inside the word, and arc 2p + 1 ends the word with it.
     names = [piece_name(piece + end) for piece in pieces for end in ("", DELIMITER)]
     opens = np.repeat([piece.startswith(SPACE) and not follows for piece in pieces], 2)
@@ -40,7 +40,7 @@ def with_piece_loop(
     is_space = np.repeat([piece == SPACE for piece in pieces], 2)
     ends = np.tile([False, True], len(pieces))
     exists = closes == ends if follows else ~(is_space & ends)
-    needs_no_space = np.repeat([has_words and is_unspaced(piece) for piece in pieces], 2)
+    needs_no_space = np.repeat([is_unspaced(piece) for piece in pieces], 2)
     begins = ~is_space if follows else opens | needs_no_space
 
     # The first word of all may lack its space. The new start says so, and backs off to the old.

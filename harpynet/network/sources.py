@@ -25,7 +25,7 @@ from harpynet.network.open_vocabulary import UNKNOWN_COST, spelling_alone, with_
 from harpynet.network.phone_ngram import phone_network, phones_named
 from harpynet.network.storage import FORMAT_VERSION, from_arrays, read_network, to_arrays
 
-_VERSION = (FORMAT_VERSION, 3)  # the second number is of the readers and the compiler
+_VERSION = (FORMAT_VERSION, 4)  # the second number is of the readers and the compiler
 _SLOW_NGRAM = 2**20  # bytes
 _LISTED = 20
 

@@ -129,11 +129,11 @@ class Redecoding(LiveFrames):
         so_far = heard.so_far
         if (seconds := len(so_far) * self._frame_seconds) >= self._next_at:
             self._next_at = max(seconds * REDECODING_GROWTH, seconds + REDECODING_WAIT)
-            engine = self._transcriber.engine
-            costs = self._transcriber.scorer.score(so_far)
+            scored = self._transcriber.scorer.score(so_far)
+            engine, costs = self._transcriber.engine.for_costs(scored)
             # The search runs behind its input. Padding takes it up to the last frame.
             padding = held_frames(engine.network.look_ahead) - 1
-            search = engine.decoder.start(engine.settings.pruning, phones=costs.heard)
+            search = engine.decoder.start(engine.settings.pruning)
             search.advance(np.pad(costs.matrix(), [(0, padding), (0, 0)], mode="edge"))
             self._words = self._transcriber.timed_words(so_far, search.partial())
             search.close()

@@ -68,7 +68,8 @@ class Task(Protocol):
         return plain_scorer(network.columns)
 
     def search(self, engine: Engine, costs: Costs) -> Decoded:
-        return engine.decode(costs, costs.heard)
+        engine, costs = engine.for_costs(costs)
+        return engine.decode(costs)
 
     def second_pricing(self, best: Hypothesis, costs: Costs) -> Costs | None:
         """Other costs to search, once this path has been rejected."""

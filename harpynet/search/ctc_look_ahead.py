@@ -50,5 +50,5 @@ def prepare_ctc(
             if waited == limit:
                 break
         for phone in range(len(ahead)):  # any letter may come just out of sight
-            ahead[phone] = min(ahead[phone], np.int32(waited))
+            ahead[phone] = min(ahead[phone], np.int32(waited + window.unseen * PER_NAT))
         ahead[silence] = 0  # a pause has not chosen what follows it

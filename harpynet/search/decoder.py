@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harpynet.arrays import Float32Array, Int32Array, Int64Array
+from harpynet.arrays import Float32Array, Int64Array
 from harpynet.errors import InputError, OptionError
 from harpynet.network.network import FIRST_PRONUNCIATION, Network
 from harpynet.search import workspace
@@ -80,19 +80,13 @@ class Decoder:
         *,
         lattice_beam: float = 0.0,
         detail: Detail = Detail.WORDS,
-        phones: Int32Array | None = None,
     ) -> "Search":
-        """Begin an utterance. Rivals within `lattice_beam` of the best path are remembered.
-        If `phones` are given, no other is chosen at a fork."""
+        """Begin an utterance. Rivals within `lattice_beam` of the best path are remembered."""
         try:
             work = self._idle.pop()
         except IndexError:
-            work = workspace.allocate(self.network.tables, self.hmms, self._tree_cache)
-        if phones is not None or work.left_out.any():
-            work.left_out.fill(phones is not None)
-            if phones is not None:
-                work.left_out[phones] = False
-            empty_cache(work, work.paths[0, :0])
+            network = self.network
+            work = workspace.allocate(network.tables, self.hmms, self._tree_cache, network.unheard)
         return Search(self, self.rules(pruning or Pruning(), lattice_beam, detail), work)
 
     def rules(

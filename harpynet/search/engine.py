@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from harpynet.arrays import Float32Array, Float64Array, Int32Array
+from harpynet.acoustic.costs import Costs
+from harpynet.arrays import Float32Array, Float64Array
+from harpynet.network.compiler import narrowed
 from harpynet.network.network import Network
 from harpynet.search.decoder import Decoder, Outcome
 from harpynet.search.phone_loop import GreedyPath
@@ -16,6 +18,7 @@ from harpynet.search.workspace import Detail
 from harpynet.settings import Pruning, Settings
 
 LATTICE_BEAM = 45.0  # nats; rivals further behind add nothing to confidence
+NARROW_TREE_CACHE = 2**14  # nodes, to begin with
 RETRIES, WIDE_BEAM = 3, 200
 
 
@@ -54,12 +57,20 @@ class Engine:
     def network(self) -> Network:
         return self.decoder.network
 
-    def decode(self, costs: Iterable[Float32Array], phones: Int32Array | None = None) -> Decoded:
-        """If pruning has lost every complete path, read the costs again under wider beams.
-        A beam may leave out all but the given `phones`."""
+    def for_costs(self, costs: Costs) -> tuple["Engine", Costs]:
+        """An engine and costs without the phones that are outside the beam in every frame."""
+        if costs.narrowed is None or math.isinf(self.settings.beam):
+            return self, costs
+        phones, units, few = costs.narrowed(costs.kept, self.settings.beam)
+        network = narrowed(self.network, phones, units)
+        decoder = Decoder(network, self.decoder.objective, NARROW_TREE_CACHE)
+        return dataclasses.replace(self, decoder=decoder), few
+
+    def decode(self, costs: Iterable[Float32Array]) -> Decoded:
+        """If pruning has lost every complete path, read the costs again under wider beams."""
         began, n_attempts = time.thread_time(), 0
         for pruning in _ever_wider(self.settings.pruning):
-            attempt, n_attempts = Attempt(self, pruning, phones), n_attempts + 1
+            attempt, n_attempts = Attempt(self, pruning), n_attempts + 1
             attempt.advance(costs)
             decoded = attempt.finish()
             if decoded.outcome.best.complete:
@@ -72,7 +83,7 @@ class Engine:
 class Attempt:
     """One search of one utterance."""
 
-    def __init__(self, engine: Engine, pruning: Pruning, phones: Int32Array | None = None) -> None:
+    def __init__(self, engine: Engine, pruning: Pruning) -> None:
         settings, tables = engine.settings, engine.network.tables
         # Alternatives are wanted however far behind they are.
         ranks_rivals = settings.nbest > 1 or settings.length_norm > 0
@@ -81,7 +92,6 @@ class Attempt:
             pruning,
             lattice_beam=lattice_beam if engine.detail == Detail.WORDS else 0,
             detail=engine.detail,
-            phones=phones if math.isfinite(pruning.beam) else None,
         )
         self._baseline, self._pause = engine.readout.baseline(), GreedyPath()
         self._pause_columns = tables.unit_columns[tables.plain_unit[engine.network.silence]]

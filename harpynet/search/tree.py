@@ -8,9 +8,6 @@ histories recombines early, and its next place is simply the next number.
 A node caches a branch's children, cheapest first. Each child costs the least of its arcs, less
 what its parent has paid: this is language-model look-ahead, at the model's full order.
 Paths are told apart by place and never by node, so the cache can be emptied between frames.
-
-Of a CTC model's thousands of pieces, a segment holds a few hundred. The trees can leave out the
-rest, so that no path has to look them over at every fork.
 """
 
 import numpy as np
@@ -100,7 +97,7 @@ def _grow(tables: Tables, work: Work, lm_weight: float, parent: np.record) -> No
 
         cost, index = weighted(least, lm_weight), end
         cheapest = min(cheapest, cost)
-        if work.left_out[phone]:
+        if phone == work.tally.unheard:
             arc = end_arc
             continue
         while index > first and nodes[index - 1].cost > cost:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harpynet.arrays import BoolArray, Int32Array, Int64Array, UInt16Array, UInt32Array
+from harpynet.arrays import Int32Array, Int64Array, UInt16Array, UInt32Array
 from harpynet.network.network import Tables
 
 NONE = 0  # record 0 of paths, word ends, nodes and traces is never used, so 0 ends a chain
@@ -165,6 +165,7 @@ TALLY = np.dtype(
             "cutoff",  # of the new paths
             "hash_shift",
             "shortage",
+            "unheard",  # a phone that the trees leave out, or -1
         )
     ],
     align=True,
@@ -177,7 +178,6 @@ class Work(NamedTuple):
     outlook: Int32Array  # (columns,) the same, plus a guess at the frames to come
     ahead: Int32Array  # (phones,) what each chosen phone adds to a path's rank
     cheapest_entry: Int32Array  # (phones,) the least outlook with which each can begin
-    left_out: BoolArray  # (phones,) those that the trees in `nodes` lack
     paths: np.ndarray  # (2, capacity) the old and the new active paths, swapped each frame
     ranks: Int32Array  # (capacity,) what each new path is pruned by; see look_ahead.py
     live: UInt32Array  # (capacity,) the old paths that were not pruned
@@ -197,9 +197,9 @@ class Work(NamedTuple):
     traces: np.ndarray  # TRACE
 
 
-def allocate(tables: Tables, hmms: Hmms, n_nodes: int) -> Work:
+def allocate(tables: Tables, hmms: Hmms, n_nodes: int, unheard: int = -1) -> Work:
     tally = np.zeros(1, (np.record, TALLY))[0]
-    tally["n_nodes"] = 1
+    tally["n_nodes"], tally["unheard"] = 1, unheard
     n_columns, n_phones = int(hmms.columns.max()) + 1, len(tables.phone_class)
     return Work(
         tally=tally,
@@ -207,7 +207,6 @@ def allocate(tables: Tables, hmms: Hmms, n_nodes: int) -> Work:
         outlook=np.zeros(n_columns, np.int32),
         ahead=np.zeros(n_phones, np.int32),
         cheapest_entry=np.zeros(n_phones, np.int32),
-        left_out=np.zeros(n_phones, bool),
         histogram=np.zeros(HISTOGRAM_BINS + 1, np.int32),
         forks=np.zeros(2**9, FORK),
         choices=np.zeros(2**10, CHOICE),

@@ -147,11 +147,11 @@ class _Scorer:
 
     def of(self, observations: Float32Array, n_frames: int) -> Costs:
         symbols = self.model.alphabet
-        is_free = self.task == "dictation"
-        k = SHORTLIST if is_free and len(symbols.labels) >= LONG_SHORTLIST else LONG_SHORTLIST
+        is_short = self.task == "dictation" and len(symbols.labels) >= LONG_SHORTLIST
+        k = SHORTLIST if is_short else LONG_SHORTLIST
         rows = symbols.closed(self.model.shortlists(observations, k), n_frames)
         blocks = in_blocks(rows, max(1, BLOCK // len(symbols.phones)))
-        return Costs(blocks, self._expand, heard=symbols.heard(rows) if is_free else None)
+        return Costs(blocks, self._expand, narrowed=symbols.narrowed if is_short else None)
 
     def _expand(self, rows: Float32Array) -> Float32Array:
         costs = self.model.alphabet.expand(rows)

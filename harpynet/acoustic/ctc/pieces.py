@@ -23,6 +23,9 @@ _ESCAPE = re.compile(rb"\\x([0-9a-f]{2})")
 class WordPieces(Symbols):
     """The arguments are those of LabelSet."""
 
+    # Otherwise a pause would tie with a path for each of the pieces, and might be pruned.
+    look_ahead = Symbols.look_ahead._replace(unseen=12)
+
     def __init__(
         self, labels: Labels, blank: int | str | None = None, delimiter: int | str | None = None
     ) -> None:

@@ -16,8 +16,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from harpynet.acoustic.costs import Costs, Narrowed
 from harpynet.acoustic.ctc.labels import SENTENCE_MARKS, LabelSet
-from harpynet.acoustic.ctc.shortlists import WORST_COST, labels_of, shortlists, spread
+from harpynet.acoustic.ctc.shortlists import WORST_COST, costs_of, labels_of, shortlists, spread
 from harpynet.acoustic.units import LookAhead, Units
 from harpynet.arrays import Float32Array, Int32Array
 from harpynet.errors import InputError
@@ -33,6 +34,7 @@ class Symbols(abc.ABC):
     the blank's, and the first `n_letters` spell words."""
 
     closing_frames = 0  # that follow the last, in which a space is free
+    look_ahead = LookAhead(farthest=16, limit=30, over_blanks=True, this_frame=1.5, next_frame=0.0)
 
     def __init__(
         self,
@@ -55,16 +57,19 @@ class Symbols(abc.ABC):
 
     @cached_property
     def units(self) -> Units:
+        return self._units_of(self.phones, len(self.letters))
+
+    def _units_of(self, names: tuple[str, ...], n_letters: int) -> Units:
         """Unit p is phone p: its label and then a blank, or for a phone that is no letter, a gap.
         Unit phones + p is letter p before itself, which may not skip its blank."""
-        n_phones, n_letters = len(self.phones), len(self.letters)
+        n_phones = len(names)
         phones, blank, gap = np.arange(n_phones, dtype=np.int32), n_phones - 1, n_phones
         columns = np.column_stack([phones, np.where(phones < n_letters, blank, gap)])
         columns[blank] = gap
         transitions = np.zeros((2, 2, 3), np.float32)
         transitions[:, 1, 0] = transitions[1, 0, 2] = np.inf
         return Units(
-            phones=self.phones,
+            phones=names,
             silence=blank,
             unit_of=np.broadcast_to(phones[:, None], (4, 1, n_phones, 1)),
             classes=np.zeros_like(phones),
@@ -72,9 +77,7 @@ class Symbols(abc.ABC):
             columns=np.concatenate([columns, columns[:n_letters]], dtype=np.int32),
             matrix=np.repeat(np.array([0, 1], np.int32), [n_phones, n_letters]),
             transitions=transitions,
-            look_ahead=LookAhead(
-                farthest=16, limit=30, over_blanks=True, this_frame=1.5, next_frame=0.0
-            ),
+            look_ahead=self.look_ahead,
         )
 
     def costs(self, log_probs: ArrayLike) -> Float32Array:
@@ -92,16 +95,26 @@ class Symbols(abc.ABC):
 
     def expand(self, rows: Float32Array) -> Float32Array:
         """From shortlists to (frames, phones + 1) costs."""
-        costs = np.empty((len(rows), len(self.phones) + 1), np.float32)
-        spread(rows, self.phone_of_label, len(self.labels), costs)
+        return self._spread(rows, self.phone_of_label, len(self.phones))
+
+    def narrowed(self, blocks: Sequence[Float32Array], beam: float) -> Narrowed:
+        """Over the phones that come within the beam of the best in some frame."""
+        rows, n_phones = np.concatenate(blocks), len(self.phones)
+        within_reach = labels_of(rows)[costs_of(rows) - costs_of(rows)[:, :1] < beam]
+        phones = np.union1d(self.phone_of_label[within_reach], [n_phones - 2, n_phones - 1])
+        numbers = np.zeros(n_phones, np.int32)
+        numbers[phones] = np.arange(1, len(phones) + 1)
+        names = "", *(self.phones[phone] for phone in phones.tolist())
+        units = self._units_of(names, len(names) - (n_phones - len(self.letters)))
+        costs = self._spread(rows, numbers[self.phone_of_label], len(names))
+        costs[:, 0] = WORST_COST
+        return Narrowed(phones, units, Costs([costs]))
+
+    def _spread(self, rows: Float32Array, columns: Int32Array, n_phones: int) -> Float32Array:
+        costs = np.empty((len(rows), n_phones + 1), np.float32)
+        spread(rows, columns, len(self.labels), costs)
         costs[:, -1] = np.minimum(costs[:, -3], costs[:, -2])
         return costs
-
-    def heard(self, rows: Float32Array) -> Int32Array | None:
-        """The phones that some frame's shortlist has. None if they list every label."""
-        if rows.shape[1] // 2 >= len(self.labels):
-            return None
-        return self.phone_of_label[np.append(labels_of(rows), [self.blank, self._space])]
 
     def greedy(self, log_probs: ArrayLike) -> str:
         """The text of each frame's best label, which needs no search."""
