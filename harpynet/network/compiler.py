@@ -89,7 +89,9 @@ def narrowed(network: Network, phones: Int32Array, units: Units) -> Network:
     """
     old, numbers = network.tables, np.zeros(END + 1, np.uint16)
     numbers[phones], numbers[END] = np.arange(1, len(phones) + 1), END
-    tables, columns = with_hmms(old.states, old.arcs, numbers.take(old.spelling), old.word_at, units)
+    tables, columns = with_hmms(
+        old.states, old.arcs, numbers.take(old.spelling), old.word_at, units
+    )
     return dataclasses.replace(
         network, tables=tables, columns=columns, phones=units.phones, unheard=0
     )
