@@ -1,6 +1,6 @@
-"""Fits the weights of a model's Calibration, and checks them on held-out speech.
+"""Fits the weights of a model's calibration, and checks them on held-out speech.
 
-    python scripts/fit_confidence.py DATA [commands words] [--model NAME]
+    python scripts/fit_confidence.py DATA [commands words] -o FILE [--model NAME]
 
 Word weights are fitted to every second speaker of libri-dev and libri-other-dev, and checked on the
 rest. Command weights are checked in the same way, by clips, and then fitted again to all of them.
@@ -21,12 +21,12 @@ from scipy.stats import rankdata
 
 from common import CLONE
 from common import speech_sets as sets
+from common.calibrating import add_output, named, rows_of, save
 from common.options import add_model, add_step, data_parser
 from harpynet import Recognizer, load_model
-from harpynet.acoustic.calibration import Calibration
+from harpynet.acoustic.calibration import Evidence, bundled_calibration
 from harpynet.features.segmenting import open_audio
-from harpynet.recognition.command_confidence import CommandEvidence
-from harpynet.recognition.confidence import gather
+from harpynet.recognition.confidence import dictation_evidence
 from harpynet.recognition.tasks import Searched
 from harpynet.text.words import split_words
 from harpynet.wer.alignment import align_words
@@ -38,7 +38,7 @@ class Kind(NamedTuple):
 
 
 class Example(NamedTuple):
-    evidence: CommandEvidence
+    evidence: Evidence
     right: bool
     share: float
 
@@ -47,8 +47,25 @@ class Example(NamedTuple):
 COVERED, FOREIGN, NEAR_MISS, NOISE = Kind(1.0, is_covered=True), Kind(0.4), Kind(2.0), Kind(2.5)
 STRAY_WORD = Kind(3.0)  # taken for a whole sentence
 # Each weight of a command's evidence may have only a sign that makes sense.
-SIGNS = {"covered": "?-?--?+-?+--", "chosen": "?+", "speech": "?++--?-++--"}
-BOUNDS = {"?": (None, None), "+": (0, None), "-": (None, 0)}
+SIGNS = {
+    "covered": {
+        "+": ["log_word_pace", "length"],
+        "-": [
+            "strain",
+            "soft_strain_by_length",
+            "word_excess",
+            "speech_beside",
+            "clarity",
+            "phone_excess_by_length",
+        ],
+    },
+    "chosen": {"+": ["log_odds"], "-": []},
+    "speech": {
+        "+": ["gain", "peak_gain", "prominence", "audibility"],
+        "-": ["phone_excess", "frame_excess", "slowness", "crowding", "unexplained"],
+    },
+}
+START = bundled_calibration()._asdict()  # which also gives the names their order
 THRESHOLDS = 0, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5
 
 
@@ -67,15 +84,16 @@ def searches(recognizer, clip):
 
 def word_examples(recognizer, clips):
     rows, right, speakers = [], [], []
+    temperature = recognizer.model.calibration.temperature
     for clip in clips:
         found = [
-            (words, gather(one.engine, one.decoded, best, recognizer.model.calibration.temperature))
+            (words, dictation_evidence(one.engine, one.decoded, best, temperature))
             for words, one, best in searches(recognizer, clip)
         ]
         words = [word.rstrip(".") for words, _ in found for word in words]
         pairs = align_words(split_words(clip.utterance.text), words).pairs()
         right += [kind == "correct" for kind, _, heard in pairs if heard is not None]
-        rows += [row for _, evidence in found for row in evidence]
+        rows += [row for _, evidence in found for row in rows_of(evidence, START["word"])]
         speakers += [clip.utterance.speaker] * len(words)
     held_out = np.isin(speakers, sorted(set(speakers))[1::2])
     return np.array(rows), np.array(right), held_out
@@ -121,17 +139,12 @@ def command_tasks(data, folder, step, near_miss):
 def command_chances(examples):
     """A function from weights to each command's chance, which is that of its least sure word,
     and to the gradients of those chances."""
-    counts = [len(evidence.words) for evidence in examples]
-    log_odds = np.concatenate([evidence.log_odds for evidence in examples])
-    parts = [
-        np.concatenate([evidence.words for evidence in examples]),
-        np.column_stack([np.ones(len(log_odds)), log_odds]),
-        np.repeat([evidence.sound for evidence in examples], counts, axis=0),
-    ]
+    counts = [len(evidence["log_odds"]) for evidence in examples]
+    parts = [np.concatenate([rows_of(one, START[part]) for one in examples]) for part in SIGNS]
     owners, firsts = np.repeat(range(len(counts)), counts), np.cumsum([0, *counts[:-1]])
 
     def chances(x):
-        factors = [expit(rows @ own) for rows, own in zip(parts, named(x).values(), strict=True)]
+        factors = [expit(rows @ own) for rows, own in zip(parts, split(x), strict=True)]
         least = np.lexsort([product := np.prod(factors, axis=0), owners])[firsts]
         slopes = [
             rows[least] * (1 - f[least, None]) for rows, f in zip(parts, factors, strict=True)
@@ -145,9 +158,13 @@ def word_chances(rows):
     return lambda x: (found := expit(rows @ x), rows * (found * (1 - found))[:, None])
 
 
-def named(x):
-    parts = np.split(x, np.cumsum([*map(len, SIGNS.values())])[:-1])
-    return {name: tuple(part.tolist()) for name, part in zip(SIGNS, parts, strict=True)}
+def split(x):
+    """The weights of each of a command's chances."""
+    return np.split(x, np.cumsum([len(START[part]) for part in SIGNS])[:-1])
+
+
+def bounds_of(name, signs):
+    return 0 if name in signs["+"] else None, 0 if name in signs["-"] else None
 
 
 def fit(chances, right, start, shares, bounds=None):
@@ -165,8 +182,8 @@ def fit(chances, right, start, shares, bounds=None):
 
 def fit_commands(clips):
     evidence, right, shares = zip(*(example for clip in clips for example in clip), strict=True)
-    start = np.concatenate([getattr(Calibration(), name) for name in SIGNS])
-    bounds = [BOUNDS[sign] for sign in "".join(SIGNS.values())]
+    start = np.array([weight for part in SIGNS for weight in START[part].values()])
+    bounds = [bounds_of(name, signs) for part, signs in SIGNS.items() for name in START[part]]
     return fit(command_chances(evidence), np.array(right), start, np.array(shares), bounds)
 
 
@@ -208,8 +225,7 @@ def commands(data, model, step, near_miss):
     held_out = [example for clip in clips[1::2] for example in clip]
     report("held-out commands", *rated(held_out, fit_commands(clips[::2])))
     print_thresholds(tasks, weights := fit_commands(clips))
-    for name, values in named(weights).items():
-        print(f"{name}={values},")
+    return {part: named(START[part], own) for part, own in zip(SIGNS, split(weights), strict=True)}
 
 
 def words(data, model, step):
@@ -218,15 +234,16 @@ def words(data, model, step):
     rows, right, held_out = map(np.concatenate, zip(*parts, strict=True))
     kept = rows[~held_out]
     weights = fit(word_chances(kept), right[~held_out], np.zeros(rows.shape[1]), np.ones(len(kept)))
-    print(f"word={tuple(weights.tolist())},")
     for name, (rows, right, held_out) in zip(names, parts, strict=True):
         report(f"held-out speakers of {name}", expit(rows[held_out] @ weights), right[held_out])
+    return {"word": named(START["word"], weights)}
 
 
 def main():
     parser = data_parser(__doc__)
     parser.add_argument("parts", nargs="*", default=["commands", "words"])
     add_model(parser)
+    add_output(parser)
     add_step(parser)
     parser.add_argument(
         "--near-miss",
@@ -239,7 +256,7 @@ def main():
     model = load_model(arguments.model)
     parts = {"commands": partial(commands, near_miss=arguments.near_miss), "words": words}
     for name in arguments.parts:
-        parts[name](arguments.data, model, arguments.step)
+        save(arguments.output, model, **parts[name](arguments.data, model, arguments.step))
 
 
 if __name__ == "__main__":

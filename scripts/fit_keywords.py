@@ -1,11 +1,11 @@
-"""Fits the `keyword` weights of a model's Calibration.
+"""Fits the `keyword` weights of a model's calibration.
 
-    python scripts/fit_keywords.py DATA [--model NAME]
+    python scripts/fit_keywords.py DATA -o FILE [--model NAME]
 
 The weights are fitted to phrases cut from read speech, half of it in noise, and to no wake word.
-The first is then moved until the default sensitivity gives those phrases FALSE_ALARMS.
+The intercept is then moved until the default sensitivity gives those phrases FALSE_ALARMS.
 The model's present weights and the new ones are then checked on the wake words, each with a few
-amounts added to its first weight.
+amounts added to its intercept.
 """
 
 import itertools
@@ -15,6 +15,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from common import speech_sets as sets
+from common.calibrating import add_output, named, rows_of, save
 from common.options import add_model, add_step, data_parser
 from harpynet import Recognizer, load_model
 from harpynet.features.segmenting import open_audio
@@ -28,6 +29,7 @@ SHIFTS = -1, -0.5, 0, 0.5, 1, 1.5
 def examples(recognizer, clips):
     """The evidence for phrases that were said, and for those that were not."""
     spotter, said, unsaid = recognizer.transcriber, [], []
+    names = recognizer.model.calibration.keyword
     for clip in clips:
         audio = open_audio(clip.samples, recognizer.model.front_end, sets.RATE)
         found = {}
@@ -36,11 +38,13 @@ def examples(recognizer, clips):
                 found.setdefault(spotter.phrases[sighting.phrase], []).append(evidence)
         for phrase, rows in found.items():
             if sets.says(clip, phrase):
-                said.append(min(rows, key=lambda row: row[1]))
+                said.append(min(rows, key=lambda row: row["phone_excess"]))
             elif phrase.rstrip("s") not in (clip.utterance.text or "").lower():
                 unsaid += rows
-    width = len(recognizer.model.calibration.keyword)
-    return np.reshape(said, (-1, width)), np.reshape(unsaid, (-1, width))
+    return [
+        np.reshape([rows_of(one, names) for one in kind], (-1, len(names)))
+        for kind in (said, unsaid)
+    ]
 
 
 def fit(said, unsaid, keyword_hours):
@@ -71,6 +75,7 @@ def check(data, model, step, candidates):
 def main():
     parser = data_parser(__doc__)
     add_model(parser)
+    add_output(parser)
     add_step(parser)
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
@@ -80,8 +85,8 @@ def main():
     model = load_model(arguments.model)
     said, unsaid = examples(Recognizer(model, keywords=phrases), clips)
     weights = fit(said, unsaid, len(phrases) * sets.hours(clips))
-    print(f"keyword={tuple(weights.tolist())},", flush=True)
-    candidates = {"present": model.calibration.keyword, "new": weights}
+    save(arguments.output, model, keyword=named(model.calibration.keyword, weights))
+    candidates = {"present": [*model.calibration.keyword.values()], "new": weights}
     check(arguments.data, model, arguments.step, candidates)
 
 

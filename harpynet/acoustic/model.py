@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from harpynet.acoustic.calibration import Calibration
+from harpynet.acoustic.calibration import Calibration, bundled_calibration
 from harpynet.acoustic.costs import Costs
 from harpynet.acoustic.scorer import CostStream, SegmentScorer, StreamScorer
 from harpynet.acoustic.units import Units
@@ -113,7 +113,7 @@ class AcousticModel(Protocol):
 
     @member
     def calibration(self) -> Calibration:
-        return Calibration()
+        return bundled_calibration()
 
     @member
     def filler_columns(self) -> Int32Array:

@@ -76,5 +76,10 @@ def adapt(
         adapter = Adapter(Shards(work, jobs), base, script.pronunciations)
         report = run_steps(adapter, utterances, script, perturb, progress)
         return saved(
-            report, adapter.model, Path(output), lexicon_path=path, ngram_path=base.ngram_path
+            report,
+            adapter.model,
+            Path(output),
+            lexicon_path=path,
+            ngram_path=base.ngram_path,
+            calibration=base.calibration,
         )

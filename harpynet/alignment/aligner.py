@@ -82,8 +82,7 @@ def _short(timer: Timer, report: Report, jobs: int) -> Result:
     n_words, exact = sum(not token.aside for token in timer.text.tokens), None
     if n_words <= FEW_WORDS + 2 * FASTEST * frames.seconds(frames.parts):
         exact = timer.align(Window.exact(frames, len(timer.text.keys)))
-    fit = calibration.alignment
-    limits = min(calibration.poor_fit, fit.filler), SUSPECT * fit.gap
+    limits = min(calibration.poor_fit, calibration.alignment_filler), SUSPECT * calibration.gap
     if exact and not any(poor_stretches(exact.path, *limits)):
         return report.result([exact])
     if _is_likely(result := report.result(with_gaps(timer, _ignore, jobs))):

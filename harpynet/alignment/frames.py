@@ -43,7 +43,7 @@ class Frames:
     """The segments wait in a temporary file, so memory does not grow with the recording."""
 
     def __init__(self, model: AcousticModel, segments: Iterable[Segment]) -> None:
-        self.model, self._fit = model, model.calibration.alignment
+        self.model, self._fit = model, model.calibration
         self._starts: list[int] = []  # of the segments, on the recording's clock
         self.edges = [0]  # of the segments, end to end
         self._recent = functools.lru_cache(RECENT)(self._all_costs)
@@ -120,7 +120,10 @@ class Frames:
                         baseline = np.diff(loop.totals[-len(block) - 1 :]).astype(np.float32)
                     else:
                         baseline, block = block.min(axis=1), block.take(columns, axis=1)
-                    silence, filler = block[:, silent], baseline[:, None] + self._fit.filler
+                    silence, filler = (
+                        block[:, silent],
+                        baseline[:, None] + self._fit.alignment_filler,
+                    )
                     costs = np.hstack([block, np.minimum(silence, filler)])
                     yield Scored(
                         costs, baseline, (silence - filler).min(axis=1).clip(0, MOST_SAVED)

@@ -29,7 +29,7 @@ class Report:
         enough = calibration.poor_fit * min(POOR_STRETCH, self.frames.edges[-1] / 10)
         cost = 0.0
         for timed in windows:
-            path, chances = timed.path, confidences(timed, calibration.alignment)
+            path, chances = timed.path, confidences(timed, calibration)
             words += [
                 self._word(one, *chance) for one, chance in zip(path.words, chances, strict=True)
             ]

@@ -73,14 +73,14 @@ class Timer:
         """The right path never trails by much more than a leap and a filler cost, so the beam can
         be finite. Those costs are in nats, and a penalty on words would only buy gaps."""
         model, beam = frames.model, settings.beam
-        gap_cost = model.calibration.alignment.gap
+        gap_cost = model.calibration.gap
         beam = model.defaults("dictation").beam + gap_cost if beam == math.inf else beam
         beam += DEAREST_LEAP * gap_cost
         return cls(text, frames, settings.changed(beam=beam, lm_weight=1, word_penalty=0))
 
     def align(self, window: Window) -> Timed | None:
         """None if there are too few frames for the words."""
-        gap_cost = self.frames.model.calibration.alignment.gap
+        gap_cost = self.frames.model.calibration.gap
         if not (free := self._search(window_automaton(window, self.text, gap_cost), window)):
             return None
         positions, fillers = self._settled(free, window.span)
@@ -144,7 +144,7 @@ class Timer:
     ) -> Path:
         """`baseline` and `saved` are sums up to each of the window's frames."""
         offset = self.frames.edges[window.parts.start]
-        rustle = RUSTLE_SHARE * self.frames.model.calibration.alignment.gap
+        rustle = RUSTLE_SHARE * self.frames.model.calibration.gap
         phones = [Span(label, offset + start, offset + end) for label, start, end in best.phones]
         edges = np.array([*(phone.start for phone in best.phones), len(baseline) - 1])
         costs = _acoustic_costs(best, language_costs(engine.network, best.route))

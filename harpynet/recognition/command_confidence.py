@@ -12,14 +12,12 @@ the sound, which then fits badly, or it leaves the sound to the filler.
 import itertools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from harpynet.acoustic.calibration import Calibration
+from harpynet.acoustic.calibration import Calibration, Evidence, chance
 from harpynet.arrays import BoolArray, Float32Array, Float64Array
 from harpynet.language.grammar.graph import FREE_WORDS
-from harpynet.recognition.confidence import logistic
 from harpynet.recognition.fit import Fit
 from harpynet.search.hypothesis import Span
 
@@ -33,28 +31,16 @@ UNHEARD = 2.5
 PROMINENT, FEWEST_FRAMES = 4.0, 5
 
 
-class CommandEvidence(NamedTuple):
-    """A row for each word that the grammar spells out."""
-
-    words: Float64Array  # (words, 12) whether the grammar covers the speech
-    log_odds: Float64Array  # (words,) of the lattice's posteriors
-    sound: Float64Array  # (11,) whether the words lie on speech, and stand by themselves
-
-    @property
-    def gain(self) -> float:
-        """How much better the words fit than silence does."""
-        return float(self.sound[1])
-
-
-def gather_command(
+def command_evidence(
     fit: Fit,
     spans: Sequence[Span],
     log_odds: Float64Array,
     decibels: Float32Array,
     penalty: float,
     frame_seconds: float,
-) -> CommandEvidence:
-    """`spans` are the words of the fit's path, of which one at least is not free speech."""
+) -> Evidence:
+    """About each word that the grammar spells out. `spans` are the words of the fit's path, of
+    which one at least is not free speech."""
     words = [_lasting(span) for span in spans if span.label not in FREE_WORDS]
     inside, free = np.zeros((2, len(decibels)), bool)
     for word in words:
@@ -78,46 +64,43 @@ def gather_command(
     counts, all_phones = np.array([*map(len, phones)]), np.concatenate(phones)
     frames = np.array([word.end - word.start for word in words])
     length = np.log(len(all_phones))  # a long sentence is unlikely to be said by chance
-    by_word = np.broadcast_arrays(
-        1,
-        worst / 5,
-        np.arcsinh(worst),
-        np.arcsinh(worst) * length,
-        [own.mean() for own in phones],
-        np.log(counts),
-        np.log(frames / counts),  # a word that is forced on a sound is squeezed
-        np.arcsinh(np.maximum([0, *gaps], [*gaps, 0])),
-        all_phones.mean(),
-        length,
-        np.minimum(clarity, 4),
-        all_phones.mean() * length,  # a poor fit is seldom bad luck over many phones
-    )
-    # Clatter fits a pause nearly as well as any word does. A tune does not stand out from itself.
-    sound = [
-        1,
-        np.arcsinh((np.minimum(as_silence, 3) - excess)[inside].sum() / 10),
-        min(np.quantile((as_silence - excess)[inside], 0.8), 5),
-        all_phones.mean(),
-        excess[inside].mean(),
-        np.log(frames.sum() / len(all_phones)),
-        max(0, frame_seconds * frames.sum() / len(all_phones) / SLOW_PHONE - 1),
-        _prominence(decibels, inside | free),
-        min(clarity, 3),
-        crowding,
-        np.arcsinh(unexplained.sum()),
-    ]
-    is_spelled = [span.label not in FREE_WORDS for span in spans]
-    return CommandEvidence(np.column_stack(by_word), log_odds[is_spelled], np.array(sound))
+    frames_a_phone = frames.sum() / len(all_phones)
+    return {
+        # Whether the grammar covers the speech.
+        "strain": worst / 5,
+        "soft_strain": np.arcsinh(worst),
+        "soft_strain_by_length": np.arcsinh(worst) * length,
+        "word_excess": np.array([own.mean() for own in phones]),
+        "log_word_phones": np.log(counts),
+        "log_word_pace": np.log(frames / counts),  # a word that is forced on a sound is squeezed
+        "speech_beside": np.arcsinh(np.maximum([0, *gaps], [*gaps, 0])),
+        "phone_excess": all_phones.mean(),
+        "length": length,
+        "clarity": min(clarity, 4),
+        "phone_excess_by_length": all_phones.mean() * length,  # seldom bad luck over many phones
+        # Whether the search chose well.
+        "log_odds": log_odds[[span.label not in FREE_WORDS for span in spans]],
+        # Whether it is speech. Clatter fits a pause nearly as well as any word does, and a tune
+        # does not stand out from itself.
+        "gain": np.arcsinh((np.minimum(as_silence, 3) - excess)[inside].sum() / 10),  # over silence
+        "peak_gain": min(np.quantile((as_silence - excess)[inside], 0.8), 5),
+        "frame_excess": excess[inside].mean(),
+        "log_pace": np.log(frames_a_phone),
+        "slowness": max(0, frame_seconds * frames_a_phone / SLOW_PHONE - 1),
+        "prominence": _prominence(decibels, inside | free),
+        "audibility": min(clarity, 3),
+        "crowding": crowding,
+        "unexplained": np.arcsinh(unexplained.sum()),
+    }
 
 
-def word_chances(evidence: CommandEvidence, calibration: Calibration) -> Float64Array:
+def word_chances(evidence: Evidence, calibration: Calibration) -> Float64Array:
     """A word is as sure as its command would be if no other word were in more doubt."""
-    intercept, slope = calibration.chosen
     return (
-        math.exp(UNHEARD * min(0.0, evidence.gain))
-        * logistic(evidence.sound @ calibration.speech)
-        * logistic(evidence.words @ calibration.covered)
-        * logistic(intercept + slope * evidence.log_odds)
+        math.exp(UNHEARD * min(0.0, float(evidence["gain"])))
+        * chance(evidence, calibration.speech)
+        * chance(evidence, calibration.covered)
+        * chance(evidence, calibration.chosen)
     )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from harpynet.acoustic.calibration import Evidence
 from harpynet.acoustic.costs import Costs
 from harpynet.acoustic.model import AcousticModel, TaskName
 from harpynet.acoustic.scorer import SegmentScorer
@@ -19,7 +20,7 @@ from harpynet.language.grammar.grammar import Grammar
 from harpynet.language.grammar.graph import FREE_WORDS
 from harpynet.network.filler import Filler
 from harpynet.network.network import Network
-from harpynet.recognition.command_confidence import CommandEvidence, gather_command, word_chances
+from harpynet.recognition.command_confidence import command_evidence, word_chances
 from harpynet.recognition.confidence import log_odds_of
 from harpynet.recognition.fit import fit_of
 from harpynet.recognition.meaning import Dictate, with_meaning
@@ -84,10 +85,10 @@ class Commands(Task):
             chances[is_spelled] = word_chances(self.evidence(searched, path), self._calibration)
         return chances.tolist(), float(chances.min())
 
-    def evidence(self, searched: Searched, path: Hypothesis) -> CommandEvidence:
+    def evidence(self, searched: Searched, path: Hypothesis) -> Evidence:
         engine, segment, costs, decoded = searched
         fit = fit_of(engine.decoder, self.filler, path.route, list(costs))
-        return gather_command(
+        return command_evidence(
             fit,
             [span for span, _ in engine.readout.words(fit.path)],
             log_odds_of(decoded.outcome.lattice, path, self._calibration.temperature),

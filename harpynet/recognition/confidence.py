@@ -1,14 +1,14 @@
-"""The chance that a dictated word is right. Commands have command_confidence.py.
+"""The evidence that a dictated word is right. Commands have command_confidence.py.
 
 Two kinds of evidence go in. A word's *posterior* is how much of the lattice agrees with it. Its
 *excess cost* is how much more it costs than a free string of phones, for each hundredth of a
 second: a log-likelihood ratio. The first finds confusions within the language, and the second
-finds speech from outside it. Logistic regression turns them into probabilities.
+finds speech from outside it.
 """
 
 import numpy as np
 
-from harpynet.acoustic.calibration import Calibration
+from harpynet.acoustic.calibration import Evidence
 from harpynet.arrays import Float64Array
 from harpynet.network.costs import language_costs
 from harpynet.search.engine import Decoded, Engine
@@ -27,8 +27,10 @@ def log_odds_of(lattice: Lattice | None, path: Hypothesis, temperature: float) -
     return np.log(posteriors / (1 - posteriors))
 
 
-def gather(engine: Engine, decoded: Decoded, path: Hypothesis, temperature: float) -> Float64Array:
-    """(words, 6) evidence. `path` is one of the decoded lattice's, or the best partial path."""
+def dictation_evidence(
+    engine: Engine, decoded: Decoded, path: Hypothesis, temperature: float
+) -> Evidence:
+    """About each word. `path` is one of the decoded lattice's, or the best partial path."""
     network, objective = engine.network, engine.decoder.objective
     baseline, lengths = decoded.baseline, engine.readout.lengths(path)
     log_odds = log_odds_of(decoded.outcome.lattice, path, temperature)
@@ -47,31 +49,21 @@ def gather(engine: Engine, decoded: Decoded, path: Hypothesis, temperature: floa
     excess = _limited((acoustic_cost - baseline[-1]) / max(lengths.sum(), 1))
 
     beside = np.concatenate([log_odds[:1], log_odds, log_odds[-1:]])
-    by_step = [
-        np.ones(len(log_odds)),
-        log_odds,
-        (beside[:-2] + beside[2:]) / 2,
-        excesses,
-        np.full(len(log_odds), excess),
-        np.log(np.maximum(lengths, 1)),
-    ]
-    rows = np.column_stack(by_step)
-    if len(words := engine.readout.words(path)) != len(rows):
-        rows = np.array([rows[steps].mean(axis=0) for _, steps in words])
-    return rows
-
-
-def dictation_confidence(
-    evidence: Float64Array, calibration: Calibration
-) -> tuple[list[float], float]:
-    """Each word's, and their mean: the share of the words that can be expected to be right."""
-    words = logistic(evidence @ calibration.word)
-    return words.tolist(), float(words.mean())
+    by_step = {
+        "log_odds": log_odds,
+        "neighbours_log_odds": (beside[:-2] + beside[2:]) / 2,
+        "excess": excesses,
+        "utterance_excess": np.full(len(log_odds), excess),
+        "log_length": np.log(np.maximum(lengths, 1)),
+    }
+    if len(words := engine.readout.words(path)) == len(log_odds):
+        return by_step
+    firsts, counts = np.array([(s.start, s.stop - s.start) for _, s in words], int).reshape(-1, 2).T
+    return {
+        name: np.add.reduceat(values[: counts.sum()], firsts) / counts
+        for name, values in by_step.items()
+    }
 
 
 def _limited(excess: Float64Array) -> Float64Array:
     return np.clip(excess, -EXCESS_LIMIT, EXCESS_LIMIT)
-
-
-def logistic(x: Float64Array | float) -> Float64Array:
-    return np.exp(-np.logaddexp(0, -x))  # 1 / (1 + e^-x), which would overflow

@@ -15,16 +15,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from harpynet.acoustic.calibration import Evidence, chance
 from harpynet.acoustic.model import AcousticModel
 from harpynet.acoustic.scorer import SegmentScorer
-from harpynet.arrays import Float64Array
 from harpynet.features.segments import Segment
 from harpynet.joining import join
 from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.network.filler import Filler
 from harpynet.network.keyword_loop import GAP, keyword_loop, place_of
 from harpynet.network.sources import listed
-from harpynet.recognition.confidence import logistic
 from harpynet.recognition.fit import Fit, fit_of
 from harpynet.recognition.follower import Follower
 from harpynet.results import Hit, Result, Word
@@ -126,7 +125,7 @@ class Spotter:
 
     def spot(self, segment: Segment) -> list[Result]:
         rated = (
-            (sighting, float(logistic(evidence @ self.model.calibration.keyword)))
+            (sighting, float(chance(evidence, self.model.calibration.keyword)))
             for sighting, evidence in self.candidates(segment)
         )
         return [
@@ -135,7 +134,7 @@ class Spotter:
             if confidence >= self.settings.min_confidence
         ]
 
-    def candidates(self, segment: Segment) -> Iterator[tuple[Sighting, Float64Array]]:
+    def candidates(self, segment: Segment) -> Iterator[tuple[Sighting, Evidence]]:
         """Each phrase that the search proposes, with the evidence for it."""
         if not len(segment):
             return
@@ -168,12 +167,16 @@ class Spotter:
     def frame_at(self, seconds: float) -> int:
         return round(seconds / self.model.frame_seconds)
 
-    def _evidence(self, fit: Fit, sighting: Sighting) -> Float64Array:
+    def _evidence(self, fit: Fit, sighting: Sighting) -> Evidence:
         phones = np.concatenate([fit.phone_excesses(word) for word in sighting.words])
         frames, penalty = sighting.frames, self.filler.penalty
         saved = (np.minimum(fit.silence_excess[frames], penalty) - fit.excess[frames]).sum()
-        length = math.log(self.lengths[sighting.phrase])
-        return np.array([1, phones.mean(), phones.max(), np.arcsinh(saved / penalty), length])
+        return {
+            "phone_excess": phones.mean(),
+            "worst_phone_excess": phones.max(),
+            "gain": np.arcsinh(saved / penalty),
+            "length": math.log(self.lengths[sighting.phrase]),
+        }
 
     def _result(self, segment: Segment, sighting: Sighting, confidence: float) -> Result:
         def seconds(frame: int) -> float:

@@ -6,14 +6,14 @@ The task of a grammar is in commands.py, and that of a known transcript in align
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from harpynet.acoustic.calibration import Calibration
+from harpynet.acoustic.calibration import Calibration, chance
 from harpynet.acoustic.costs import Costs
 from harpynet.acoustic.model import TaskName
 from harpynet.acoustic.scorer import SegmentScorer
 from harpynet.arrays import Int32Array
 from harpynet.features.segments import Segment
 from harpynet.network.network import Network
-from harpynet.recognition.confidence import dictation_confidence, gather
+from harpynet.recognition.confidence import dictation_evidence
 from harpynet.results import Result, Status
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
@@ -103,8 +103,11 @@ class Dictation(Task):
         self._calibration = calibration
 
     def confidence(self, searched: Searched, path: Hypothesis) -> tuple[list[float], float]:
-        evidence = gather(searched.engine, searched.decoded, path, self._calibration.temperature)
-        return dictation_confidence(evidence, self._calibration)
+        """The whole has its words' mean: the share of them that can be expected to be right."""
+        temperature = self._calibration.temperature
+        evidence = dictation_evidence(searched.engine, searched.decoded, path, temperature)
+        chances = chance(evidence, self._calibration.word)
+        return chances.tolist(), float(chances.mean())
 
     def accepts(self, overall: float, settings: Settings) -> bool:
         return overall >= self._calibration.least_confidence

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from slow_decoder import random_task, slow_viterbi
 
-from harpynet.acoustic.calibration import Calibration
+from harpynet.acoustic.calibration import bundled_calibration
 from harpynet.acoustic.scorer import PrecomputedScorer
 from harpynet.corpus.utterance import Utterance
 from harpynet.explain.causes import Examiner
@@ -42,7 +42,7 @@ def examine(task, words, pruning, *segments, tracing=False):
     settings = Settings(
         beam=pruning.beam, max_active=pruning.max_active, **dataclasses.asdict(task.objective)
     )
-    model = SimpleNamespace(frame_seconds=0.01, calibration=Calibration())
+    model = SimpleNamespace(frame_seconds=0.01, calibration=bundled_calibration())
     scorer, engine = PrecomputedScorer(network.columns), Engine.of(network, 0.01, settings)
     transcriber = FrameTranscriber(model, scorer, engine, Dictation(model.calibration))
     parts = [

@@ -20,8 +20,8 @@ from recordings import (
 )
 
 from harpynet import Grammar, Recognizer, Result
-from harpynet.acoustic.calibration import Calibration
-from harpynet.recognition.command_confidence import CommandEvidence, word_chances
+from harpynet.acoustic.calibration import bundled_calibration
+from harpynet.recognition.command_confidence import word_chances
 from harpynet.recognition.frame_transcriber import FrameTranscriber
 
 
@@ -82,11 +82,11 @@ def test_the_slot_that_was_not_said_is_the_doubtful_one():
 
 
 def test_words_that_fit_worse_than_silence_are_unlikely_under_any_calibration():
-    trusting = Calibration(covered=(9,), chosen=(9, 0), speech=(9, 0))
+    sure = {"intercept": 9}
+    trusting = bundled_calibration()._replace(covered=sure, chosen=sure, speech=sure)
 
     def chance(gain):
-        evidence = CommandEvidence(np.ones((1, 1)), np.zeros(1), np.array([1, gain]))
-        return word_chances(evidence, trusting)[0]
+        return word_chances({"gain": gain}, trusting)
 
     assert chance(-1) < 0.1 < 0.99 < chance(0)
 

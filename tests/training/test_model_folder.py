@@ -65,7 +65,7 @@ def test_missing_cut_and_scrambled_files(folder, toy_data):
     for path in sorted(folder.iterdir()):
         whole = path.read_bytes()
         path.unlink()
-        assert outcome(folder, toy_data) == "refused"
+        assert outcome(folder, toy_data) == ("ok" if path.name == "calibration.json" else "refused")
         for _ in range(10):
             at = chance.randrange(len(whole))
             path.write_bytes(

@@ -23,7 +23,13 @@ def is_same_model(one, other):
 
 def test_a_model_of_a_new_language_needs_nothing_but_its_folder(toy_model, tmp_path):
     names = sorted(path.name for path in toy_model.iterdir())
-    assert names == ["arrays.npz", "lexicon.dict", "model.json", "transcripts.arpa"]
+    assert names == [
+        "arrays.npz",
+        "calibration.json",
+        "lexicon.dict",
+        "model.json",
+        "transcripts.arpa",
+    ]
     moved = shutil.copytree(toy_model, tmp_path / "elsewhere")
     assert share_right(moved, write_set(tmp_path / "test", 20, seed=1)) >= 0.95
 
@@ -138,7 +144,7 @@ def test_wrong_calls_lose_nothing(toy_data, toy_model, tmp_path, harpynet_cli):
     for output in tmp_path / "m", old:
         assert "none of the utterances" in refusal(tmp_path / "set.jsonl", output)[1]
     assert not (tmp_path / "m").exists()
-    assert is_same_model(old, toy_model) and len(list(old.iterdir())) == 4
+    assert is_same_model(old, toy_model) and len(list(old.iterdir())) == 5
 
 
 def test_a_second_run_in_a_folder_is_refused(toy_data, toy_model, tmp_path, harpynet_cli):

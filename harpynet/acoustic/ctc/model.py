@@ -9,7 +9,7 @@ from typing import cast
 
 import numpy as np
 
-from harpynet.acoustic.calibration import AlignmentCalibration, Calibration
+from harpynet.acoustic.calibration import Calibration, bundled_calibration
 from harpynet.acoustic.costs import Costs, in_blocks, no_costs
 from harpynet.acoustic.ctc.alphabet import Alphabet
 from harpynet.acoustic.ctc.pieces import WordPieces
@@ -48,18 +48,6 @@ PIECE_SETTINGS = {
     "transcript": SETTINGS["transcript"].changed(pause_cost=1),
 }
 PIECES_BRIDGE = 1.5  # seconds
-CALIBRATION = Calibration(
-    temperature=2.0,
-    word=(-2.703, 0.6, 0.082, -2.443, -0.451, 1.317),
-    chosen=(-0.426, 1.172),
-    poor_fit=0.5,
-    alignment=AlignmentCalibration(
-        word=(6.39, -0.92, -0.47, -6.87, -0.96),
-        phone=(3.27, -0.57, -2.28),
-    ),
-)
-# Only the intercept is fitted anew, to Parakeet, which makes too few errors to fit the rest.
-PIECE_CALIBRATION = CALIBRATION._replace(word=(-0.932, *CALIBRATION.word[1:]))
 UNSUPPORTED = {
     **NEEDS_GAUSSIANS,
     "pause_cost": "under CTC, silence is blanks, which need no pause between words",
@@ -83,7 +71,9 @@ class CtcModel(AcousticModel):
 
     @property
     def calibration(self) -> Calibration:
-        return CALIBRATION if isinstance(self.alphabet, Alphabet) else PIECE_CALIBRATION
+        """That of pieces differs in a word's intercept: Parakeet errs too seldom to fit more."""
+        is_of_letters = isinstance(self.alphabet, Alphabet)
+        return bundled_calibration("ctc-letters" if is_of_letters else "ctc-pieces")
 
     @property
     def units(self) -> Units:

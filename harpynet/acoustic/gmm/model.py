@@ -8,8 +8,9 @@ from types import MappingProxyType
 
 import numpy as np
 
+from harpynet.acoustic.calibration import Calibration, bundled_calibration
 from harpynet.acoustic.gmm.continuous_scorer import ContinuousScorer
-from harpynet.acoustic.gmm.defaults import CALIBRATION, GAUSSIAN_BEAMS, SETTINGS
+from harpynet.acoustic.gmm.defaults import GAUSSIAN_BEAMS, SETTINGS
 from harpynet.acoustic.gmm.gaussians import padded
 from harpynet.acoustic.gmm.mixtures import Mixtures
 from harpynet.acoustic.gmm.speaker import Speaker, estimate_speaker
@@ -19,6 +20,7 @@ from harpynet.acoustic.model import AcousticModel, FirstPass, Streaming, TaskNam
 from harpynet.acoustic.scorer import CostStream, Scorer, SegmentScorer
 from harpynet.acoustic.units import Units
 from harpynet.arrays import Float32Array, Int32Array
+from harpynet.bundled import BUNDLED_MODEL
 from harpynet.errors import InputError
 from harpynet.features.mean import Normaliser, normalised
 from harpynet.features.segments import Segment
@@ -42,8 +44,11 @@ class GmmModel(AcousticModel):
     lexicon_path: Path | None = None
     ngram_path: Path | None = None
     speaker: Speaker | None = None  # whom it has been adapted to
+    calibration: Calibration = dataclasses.field(
+        default_factory=lambda: bundled_calibration(BUNDLED_MODEL)
+    )
 
-    calibration, unsupported = CALIBRATION, MappingProxyType[str, str]({})
+    unsupported = MappingProxyType[str, str]({})
     streaming = Streaming(settles_at=MEAN_SETTLES, final_after=MEAN_SETTLES, step=LIVE_STEP)
 
     def __post_init__(self) -> None:

@@ -1,8 +1,9 @@
 """The model folder that `train` and `adapt` write.
 
-    model.json     the format version, the front end and the phones
-    arrays.npz     the HMM units, the Gaussians and the feature transforms
-    lexicon.dict   the pronunciations
+    model.json         the format version, the front end and the phones
+    arrays.npz         the HMM units, the Gaussians and the feature transforms
+    lexicon.dict       the pronunciations
+    calibration.json   the weights of its confidence; without it, those of en-us
 
 model.json also names the model's own n-gram: a file in the folder, "en-us" or none. Nothing is
 pickled, and everything is checked on load.
@@ -18,6 +19,7 @@ from typing import Any
 
 import numpy as np
 
+from harpynet.acoustic.calibration import CALIBRATION, calibration_in, write_calibration
 from harpynet.acoustic.gmm.mixtures import Mixtures
 from harpynet.acoustic.gmm.model import GmmModel
 from harpynet.acoustic.gmm.speaker import Speaker
@@ -111,6 +113,7 @@ def write_native_model(model: NativeModel, folder: Path) -> None:
             with reading(source), source.open("rb") as old, written_whole(folder / name) as new:
                 shutil.copyfileobj(old, new)
     write_arrays(folder / ARRAYS, arrays, compress=True)
+    write_calibration(model.calibration, folder / CALIBRATION)
     write_description(folder / DESCRIPTION, description)
 
 
@@ -129,11 +132,16 @@ def read_native_model(folder: Path) -> NativeModel:
     ngram_path = (
         bundled_ngram_path() if ngram == BUNDLED_MODEL else folder / ngram if ngram else None
     )
-    return dataclasses.replace(model, lexicon_path=folder / LEXICON, ngram_path=ngram_path)
+    return dataclasses.replace(
+        model,
+        lexicon_path=folder / LEXICON,
+        ngram_path=ngram_path,
+        calibration=calibration_in(folder, BUNDLED_MODEL),
+    )
 
 
 def taken_apart(model: NativeModel) -> tuple[Arrays, dict[str, Any]]:
-    """Its arrays, and the rest as JSON can hold it. The lexicon and n-gram are left out."""
+    """Its arrays, and the rest as JSON can hold it. What has a file of its own is left out."""
     arrays = {"transform": model.transform, "projection": model.projection}
     arrays |= {name: getattr(model.units, name) for name in _UNIT_TABLES}
     for prefix, mixtures in ("", model.mixtures), ("canonical_", model.canonical):

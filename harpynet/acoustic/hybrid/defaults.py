@@ -1,8 +1,7 @@
-"""The settings and the calibration that suit hybrid models."""
+"""The settings that suit hybrid models."""
 
 import math
 
-from harpynet.acoustic.calibration import AlignmentCalibration, Calibration
 from harpynet.acoustic.units import LookAhead
 from harpynet.settings import Settings
 
@@ -18,31 +17,3 @@ SETTINGS = {
     ),
     "transcript": Settings(beam=math.inf, max_active=2000, pause_cost=3),
 }
-
-CALIBRATION = Calibration(
-    temperature=5.0,
-    word=(0.021, 0.478, 0.185, -0.079, 0.196, -0.201),
-    covered=(
-        2.351,
-        -1.45,
-        0.118,
-        -0.042,
-        -1.615,
-        -0.748,
-        1.182,
-        -3.783,
-        -0.039,
-        3.014,
-        -0.451,
-        -1.339,
-    ),
-    chosen=(2.499, 1.251),
-    speech=(-1.162, 2.221, 0.853, -0.452, -1.174, -1.264, -0.015, 0.668, 0.988, -0.477, -1.444),
-    keyword=(-2.24, -1.98, 0, 0, 4.24),
-    least_confidence=0.33,
-    poor_fit=4.0,
-    alignment=AlignmentCalibration(
-        word=(16.33, -2.54, -2.41, -1.5, -2.36),
-        phone=(12.24, -3.77, -0.6),
-    ),
-)

@@ -1,9 +1,10 @@
 """The folder of a hybrid model.
 
-    hybrid.json    the format version, the attention heads, the phones, the lexicon and the n-gram
-    units.npz      the HMM units and the senones' priors
-    weights.npz    the network (weights.py)
-    LICENSE        optional: the weights' terms and credit, which go with every copy
+    hybrid.json        the format version, the attention heads, the phones, the lexicon, the n-gram
+    units.npz          the HMM units and the senones' priors
+    weights.npz        the network (weights.py)
+    calibration.json   the weights of its confidence; without it, those of en-us-hybrid
+    LICENSE            optional: the weights' terms and credit, which go with every copy
 
 In version 1 the weights are differences from a published encoder, which hybrid.json names, and of
 which encoder.safetensors may be a copy.
@@ -21,12 +22,19 @@ from typing import Any
 
 import numpy as np
 
+from harpynet.acoustic.calibration import (
+    CALIBRATION,
+    Calibration,
+    bundled_calibration,
+    calibration_in,
+    write_calibration,
+)
 from harpynet.acoustic.hybrid.encoder import POSITIONS, Encoder, read_encoder
 from harpynet.acoustic.hybrid.weights import read_weights, write_weights
 from harpynet.acoustic.units import Units
 from harpynet.archive import Arrays, read_arrays, write_arrays
 from harpynet.arrays import Float32Array
-from harpynet.bundled import BUNDLED_MODEL, bundled_lexicon_path, bundled_ngram_path
+from harpynet.bundled import BUNDLED_HYBRID, BUNDLED_MODEL, bundled_lexicon_path, bundled_ngram_path
 from harpynet.errors import HarpynetError, InputError
 from harpynet.files import PathLike, reading, writing, written_whole
 from harpynet.hub import DiskError, UnreachableError
@@ -53,6 +61,9 @@ class Hybrid:
     ngram_path: Path | None = None
     licence_path: Path | None = None
     base: Encoder | None = None  # what the weights of version 1 are added to
+    calibration: Calibration = dataclasses.field(
+        default_factory=lambda: bundled_calibration(BUNDLED_HYBRID)
+    )
 
     def read_weights(self) -> Arrays:
         """The whole network's, as float32."""
@@ -99,6 +110,7 @@ def read_hybrid(folder: PathLike) -> Hybrid:
         ngram_path=ngram,
         licence_path=folder / LICENCE if (folder / LICENCE).is_file() else None,
         base=base,
+        calibration=calibration_in(folder, BUNDLED_HYBRID),
     )
 
 
@@ -111,6 +123,7 @@ def write_hybrid(hybrid: Hybrid, weights: Arrays, rounded: bool = False) -> None
     write_weights(hybrid.folder / WEIGHTS, weights, rounded)
     if hybrid.licence_path:
         _copy(hybrid.licence_path, hybrid.folder / LICENCE)
+    write_calibration(hybrid.calibration, hybrid.folder / CALIBRATION)
     _describe(hybrid)
 
 

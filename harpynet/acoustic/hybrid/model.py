@@ -37,10 +37,11 @@ class HybridModel(AcousticModel):
     """The network is loaded when the first scorer is asked for."""
 
     sample_rate, frame_seconds = SAMPLE_RATE, 1 / FRAME_RATE
-    calibration, unsupported = defaults.CALIBRATION, UNSUPPORTED
+    unsupported = UNSUPPORTED
 
     def __init__(self, files: Hybrid) -> None:
         self.files, self._lock = files, threading.Lock()
+        self.calibration = files.calibration
         self._units = dataclasses.replace(files.units, look_ahead=defaults.LOOK_AHEAD)
         self._sessions: Sessions | None = None
 

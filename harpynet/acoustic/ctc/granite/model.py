@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from harpynet.acoustic.calibration import Calibration, bundled_calibration
 from harpynet.acoustic.ctc import model as ctc
 from harpynet.acoustic.ctc.granite.checkpoint import (
     FILES,
@@ -41,6 +42,10 @@ class GraniteModel(ctc.CtcModel):
 
     ngram_path = None  # it has learned its seven languages itself
     languages = ("en", "de", "es", "fr", "it", "ja", "pt")
+
+    @property
+    def calibration(self) -> Calibration:
+        return bundled_calibration("granite")
 
     def defaults(self, task: TaskName) -> Settings:
         return DICTATION if task == "dictation" else super().defaults(task)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from harpynet.acoustic.calibration import calibration_in
 from harpynet.acoustic.gmm.mixtures import Mixtures
 from harpynet.acoustic.gmm.model import GmmModel
 from harpynet.acoustic.gmm.sphinx import parameters
@@ -14,7 +15,7 @@ from harpynet.acoustic.gmm.sphinx.definition import (
     read_definition,
 )
 from harpynet.arrays import Int32Array
-from harpynet.bundled import bundled_lexicon_path
+from harpynet.bundled import BUNDLED_MODEL, bundled_lexicon_path
 from harpynet.errors import InputError
 from harpynet.features.settings import FrontEnd, read_feat_params
 
@@ -32,6 +33,7 @@ def read_sphinx_model(folder: Path) -> GmmModel:
     settings, matrix = folder / "feat.params", folder / "feature_transform"
     front_end = read_feat_params(settings) if settings.exists() else FrontEnd()
     transform = parameters.read_feature_transform(matrix) if matrix.exists() else None
+    calibration = calibration_in(folder, BUNDLED_MODEL)
 
     try:
         codebook_of = _codebooks(definition, len(means), weights.shape[2])
@@ -47,6 +49,7 @@ def read_sphinx_model(folder: Path) -> GmmModel:
             ),
             lexicon_path=_first_file(folder, "*.dict", "*.dic") or bundled_lexicon_path(),
             ngram_path=_first_file(folder, "*.lm.bin", "*.lm", "*.arpa", "*.lm.gz", "*.arpa.gz"),
+            calibration=calibration,
         )
     except InputError as error:
         raise InputError(f"{folder}: {error}; get the model again") from None
