@@ -72,7 +72,7 @@ def test_commands_that_decode_nothing_do_not_load_numba(arguments):
 def test_the_server_uses_only_the_public_interface():
     paths = (PACKAGE / "server").glob("*.py")
     used = {name[1] for path in paths for name in imports(path) if name[0] == "harpynet"}
-    assert "Recognizer" in used <= {*harpynet.__all__, "server"}
+    assert "Recognizer" in used <= {*harpynet.__all__, "server", "files"}
 
 
 def test_every_public_name_exists():

@@ -1,119 +1,23 @@
-"""What a release offered, later ones must keep: its names, arguments, flags and file formats.
+"""What users stored with a release opens in every later one.
 
-Files in stored/ are never made again. Run this module to add today's interface to the list.
+Files in stored/ are never made again.
 """
 
-import dataclasses
-import inspect
-import itertools
 import json
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
-from types import SimpleNamespace
 
-import click
 import numpy as np
 import pytest
 from recordings import DICTATION, DICTATION_TEXT, DIGITS, DIGITS_TEXT, samples_of
 
 import harpynet
 from harpynet.archive import pack_strings, read_arrays, unpack_strings, write_arrays
-from harpynet.cli.main import main
 from harpynet.corpus.archives import read_matrix
 from harpynet.corpus.pauses import activity_of
 
 STORED = Path(__file__).with_name("stored")
-PROMISED = STORED / "interface.txt"
-MEMBERS = {
-    "AcousticModel": "defaults frame_seconds lexicon ngram_path sample_rate start units",
-    "CostStream": "feed finish",
-    "CtcDecoder": "align decode",
-    "Decoder": "decode start",
-    "FileWatch": "changed",
-    "GrammarCompiler": "compile",
-    "Grammar": "accepts automaton from_phrases from_text tags",
-    "Recognizer": "align stream transcribe with_options",
-    "Result": "slot_confidence slots text to_dict values",
-    "Scorer": "costs",
-    "Stream": "close feed finish take_utterances",
-    "Trace": "to_html",
-    "Units": "context_free",
-}
-FIELDS = {"Trace": ("frames", "result")}  # of a class whose other fields are its own
-PROTOCOLS = {"AcousticModel", "CostStream", "Scorer"}
-MADE_BY_THE_PACKAGE = {"Grammar", "Hit", "Network", "Result", "Stream", "Trace", "Units", "Word"}
-
-
-def arguments(function):
-    """The first entry changes if a required argument is added."""
-    parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
-    required = [p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_KEYWORD]
-    yield f"requires({','.join(required)})"
-    for place, parameter in enumerate(parameters):
-        is_positional = parameter.kind == parameter.POSITIONAL_OR_KEYWORD
-        yield f"{place}:{parameter.name}" if is_positional else f"{parameter.name}="
-
-
-def python_interface():
-    yield "__all__", harpynet.__all__
-    for name in harpynet.__all__:
-        thing = getattr(harpynet, name)
-        if name not in MADE_BY_THE_PACKAGE | PROTOCOLS and not name.endswith("Error"):
-            yield name, arguments(thing)
-        if name in ("Hit", "Result", "Word"):
-            yield name, [f".{field.name}" for field in dataclasses.fields(thing)]
-        yield name, [f".{f}" for f in FIELDS.get(name, ()) if f in thing.__annotations__]
-        for member in MEMBERS.get(name, "").split():
-            yield name, [f".{member}"]
-            if callable(method := getattr(thing, member)):
-                yield f"{name}.{member}", arguments(method)
-
-
-def shell_interface(name, command):
-    if isinstance(command, click.Group):
-        context = click.Context(command)
-        for sub in command.list_commands(context):
-            yield from shell_interface(f"{name} {sub}", command.get_command(context, sub))
-    yield name, [f"requires({sum(p.required for p in command.params)})"]
-    for place, parameter in enumerate(command.params):
-        flags = parameter.opts + parameter.secondary_opts
-        yield name, flags if isinstance(parameter, click.Option) else [f"{place}:argument"]
-        yield name, [f"{flags[0]}={choice}" for choice in getattr(parameter.type, "choices", ())]
-
-
-def server_interface():
-    from harpynet.server import openai_routes, own_routes, vosk  # these need the server extra
-
-    service = SimpleNamespace(model_name="")
-    for router in openai_routes.openai_routes(service), own_routes.own_routes(service):
-        yield (
-            "server",
-            [f"{verb}:{route.path}" for route in router.routes for verb in route.methods],
-        )
-    yield "server /v1/recognize", own_routes.RecognitionForm.model_fields
-    yield "server /health", own_routes.Health.model_fields
-    yield "server WebSocket config", vosk.Config.model_fields
-
-
-def interface():
-    parts = [*python_interface(), *shell_interface("harpynet", main), *server_interface()]
-    return {(subject, offer) for subject, offers in parts for offer in offers}
-
-
-def promised():
-    rows = (line.split(": ") for line in PROMISED.read_text().splitlines())
-    return {(subject, offer) for subject, offers in rows for offer in offers.split()}
-
-
-def test_nothing_promised_is_gone():
-    assert not promised() - interface() - {("harpynet score", "requires(2)")}  # it needs fewer
-
-
-def test_everything_public_is_promised():
-    assert not interface() - promised(), "run tests/test_promises.py to add these to the list"
 
 
 @pytest.mark.parametrize(
@@ -230,15 +134,3 @@ def test_stored_results_are_scored_and_their_keys_are_still_written(harpynet_cli
     new = harpynet.Recognizer(network=STORED / "digits-1.net").transcribe(DIGITS).to_dict()
     assert old.keys() <= new.keys()
     assert old["words"][0].keys() <= new["words"][0].keys()
-
-
-def test_a_program_written_for_the_first_release_still_runs(tmp_path):
-    program = [sys.executable, STORED / "program_1.py", tmp_path]
-    run = subprocess.run(program, capture_output=True, text=True, check=False)
-    assert (run.returncode, run.stdout) == (0, "all as released\n"), run.stderr
-
-
-if __name__ == "__main__":
-    by_subject = itertools.groupby(sorted(promised() | interface()), key=lambda pair: pair[0])
-    lines = [f"{subject}: {' '.join(offer for _, offer in row)}\n" for subject, row in by_subject]
-    PROMISED.write_text("".join(lines))

@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 @click.command("listen")
 @click.argument("source", metavar="[-]", type=click.Choice(["-"]), required=False)
 @click.option("-f", "--format", type=click.Choice(["text", "json"]), default="text")
-@click.option("--rate", "--sample-rate", default=16000, show_default=True, help="Samples a second.")
+@click.option("--rate", default=16000, show_default=True, help="Samples a second.")
 @click.option("--input", "microphone", metavar="NAME", help="The microphone's name or number.")
 @click.option("--partial", is_flag=True, help='With -f json, also print {"partial": words} lines.')
 @keyword_options

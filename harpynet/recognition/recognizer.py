@@ -109,9 +109,6 @@ class Recognizer:
         other._begin(changed, bool(options.keys() & JOB_OPTIONS), self, options.keys())
         return other
 
-    def with_jobs(self, jobs: int) -> "Recognizer":
-        return self.with_options(jobs=jobs)
-
     def for_job(self, *uses: str) -> "Recognizer":
         """This recogniser with its model settled and loaded, as if the user had named it.
         `uses` are what the job involves beyond the options; see catalogue.py."""

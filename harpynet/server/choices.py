@@ -15,7 +15,8 @@ from pydantic import BaseModel, BeforeValidator, Field
 from pydantic_core import from_json
 from starlette.datastructures import UploadFile
 
-from harpynet import Recognizer, decode_text
+from harpynet import Recognizer
+from harpynet.files import decode_text
 from harpynet.server import limits
 from harpynet.server.compiling import CompilerProcess, Job
 from harpynet.server.limits import Refusal

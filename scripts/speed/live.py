@@ -1,7 +1,6 @@
 """The parts of benchmark.py that time live audio."""
 
 import collections
-import json
 
 import numpy as np
 import soundfile
@@ -9,22 +8,7 @@ import soundfile
 import harpynet
 from common import speech_sets as sets
 from speed.decoding import Stopwatch
-from speed.processes import HARPYNET, MODELS, PYTHON, moment, released, run, speech_file
-
-# It uses only what every release has. The first stream loads the kernels.
-SLOWEST_FEED = """
-import json, sys, time, harpynet, soundfile
-samples, rate = soundfile.read(sys.argv[1], dtype="float32")
-recognizer = harpynet.Recognizer(**json.loads(sys.argv[2]))
-for audio in samples[: 8 * rate], samples:
-    stream, slowest = recognizer.stream(rate), 0
-    for start in range(0, len(audio), rate // 10):
-        began = time.process_time()
-        stream.feed(audio[start : start + rate // 10])
-        slowest = max(slowest, time.process_time() - began)
-    stream.finish()
-print(slowest)
-"""
+from speed.processes import HARPYNET, MODELS, moment, run, speech_file
 
 
 def partial(data, scratch, step=1):
@@ -43,19 +27,24 @@ def partial(data, scratch, step=1):
         )
 
 
-def feed(data, scratch, step=1):
+def feed(data, step=1):
     """Two talkers at once, so that the speech never pauses."""
     one, other = (
         np.concatenate([clip.samples for clip in sets.load(data, name)])
         for name in ("libri-dev", "libri-other-dev")
     )
-    size, path = max(len(other) // step, 200 * sets.RATE), scratch / "talkers.wav"
-    soundfile.write(path, (one[:size] + other[:size]) / 2, sets.RATE)
-    grammar = {"grammar": str(data / "grammars" / "coffee.jsgf")}
+    size = max(len(other) // step, 200 * sets.RATE)
+    samples = (one[:size] + other[:size]) / 2
+    grammar = {"grammar": data / "grammars" / "coffee.jsgf"}
     for name, options in ("dictation", {}), ("coffee.jsgf", grammar):
-        command = [*PYTHON, "-c", SLOWEST_FEED, path, json.dumps(options)]
-        now, then = (float(run(*command, **tree).output) for tree in ({}, released(scratch)))
-        yield f"{name}: {now:.2f} s against the release's {then:.2f} s, {now / then:.2f} of it"
+        recognizer = harpynet.Recognizer("en-us", **options)
+        for audio in samples[: 8 * sets.RATE], samples:  # the first stream loads the kernels
+            stream, watch = recognizer.stream(sets.RATE), Stopwatch()
+            for start in range(0, len(audio), sets.CHUNK):
+                with watch(start):
+                    stream.feed(audio[start : start + sets.CHUNK])
+            stream.finish()
+        yield f"{name}: {max(watch.values()):.2f} s"
 
 
 def live(data, step=1):

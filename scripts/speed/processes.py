@@ -4,7 +4,6 @@ import compileall
 import functools
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -22,7 +21,6 @@ PYTHON = [sys.executable]
 HARPYNET = [*PYTHON, "-m", "harpynet"]
 REPEATS = 7
 MODELS = "en-us", "en-us-hybrid"
-RELEASE = "ff789be"  # the first release
 
 # A child's peak memory starts at its parent's, so a small parent stands between.
 LAUNCHER = """
@@ -61,16 +59,6 @@ def medians(commands, repeats):
 
 
 @functools.cache
-def released(scratch):
-    """The environment in which Python runs the first release, with a cache of its own."""
-    tree, packed = scratch / "release", scratch / "release.zip"
-    subprocess.run(["git", "archive", "-o", packed, RELEASE], cwd=CLONE, check=True)
-    shutil.unpack_archive(packed, tree)
-    compileall.compile_dir(tree / "harpynet", quiet=1)
-    return {"PYTHONPATH": str(tree), "HARPYNET_CACHE": str(scratch / "release-cache")}
-
-
-@functools.cache
 def speech_file(data, step, scratch):
     """Utterances of libri-dev, end to end."""
     path = scratch / f"speech-{step}.wav"
@@ -90,13 +78,14 @@ def moment(scratch):
 
 def first(scratch):
     compileall.compile_dir(Path(harpynet.__file__).parent, quiet=1)  # as pip does
-    command, old = [*HARPYNET, "transcribe", CLONE / "samples" / "dictation.wav"], released(scratch)
-    now = run(*command, HARPYNET_CACHE=str(scratch / "first"))
-    shutil.rmtree(old["HARPYNET_CACHE"], ignore_errors=True)
-    then = run(*command, **old)
-    for name, one in ("now", now), ("the release", then):
-        yield f"{name}: {one.cpu:.1f} s, {one.megabytes:.0f} MB"
-    yield f"{now.cpu / then.cpu:.2f} of the time"
+    command = [*HARPYNET, "transcribe", CLONE / "samples" / "dictation.wav", "--model"]
+    for model in MODELS:
+        cache = str(scratch / f"first-{model}")
+        cold, warm = (run(*command, model, HARPYNET_CACHE=cache) for _ in range(2))
+        yield (
+            f"{model}: {cold.cpu:.1f} s, {cold.megabytes:.0f} MB; "
+            f"{cold.cpu / warm.cpu:.0f} times the second run"
+        )
 
 
 def start(data, scratch):

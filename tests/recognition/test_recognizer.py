@@ -133,7 +133,7 @@ def test_eight_threads_return_what_one_does(sample):
     one, files = recognizer(), [sample, ORDER, DIGITS] * 5
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(one.transcribe, files)) == list(
-            map(one.with_jobs(1).transcribe, files)
+            map(one.with_options(jobs=1).transcribe, files)
         )
 
 

@@ -1,0 +1,36 @@
+# The public names. `__init__.py` reads this list too.
+
+from .acoustic.model import AcousticModel as AcousticModel
+from .acoustic.scorer import CostStream as CostStream
+from .acoustic.scorer import Scorer as Scorer
+from .acoustic.units import Units as Units
+from .adaptation.supervised import adapt as adapt
+from .audio.size import measure_audio as measure_audio
+from .errors import HarpynetError as HarpynetError
+from .errors import InputError as InputError
+from .errors import OptionError as OptionError
+from .language.grammar.grammar import Grammar as Grammar
+from .language.grammar.reader import read_grammar as read_grammar
+from .lexicon.reader import read_lexicon as read_lexicon
+from .models import load_model as load_model
+from .network.compiler import compile_network as compile_network
+from .network.grammar_compiler import GrammarCompiler as GrammarCompiler
+from .network.network import Network as Network
+from .output.writers import render as render
+from .recognition.ctc_decoder import CtcDecoder as CtcDecoder
+from .recognition.recognizer import Recognizer as Recognizer
+from .recognition.stream import Stream as Stream
+from .results import Hit as Hit
+from .results import Result as Result
+from .results import Word as Word
+from .search.decoder import Decoder as Decoder
+from .seq2seq.beam import beam_search as beam_search
+from .settings import Objective as Objective
+from .settings import Pruning as Pruning
+from .settings import Settings as Settings
+from .tracing.trace import Trace as Trace
+from .tracing.trace import trace as trace
+from .tracing.trace import trace_costs as trace_costs
+from .training.runs import train as train
+from .watching import FileWatch as FileWatch
+from .wer.score import score as score
