@@ -6,6 +6,7 @@ A frame model gets its transcriber from recognition/. A model with no frames bri
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
+from harpynet.features.endpointer import Cutting
 from harpynet.features.segments import Segment
 from harpynet.features.settings import FrontEnd
 from harpynet.results import Hit, Result, Word
@@ -22,8 +23,7 @@ class Transcriber(Protocol):
     def active_settings(self) -> Sequence[str]:
         """The names of those that can change its words."""
 
-    def closing_pause(self, live: bool = False) -> float:
-        """The seconds of silence that end a segment."""
+    def cutting(self, live: bool = False) -> Cutting: ...
 
     def transcribe(self, segment: Segment) -> list[Result]:
         """A result for each utterance in the segment."""

@@ -30,7 +30,7 @@ def examples(recognizer, audio, words, n_texts):
     """For each aligned word: whether it is right, its evidence, and its phones'."""
     front_end = recognizer.model.front_end
     with open_audio(audio, front_end) as recording:
-        frames = Frames(recognizer.model, segments(recording, front_end, Transcript.closing_pause))
+        frames = Frames(recognizer.model, segments(recording, front_end, Transcript.cutting))
     with frames:
         for seed in range(n_texts):
             text = replaced(words, seed)

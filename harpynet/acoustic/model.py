@@ -19,6 +19,7 @@ from harpynet.acoustic.scorer import CostStream, SegmentScorer, StreamScorer
 from harpynet.acoustic.units import Units
 from harpynet.arrays import Int32Array
 from harpynet.bundled import BUNDLED_NGRAM
+from harpynet.features.endpointer import Cutting
 from harpynet.features.segments import Segment
 from harpynet.features.settings import FrontEnd
 from harpynet.features.waveform import WaveformFrontEnd
@@ -125,10 +126,9 @@ class AcousticModel(Protocol):
         return Streaming()
 
     @member
-    def bridged_pause(self) -> float:
-        """The seconds of silence at which a recording should not yet be cut, since the words on
-        each side help it with those on the other."""
-        return 0.0
+    def cutting(self) -> Cutting:
+        """How it wants a file cut. A task may ask for a longer pause."""
+        return Cutting()
 
     @member
     def batch_size(self) -> int:
@@ -158,7 +158,9 @@ class AcousticModel(Protocol):
         """A model overrides this if it is quicker on some columns or on whole utterances."""
         return StreamScorer(self.start, self.units.n_columns, columns)
 
-    def written(self, spellings: Iterable[Spelling], costs: Costs) -> Sequence[Word] | None:
+    def written(
+        self, spellings: Iterable[Spelling], segment: Segment, costs: Costs
+    ) -> Sequence[Word] | None:
         """The words with capitals and punctuation, if it writes those. `costs` are its own."""
         return None
 

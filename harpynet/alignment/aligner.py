@@ -16,6 +16,7 @@ from harpynet.alignment.timing import Timed, Timer
 from harpynet.alignment.vocabulary import Vocabulary
 from harpynet.alignment.windows import FASTEST, REACH, Window, windows_between
 from harpynet.errors import InputError
+from harpynet.features.endpointer import Cutting
 from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.network.sources import listed
 from harpynet.results import Result
@@ -37,7 +38,7 @@ Progress = Callable[[float], object]
 class Transcript:
     """The task of timing words that are known."""
 
-    closing_pause: ClassVar[float] = 1.0  # seconds
+    cutting: ClassVar[Cutting] = Cutting(pause=1.0)
 
     text: str
     pronouncer: Pronouncer

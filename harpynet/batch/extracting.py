@@ -49,7 +49,7 @@ def write_archive(
         except InputError as error:
             return Result(id=one.id, path=one.path, status="error", message=str(error)), None
         if scorer and scored_for:
-            matrix = log_likelihoods(model, scorer, matrix, activity, scored_for.closing_pause)
+            matrix = log_likelihoods(model, scorer, matrix, activity, scored_for.cutting)
         warnings, duration = tuple(recording.warnings), recording.duration
         result = Result(id=one.id, path=one.path, duration=duration, warnings=warnings)
         return result, (matrix, activity)

@@ -20,7 +20,7 @@ from harpynet.corpus.pauses import Activity
 from harpynet.errors import InputError, OptionError
 from harpynet.features.activity import ActivityDetector
 from harpynet.features.cepstra import CepstrumStream
-from harpynet.features.endpointer import Endpointer
+from harpynet.features.endpointer import Cutting, Endpointer
 from harpynet.features.segments import CepstralSegment, ScoredSegment, Segment
 from harpynet.features.settings import FrontEnd
 from harpynet.models import Model
@@ -56,13 +56,13 @@ def cepstra_of(recording: Recording, front_end: FrontEnd) -> tuple[Float32Array,
 
 
 def log_likelihoods(
-    model: GmmModel, scorer: Scorer, cepstra: Float32Array, activity: Activity, closing_pause: float
+    model: GmmModel, scorer: Scorer, cepstra: Float32Array, activity: Activity, cutting: Cutting
 ) -> Float32Array:
     """As the search would get them. `scorer` scores all of the model's senones."""
     matrix = np.empty((len(cepstra), model.units.n_columns), np.float32)
     if len(cepstra):
         features = model.features(cepstra)  # serves for the long pauses, which no segment holds
-        for segment in _cut(cepstra, activity, model.front_end, closing_pause):
+        for segment in _cut(cepstra, activity, model.front_end, cutting):
             features[segment.start : segment.end] = model.features(segment.observations)
         for start in range(0, len(features), BLOCK):
             matrix[start : start + BLOCK] = -scorer.costs(features[start : start + BLOCK])
@@ -102,7 +102,7 @@ class Matrix:
             rows = activity.levels[:, None] if activity else np.zeros((len(rows), 1), np.float32)
         parts: Iterable[Segment] = [CepstralSegment.of(0, rows)] if len(rows) else []
         if activity:
-            parts = _cut(rows, activity, transcriber.model.front_end, transcriber.closing_pause())
+            parts = _cut(rows, activity, transcriber.model.front_end, transcriber.cutting())
         for part in parts:
             if not self.holds_cepstra:
                 part = ScoredSegment(part.start, part.levels, -self._values[part.start : part.end])
@@ -116,11 +116,11 @@ class Matrix:
 
 
 def _cut(
-    rows: Float32Array, activity: Activity, front_end: FrontEnd, closing_pause: float
+    rows: Float32Array, activity: Activity, front_end: FrontEnd, cutting: Cutting
 ) -> Iterator[Segment]:
     """The segments that the audio gives."""
     tick_frames = ActivityDetector(front_end).tick_frames
-    endpointer = Endpointer(tick_frames, closing_pause, CepstralSegment.of)
+    endpointer = Endpointer(tick_frames, cutting, CepstralSegment.of)
     with_blanks = np.where(np.isnan(activity.levels)[:, None], np.float32(np.nan), rows)
     ended = endpointer.each_tick(with_blanks, activity.active[::tick_frames])
     return filter(None, (*ended, endpointer.finish()))

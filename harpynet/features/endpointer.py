@@ -5,6 +5,7 @@ shorter the pause that ends it, which bounds the memory that any recording takes
 """
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,31 +14,34 @@ from harpynet.features.activity import LOOK_AHEAD, TICKS_A_SECOND
 from harpynet.features.mean import moving_sum
 from harpynet.features.segments import Segment
 
-MARGIN = 3  # ticks of background kept on each side of the sound
+MARGIN = 3  # ticks
 PATIENT, IMPATIENT, LONGEST = 100, 300, 400  # lengths in ticks
 SHORTEST_PAUSE = 2  # ticks
 AFTERMATH = 2  # ticks after a word in which it may still ring
 SHORT_CLIP = 10  # ticks: a clip this short may be all speech, with no background to stand out from
 
 
-class Endpointer:
-    """`pause` is the silence, in seconds, that ends a short segment. With `unhurried`, it holds
-    for nearly the longest: for speech that makes no sense once it is cut.
+class Cutting(NamedTuple):
+    """Where a task and its model want a recording cut."""
 
-    A frame is a row that begins with its level, which is NaN in digital silence. `segment_of`
+    pause: float = 0.0  # the seconds of silence that end a short segment
+    keeps_long: bool = False  # that pause holds for longer, since cut speech would make no sense
+    margin: int = MARGIN  # ticks of background kept on each side of the sound
+    context: tuple[float, float] = 0.0, 0.0  # seconds heard of a close neighbour: before, after
+
+
+class Endpointer:
+    """A frame is a row that begins with its level, which is NaN in digital silence. `segment_of`
     makes a segment from the number of a first frame and such rows.
     """
 
     def __init__(
-        self,
-        tick_frames: int,
-        pause: float,
-        segment_of: Callable[[int, Float32Array], Segment],
-        unhurried: bool = False,
+        self, tick_frames: int, cutting: Cutting, segment_of: Callable[[int, Float32Array], Segment]
     ) -> None:
-        self._tick_frames, self._pause = tick_frames, round(pause * TICKS_A_SECOND)
-        self._segment_of = segment_of
-        self._shortening = (IMPATIENT, LONGEST) if unhurried else (PATIENT, IMPATIENT)
+        self._tick_frames, self._pause = tick_frames, round(cutting.pause * TICKS_A_SECOND)
+        self._margin, self._segment_of = cutting.margin, segment_of
+        self._shares_pauses = any(cutting.context)
+        self._shortening = (IMPATIENT, LONGEST) if cutting.keeps_long else (PATIENT, IMPATIENT)
         self._rows = np.empty((0, 0), np.float32)  # room for the longest segment
         self._n_rows = self._n_ticks = 0  # that are held; only a recording's last tick is short
         self._first = 0  # the number of the first tick that is held
@@ -64,7 +68,7 @@ class Endpointer:
             self.is_open |= is_active
             if not self.is_open:
                 if self._first + self._n_ticks > SHORT_CLIP:
-                    self._drop(self._n_ticks - MARGIN)
+                    self._drop(self._n_ticks - self._margin)
                 yield None
             elif self.quiet >= self._pause_needed():
                 yield self.close()
@@ -96,7 +100,9 @@ class Endpointer:
 
     @property
     def _n_sounding(self) -> int:
-        return self._n_ticks - max(0, self.quiet - MARGIN)
+        # Segments that hear each other must agree on whose a word is, so they meet far from any.
+        margin = min(self._margin, self.quiet // 2) if self._shares_pauses else self._margin
+        return self._n_ticks - max(0, self.quiet - margin)
 
     def _pause_needed(self) -> float:
         begins, ends = self._shortening

@@ -1,6 +1,7 @@
 """Reads audio into the segments that are decoded."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -11,13 +12,15 @@ from harpynet.audio.recording import Recording, open_recording, recording_from_s
 from harpynet.errors import OptionError
 from harpynet.features.activity import TICKS_A_SECOND, ActivityDetector
 from harpynet.features.cepstra import CepstrumStream, Frames, compute_cepstra
-from harpynet.features.endpointer import Endpointer
-from harpynet.features.segments import CepstralSegment, Segment
+from harpynet.features.endpointer import Cutting, Endpointer
+from harpynet.features.segments import CepstralSegment, Segment, SurroundedSegment
 from harpynet.features.settings import FrontEnd
 from harpynet.features.waveform import Waveform, WaveformFrontEnd, waveform_segment
 from harpynet.files import PathLike
 
 Audio = PathLike | BinaryIO | ArrayLike
+
+CLOSE = 1.0  # seconds between two segments, up to which one may carry on the other's sentence
 
 
 def open_audio(
@@ -48,14 +51,16 @@ def open_audio(
 class SegmentStream:
     """Samples in, segments out. Files and live streams both go through it."""
 
-    def __init__(self, front_end: FrontEnd, closing_pause: float, unhurried: bool = False) -> None:
+    def __init__(self, front_end: FrontEnd, cutting: Cutting) -> None:
         self._cepstra, self._detector = CepstrumStream(front_end), ActivityDetector(front_end)
         self._waveform = Waveform(front_end) if isinstance(front_end, WaveformFrontEnd) else None
         segment_of = waveform_segment if self._waveform else CepstralSegment.of
         # A tick is whole frames, so long frames make it shorter or longer than it should be.
         tick_frames = self._detector.tick_frames
         stretch = TICKS_A_SECOND * tick_frames * front_end.hop_length / front_end.sample_rate
-        self.endpointer = Endpointer(tick_frames, closing_pause / stretch, segment_of, unhurried)
+        self.endpointer = Endpointer(
+            tick_frames, cutting._replace(pause=cutting.pause / stretch), segment_of
+        )
 
     def feed(self, samples: Float32Array, last: bool = False) -> Iterator[Segment | None]:
         """Yields after each tick: the segment that it ends, or None."""
@@ -71,10 +76,28 @@ class SegmentStream:
             yield self.endpointer.finish()
 
 
-def segments(
-    recording: Recording, front_end: FrontEnd, closing_pause: float, unhurried: bool = False
-) -> Iterator[Segment]:
-    stream, held = SegmentStream(front_end, closing_pause, unhurried), np.empty(0, np.float32)
+def segments(recording: Recording, front_end: FrontEnd, cutting: Cutting) -> Iterator[Segment]:
+    parts = _cut(recording, front_end, cutting)
+    return _with_context(parts, front_end, cutting) if any(cutting.context) else parts
+
+
+def _with_context(parts: Iterable[Any], front_end: FrontEnd, cutting: Cutting) -> Iterator[Segment]:
+    """Each waits for the next."""
+    rate = front_end.sample_rate / front_end.hop_length
+    n_before, n_after = (round(seconds * rate) for seconds in cutting.context)
+    before = None
+    for own, following in itertools.pairwise(itertools.chain(parts, [None])):
+        nothing = own.samples[:0]
+        is_close = following is not None and following.start - own.end <= CLOSE * rate
+        after = following.samples[:n_after] if is_close else nothing
+        yield SurroundedSegment(
+            own.start, own.levels, own.samples, nothing if before is None else before, after
+        )
+        before = own.samples[-n_before:] if is_close else None
+
+
+def _cut(recording: Recording, front_end: FrontEnd, cutting: Cutting) -> Iterator[Segment]:
+    stream, held = SegmentStream(front_end, cutting), np.empty(0, np.float32)
     for block in recording.blocks():  # one is held back, so that a short file takes one round
         if len(held):
             yield from _sounding(stream.feed(held))

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from harpynet.arrays import Float32Array
 
@@ -57,6 +57,26 @@ class WaveformSegment(Segment):
     @property
     def observations(self) -> Float32Array:
         return self.samples.ravel()
+
+    @property
+    def context(self) -> tuple[Float32Array, Float32Array]:
+        """The frames before it and after it that its model should hear too."""
+        return self.samples[:0], self.samples[:0]
+
+
+@dataclass(frozen=True, eq=False)
+class SurroundedSegment(WaveformSegment):
+    """With the nearest frames of the segments beside it, for its model to hear as context."""
+
+    before: Float32Array
+    after: Float32Array
+
+    @property
+    def context(self) -> tuple[Float32Array, Float32Array]:
+        return self.before, self.after
+
+    def part(self, start: int, end: int | None = None) -> Any:
+        return WaveformSegment(self.start, self.levels, self.samples).part(start, end)
 
 
 @dataclass(frozen=True, eq=False)

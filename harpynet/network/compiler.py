@@ -89,9 +89,11 @@ def narrowed(network: Network, phones: Int32Array, units: Units) -> Network:
     """
     old, numbers = network.tables, np.zeros(END + 1, np.uint16)
     numbers[phones], numbers[END] = np.arange(1, len(phones) + 1), END
-    tables, columns = with_hmms(
-        old.states, old.arcs, numbers.take(old.spelling), old.word_at, units
-    )
+    # Each phone alone, and thrice in a word, has every context, and is quicker to look over.
+    every = np.arange(len(units.phones))[:, None]
+    words = np.where([False, True, False, False, False, True], END, every).astype(np.uint16)
+    tables, columns = with_hmms(old.states, old.arcs, words.ravel(), old.word_at, units)
+    tables = tables._replace(spelling=numbers.take(old.spelling))
     return dataclasses.replace(
         network, tables=tables, columns=columns, phones=units.phones, unheard=0
     )

@@ -47,9 +47,10 @@ def with_piece_loop(
     groups = [np.flatnonzero(exists & allowed) for allowed in (begins, ~opens, ~begins & ~is_space)]
     words = [len(automaton.words) + group for group in groups]
     targets = [np.where(ends[group], NO_HISTORY, inside) for group in groups]
-    costs = [
-        np.full(len(g), each + extra) for g, extra in zip(groups, (unknown, 0, 0), strict=True)
-    ]
+    costs = [np.full(len(group), each) for group in groups]
+    # A script without spaces has no word's beginning to pay for, unless the n-gram is of it.
+    is_of_script = any(map(is_unspaced, automaton.words))
+    costs[0] += unknown * (is_of_script | ~needs_no_space[groups[0]])
     split = automaton.first_arc[NO_HISTORY + 1]
 
     def arcs(old: np.ndarray, new: Sequence[np.ndarray]) -> np.ndarray:

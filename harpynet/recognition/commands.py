@@ -12,6 +12,7 @@ from harpynet.acoustic.costs import Costs
 from harpynet.acoustic.model import AcousticModel, TaskName
 from harpynet.acoustic.scorer import SegmentScorer
 from harpynet.arrays import Float32Array, Int32Array
+from harpynet.features.endpointer import Cutting
 from harpynet.features.filters import cosine_transform
 from harpynet.features.mean import near_speech
 from harpynet.features.segments import Segment
@@ -47,13 +48,15 @@ class Commands(Task):
     """`dictate` is for a grammar that has free text."""
 
     name: TaskName = "commands"
-    closing_pause = 1.5  # one may stop to think in a command
+    cutting = Cutting(pause=1.5)  # one may stop to think in a command
     must_complete, thresholds = True, ("min_confidence",)
 
     def __init__(
         self, grammar: Grammar, plain: Network, model: AcousticModel, dictate: Dictate | None
     ) -> None:
         self.grammar, self._dictate = grammar, dictate
+        # Free text that is cut from its command would match nothing.
+        self.cutting = self.cutting._replace(keeps_long=dictate is not None)
         self._calibration, self._frame_seconds = model.calibration, model.frame_seconds
         penalty = model.calibration.filler
         self.filler = Filler(plain, model.filler_columns, penalty, FREE_SPEECH * penalty)

@@ -10,6 +10,7 @@ from harpynet.acoustic.model import AcousticModel, SpelledStep, Spelling
 from harpynet.acoustic.scorer import SegmentScorer
 from harpynet.adaptation.unsupervised import adapted_model
 from harpynet.arrays import Int32Array
+from harpynet.features.endpointer import Cutting
 from harpynet.features.segments import Segment
 from harpynet.joining import join
 from harpynet.network.costs import language_costs
@@ -46,8 +47,11 @@ class FrameTranscriber:
         names = "beam", "max_active", "lm_weight", "word_penalty", "pause_cost"
         return [*(n for n in names if n not in self.model.unsupported), *self.task.thresholds]
 
-    def closing_pause(self, live: bool = False) -> float:
-        return max(self.task.closing_pause, 0 if live else self.model.bridged_pause)
+    def cutting(self, live: bool = False) -> Cutting:
+        """Live words cannot wait for the longer pause that a model may want."""
+        task, model = self.task.cutting, self.model.cutting
+        pause = task.pause if live else max(task.pause, model.pause)
+        return model._replace(pause=pause, keeps_long=task.keeps_long)
 
     def transcribe(self, segment: Segment) -> list[Result]:
         return [utterance.result for utterance in self.utterances(segment)]
@@ -149,7 +153,7 @@ class FrameTranscriber:
         words = self.timed_words(segment, path, confidences)
         if not words or self.task.name != "dictation":
             return words
-        written = self.model.written(self._spellings(path, words), costs)
+        written = self.model.written(self._spellings(path, words), segment, costs)
         return words if written is None else tuple(written)
 
     def _spellings(self, path: Hypothesis, words: Sequence[Word]) -> Iterator[Spelling]:

@@ -308,7 +308,7 @@ class Recognizer:
         front_end = with_frames(self.model).front_end
         with open_audio(audio, front_end, sample_rate, channel, start, end, track) as recording:
             transcript = self.transcript(text)
-            parts = segments(recording, front_end, transcript.closing_pause)
+            parts = segments(recording, front_end, transcript.cutting)
             with Frames(with_frames(self.model), parts) as frames:
                 try:
                     result = transcript.align(
@@ -323,9 +323,7 @@ class Recognizer:
         if self.options.adapt:
             raise OptionError("adapting takes a second pass, which live audio cannot wait for")
         front_end, transcriber = self.model.front_end, self._for_one_recording()
-        return Stream(
-            transcriber, front_end, sample_rate, channel, self.written, self._is_unhurried
-        )
+        return Stream(transcriber, front_end, sample_rate, channel, self.written)
 
     @property
     def network(self) -> Network:
@@ -383,13 +381,7 @@ class Recognizer:
         return with_numerals(result, options.language_code or ENGLISH, options.hotwords)
 
     def segments(self, recording: Recording) -> Iterable[Segment]:
-        pause = self.transcriber.closing_pause()
-        return segments(recording, self.model.front_end, pause, self._is_unhurried)
-
-    @property
-    def _is_unhurried(self) -> bool:
-        """Free text that is cut from its command would match nothing."""
-        return self._language is not None and self._language.has_free_text
+        return segments(recording, self.model.front_end, self.transcriber.cutting())
 
     def transcript(self, text: str) -> aligner.Transcript:
         language = self._frame_language

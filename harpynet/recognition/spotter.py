@@ -18,6 +18,7 @@ import numpy as np
 from harpynet.acoustic.calibration import Evidence, chance
 from harpynet.acoustic.model import AcousticModel
 from harpynet.acoustic.scorer import SegmentScorer
+from harpynet.features.endpointer import Cutting
 from harpynet.features.segments import Segment
 from harpynet.joining import join
 from harpynet.lexicon.pronouncer import Pronouncer
@@ -105,8 +106,8 @@ class Spotter:
         settings = self.settings.changed(min_confidence=least, **pruning)
         return dataclasses.replace(self, settings=settings)
 
-    def closing_pause(self, live: bool = False) -> float:
-        return CLOSING_PAUSE
+    def cutting(self, live: bool = False) -> Cutting:
+        return Cutting(CLOSING_PAUSE)
 
     def transcribe(self, segment: Segment) -> list[Result]:
         seconds = self.model.frame_seconds

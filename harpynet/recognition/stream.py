@@ -31,16 +31,15 @@ class Stream:
         sample_rate: int,
         channel: int | None,
         written: Callable[[Result], Result],
-        unhurried: bool = False,
     ) -> None:
         self.partials = True
         self._transcriber, self._written = transcriber, written
         self._converter = SampleConverter(
             sample_rate, front_end.sample_rate, channel, needed_hz=front_end.upper_hz
         )
-        pause = transcriber.closing_pause(live=True)
+        cutting = transcriber.cutting(live=True)
         # None once the stream is closed.
-        self._segments: SegmentStream | None = SegmentStream(front_end, pause, unhurried)
+        self._segments: SegmentStream | None = SegmentStream(front_end, cutting)
         self._ended: list[Result] = []
         self._earlier = join([], 1, 0.0)  # those utterances, as one result
         self._live = transcriber.start()

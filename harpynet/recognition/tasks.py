@@ -11,6 +11,7 @@ from harpynet.acoustic.costs import Costs
 from harpynet.acoustic.model import TaskName
 from harpynet.acoustic.scorer import SegmentScorer
 from harpynet.arrays import Int32Array
+from harpynet.features.endpointer import Cutting
 from harpynet.features.segments import Segment
 from harpynet.network.network import Network
 from harpynet.recognition.confidence import dictation_evidence
@@ -54,7 +55,7 @@ class Task(Protocol):
     """The defaults take every segment for one utterance, and accept its words."""
 
     name: TaskName
-    closing_pause: float  # seconds of silence that end a segment
+    cutting: Cutting
     must_complete: bool = False  # a path that stops short of an end gives no words
     thresholds: tuple[str, ...] = ()  # the settings that it reads
 
@@ -97,7 +98,7 @@ class Task(Protocol):
 
 class Dictation(Task):
     name: TaskName = "dictation"
-    closing_pause = 0.8
+    cutting = Cutting(pause=0.8)
 
     def __init__(self, calibration: Calibration) -> None:
         self._calibration = calibration

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
+from harpynet.features.endpointer import Cutting
 from harpynet.features.segments import Segment
 from harpynet.recognition.spotter import Spotter
 from harpynet.results import Hit, Result, Word
@@ -36,8 +37,8 @@ class Wakeful:
     def active_settings(self) -> Sequence[str]:
         return self.transcriber.active_settings
 
-    def closing_pause(self, live: bool = False) -> float:
-        return self.transcriber.closing_pause(live)
+    def cutting(self, live: bool = False) -> Cutting:
+        return self.transcriber.cutting(live)
 
     def transcribe(self, segment: Segment) -> list[Result]:
         results = self.expire(segment)

@@ -11,6 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from harpynet.errors import OptionError
+from harpynet.features.endpointer import Cutting
 from harpynet.features.mean import moving_sum, near_speech
 from harpynet.features.segments import Segment
 from harpynet.joining import join
@@ -65,8 +66,8 @@ class Seq2SeqTranscriber:
             )
         self.model, self.settings, self.hints = model, settings, hints
 
-    def closing_pause(self, live: bool = False) -> float:
-        return LIVE_PAUSE if live else CLOSING_PAUSE
+    def cutting(self, live: bool = False) -> Cutting:
+        return Cutting(LIVE_PAUSE if live else CLOSING_PAUSE)
 
     def start(self) -> LiveUtterance:
         return _DecodedAtItsEnd(self)

@@ -8,9 +8,8 @@ import time
 import numpy as np
 
 from common import speech_sets as sets
-from harpynet import load_model
+from harpynet import Recognizer, load_model
 from harpynet.features.segmenting import open_audio, segments
-from harpynet.recognition.tasks import Dictation
 from harpynet.wer.score import score_transcripts
 
 CHARACTER_MODEL = "facebook/wav2vec2-base-960h"
@@ -29,10 +28,10 @@ class Trial:
 
     def __init__(self, model, clips):
         self.references = {clip.utterance.id: clip.utterance.text for clip in clips}
-        self.scores, pause = {}, max(Dictation.closing_pause, model.bridged_pause)
+        self.scores, cutting = {}, Recognizer(model).pipeline.cutting
         for clip in clips:
             recording = open_audio(clip.samples, model.front_end, sets.RATE)
-            parts = segments(recording, model.front_end, pause)
+            parts = segments(recording, model.front_end, cutting)
             self.scores[clip.utterance.id] = [model.log_probs(p.observations) for p in parts]
 
     def run(self, decode):

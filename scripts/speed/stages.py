@@ -70,7 +70,7 @@ def _timed(transcriber, clips):
 def _segments(transcriber, clip):
     front_end = transcriber.model.front_end
     with open_audio(clip.samples, front_end, sets.RATE) as recording:
-        return list(segments(recording, front_end, transcriber.closing_pause()))
+        return list(segments(recording, front_end, transcriber.cutting()))
 
 
 def _least_seconds(work):

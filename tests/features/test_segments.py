@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 from recordings import RATE, hiss
 
-from harpynet.features.endpointer import LONGEST
+from harpynet.features.endpointer import LONGEST, Cutting
 from harpynet.features.mean import Normaliser, normalised, voices
 from harpynet.features.segmenting import SegmentStream
 from harpynet.features.settings import FrontEnd
 
 
 def cut(samples, block=10**9):
-    stream, found = SegmentStream(FrontEnd(), closing_pause=0.8), []
+    stream, found = SegmentStream(FrontEnd(), Cutting(pause=0.8)), []
     for start in range(0, len(samples), block):
         found += stream.feed(samples[start : start + block])
     found += stream.feed(samples[:0], last=True)

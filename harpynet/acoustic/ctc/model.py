@@ -22,6 +22,7 @@ from harpynet.acoustic.scorer import CostStream, SegmentScorer
 from harpynet.acoustic.units import Units
 from harpynet.arrays import Float32Array, Int32Array
 from harpynet.bundled import bundled_ngram_path
+from harpynet.features.endpointer import Cutting
 from harpynet.features.segments import Segment
 from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.results import Word
@@ -47,7 +48,7 @@ PIECE_SETTINGS = {
     "commands": SETTINGS["commands"].changed(pause_cost=1),
     "transcript": SETTINGS["transcript"].changed(pause_cost=1),
 }
-PIECES_BRIDGE = 1.5  # seconds
+PIECE_CUTTING = Cutting(pause=1.5)  # the words on each side of a shorter one help with the others
 UNSUPPORTED = {
     **NEEDS_GAUSSIANS,
     "pause_cost": "under CTC, silence is blanks, which need no pause between words",
@@ -90,8 +91,8 @@ class CtcModel(AcousticModel):
         return bundled_ngram_path() if letters == _ENGLISH else None
 
     @property
-    def bridged_pause(self) -> float:
-        return 0.0 if isinstance(self.alphabet, Alphabet) else PIECES_BRIDGE
+    def cutting(self) -> Cutting:
+        return Cutting() if isinstance(self.alphabet, Alphabet) else PIECE_CUTTING
 
     def defaults(self, task: TaskName) -> Settings:
         return (SETTINGS if isinstance(self.alphabet, Alphabet) else PIECE_SETTINGS)[task]
@@ -107,16 +108,22 @@ class CtcModel(AcousticModel):
     def start(self) -> CostStream:
         return _Scorer(self, np.arange(self.units.n_columns, dtype=np.int32), "commands").start()
 
-    def written(self, spellings: Iterable[Spelling], costs: Costs) -> Sequence[Word] | None:
+    def written(
+        self, spellings: Iterable[Spelling], segment: Segment, costs: Costs
+    ) -> Sequence[Word] | None:
         if not self.alphabet.written_texts:
             return None
         rows = np.concatenate(costs.kept)
-        return self.punctuated(
-            Writer(self.alphabet, rows, self.frame_seconds).words([*spellings]), rows
-        )
+        written = Writer(self.alphabet, rows, self.frame_seconds).words(list(spellings))
+        return self.punctuated(written, segment, rows)
 
-    def punctuated(self, written: Sequence[Written], rows: Float32Array) -> Sequence[Word]:
+    def punctuated(
+        self, written: Sequence[Written], segment: Segment, rows: Float32Array
+    ) -> Sequence[Word]:
         return [one.word for one in written]
+
+    def shortlists_of(self, segment: Segment, k: int) -> Float32Array:
+        return self.shortlists(segment.observations, k)
 
     def shortlists(self, observations: Float32Array, k: int) -> Float32Array:
         """Of an utterance: with the closing frames, at most a row for each frame."""
@@ -133,17 +140,14 @@ class _Scorer:
     task: TaskName
 
     def score(self, segment: Segment) -> Costs:
-        return self.of(segment.observations, len(segment))
-
-    def of(self, observations: Float32Array, n_frames: int) -> Costs:
         symbols = self.model.alphabet
         is_short = self.task == "dictation" and len(symbols.labels) >= LONG_SHORTLIST
-        k = SHORTLIST if is_short else LONG_SHORTLIST
-        rows = symbols.closed(self.model.shortlists(observations, k), n_frames)
+        rows = self.model.shortlists_of(segment, SHORTLIST if is_short else LONG_SHORTLIST)
+        rows = symbols.closed(rows, len(segment))
         blocks = in_blocks(rows, max(1, BLOCK // len(symbols.phones)))
-        return Costs(blocks, self._expand, narrowed=symbols.narrowed if is_short else None)
+        return Costs(blocks, self.expand, narrowed=symbols.narrowed if is_short else None)
 
-    def _expand(self, rows: Float32Array) -> Float32Array:
+    def expand(self, rows: Float32Array) -> Float32Array:
         costs = self.model.alphabet.expand(rows)
         return costs if len(self.columns) == costs.shape[1] else costs.take(self.columns, axis=1)
 
@@ -162,4 +166,6 @@ class _WholeUtterance:
         return no_costs(len(self._scorer.columns))
 
     def finish(self) -> Float32Array:
-        return self._scorer.of(np.concatenate(self._pieces), 1).matrix()
+        model = self._scorer.model
+        rows = model.shortlists(np.concatenate(self._pieces), LONG_SHORTLIST)
+        return self._scorer.expand(model.alphabet.closed(rows, 1))

@@ -35,20 +35,23 @@ _ENGLISH = frozenset(
 _FIRST_PERSON = re.compile(r"i(?:'(?:m|d|ll|ve))?")
 
 
-def in_sentences(written: Sequence[Written], symbols: Symbols, rows: Float32Array) -> list[Word]:
-    """`rows` are the shortlists of the utterance, which ends a sentence."""
+def in_sentences(
+    written: Sequence[Written], symbols: Symbols, rows: Float32Array, begins: bool, ends: bool
+) -> list[Word]:
+    """`rows` are the utterance's shortlists. It `begins` a sentence, and `ends` one, unless it
+    was cut from speech that goes on."""
     written = _without_lone_marks(written)
     if not written:
         return []
     chances = _chances(written, symbols, rows)
     is_marked = chances.sum(axis=1) >= LIKELY
-    is_marked[-1] = True
     _break_long_runs(is_marked, chances.sum(axis=1))
-    chances[-1, len(STOPS) :] = 0
+    if ends:
+        is_marked[-1], chances[-1, len(STOPS) :] = True, 0
 
     parts = [parts_of(one.word.word) for one in written]
     is_english = any(inside.lower() in _ENGLISH for _, inside, _ in parts)
-    words, begins_sentence = [], True
+    words, begins_sentence = [], begins
     for index, (before, inside, after) in enumerate(parts):
         if begins_sentence or (_FIRST_PERSON.fullmatch(inside) and (is_english or inside != "i")):
             inside = inside[0].upper() + inside[1:] if inside.islower() else inside
@@ -84,7 +87,7 @@ def _marks_of_labels(symbols: Symbols) -> Float32Array:
 
 
 def _break_long_runs(is_marked: np.ndarray, chances: Float64Array) -> None:
-    ends = np.flatnonzero(is_marked).tolist()
+    ends = [*np.flatnonzero(is_marked[:-1]).tolist(), len(is_marked) - 1]
     runs = list(zip([-1, *ends], ends, strict=False))
     while runs:
         before, last = runs.pop()

@@ -20,7 +20,7 @@ from harpynet.acoustic.costs import Costs, Narrowed
 from harpynet.acoustic.ctc.labels import SENTENCE_MARKS, LabelSet
 from harpynet.acoustic.ctc.shortlists import WORST_COST, costs_of, labels_of, shortlists, spread
 from harpynet.acoustic.units import LookAhead, Units
-from harpynet.arrays import Float32Array, Int32Array
+from harpynet.arrays import BoolArray, Float32Array, Int32Array
 from harpynet.errors import InputError
 from harpynet.text.scripts import is_unspaced
 from harpynet.text.words import fold
@@ -34,6 +34,7 @@ class Symbols(abc.ABC):
     the blank's, and the first `n_letters` spell words."""
 
     closing_frames = 0  # that follow the last, in which a space is free
+    blank_cost = 0.0  # nats that are added to it in every frame
     look_ahead = LookAhead(farthest=16, limit=30, over_blanks=True, this_frame=1.5, next_frame=0.0)
 
     def __init__(
@@ -113,8 +114,13 @@ class Symbols(abc.ABC):
     def _spread(self, rows: Float32Array, columns: Int32Array, n_phones: int) -> Float32Array:
         costs = np.empty((len(rows), n_phones + 1), np.float32)
         spread(rows, columns, len(self.labels), costs)
+        costs[:, -2] += self.blank_cost
         costs[:, -1] = np.minimum(costs[:, -3], costs[:, -2])
         return costs
+
+    def is_letter(self, labels: Int32Array) -> BoolArray:
+        """A mark counts as a space or a blank, which are the last two phones."""
+        return self.phone_of_label[labels] < len(self.phones) - 2
 
     def greedy(self, log_probs: ArrayLike) -> str:
         """The text of each frame's best label, which needs no search."""

@@ -44,8 +44,7 @@ class Writer:
         self._labels, self._frame_seconds = labels_of(rows), frame_seconds
         self._best = self._labels[:, 0].tolist()
         self._phones = symbols.phone_of_label[self._labels]
-        # A mark counts as a space or a blank, which are the last two phones.
-        self._is_mark = (self._phones[:, 0] >= len(symbols.phones) - 2).tolist()
+        self._is_mark = (~symbols.is_letter(self._labels[:, 0])).tolist()
 
     def words(self, spellings: Sequence[Spelling]) -> list[Written]:
         written: list[Written] = []

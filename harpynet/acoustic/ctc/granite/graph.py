@@ -1,4 +1,4 @@
-"""Builds Granite's ONNX graphs from its weights: one for each conformer block, and the output layer.
+"""Builds Granite's ONNX graphs from its weights: each conformer block, and the output layer.
 
 A block (Gulati and others, 2020) adds four modules to its input in turn, and normalises the sum:
 
@@ -11,6 +11,7 @@ block's weights in memory twice while they load. Whatever is linear is folded in
 from pathlib import Path
 
 import numpy as np
+from onnx import GraphProto
 
 from harpynet.acoustic.ctc.granite.checkpoint import Checkpoint
 from harpynet.acoustic.onnx_graph import RUNTIME, Graph
@@ -135,7 +136,7 @@ class _Block(_Rows):
         taps = self._array("conv.depthwise_conv.weight")[:, 0] * gain[:, None]
         return taps, bias - gain * self._array("conv.norm.running_mean")
 
-    def _window_graph(self) -> object:
+    def _window_graph(self) -> GraphProto:
         """Attention over n frames, with Shaw's relative positions (2018).
 
         Each query is multiplied by the embeddings of the 2n distances from n − 1 down to −n.

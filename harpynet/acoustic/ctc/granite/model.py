@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -21,17 +22,28 @@ from harpynet.acoustic.ctc.granite.checkpoint import (
 from harpynet.acoustic.ctc.granite.network import SAMPLE_RATE, GraniteNetwork, frame_samples
 from harpynet.acoustic.ctc.pieces import WordPieces
 from harpynet.acoustic.ctc.punctuation import in_sentences
-from harpynet.acoustic.ctc.shortlists import shortlists
+from harpynet.acoustic.ctc.shortlists import costs_of, labels_of, shortlists
 from harpynet.acoustic.ctc.writing import Written
 from harpynet.acoustic.model import TaskName
 from harpynet.archive import Arrays, pack_strings, unpack_strings
 from harpynet.arrays import Float32Array
 from harpynet.cache import cached_arrays, fingerprint
+from harpynet.features.segments import Segment, WaveformSegment
 from harpynet.onnx_runtime import check_device
 from harpynet.results import Word
 from harpynet.settings import Settings
 
-DICTATION = Settings(beam=12, max_active=300, lm_weight=0.08, word_penalty=0, pause_cost=0.01)
+# CTC spells each frame apart from the others, and so can mix two spellings of a word, as in
+# "labelelled". A light preference for real words mends that. Any other word can still be written.
+WORD_LIST = Path(__file__).with_name("english.arpa.gz")
+DICTATION = Settings(beam=12, max_active=300, lm_weight=0.12, word_penalty=0, pause_cost=0.01)
+BLANK_COST = 1.5  # nats; in doubt, the model would rather say nothing, and so drops words
+
+# It takes words at the very edge of its audio for the remains of another sentence, and leaves
+# them out. So it gets wide margins, and hears its neighbours, or else some silence.
+CUTTING = ctc.PIECE_CUTTING._replace(margin=8, context=(2.0, 1.0))
+SILENT_FRAMES = 4
+BLANK, SURE = 0, 0.05  # its label, and the nats under which it is beyond doubt
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +52,7 @@ logger = logging.getLogger(__name__)
 class GraniteModel(ctc.CtcModel):
     network: Callable[[Float32Array], Float32Array]  # gives probabilities
 
-    ngram_path = None  # it has learned its seven languages itself
+    ngram_path, cutting = WORD_LIST, CUTTING
     languages = ("en", "de", "es", "fr", "it", "ja", "pt")
 
     @property
@@ -50,18 +62,46 @@ class GraniteModel(ctc.CtcModel):
     def defaults(self, task: TaskName) -> Settings:
         return DICTATION if task == "dictation" else super().defaults(task)
 
-    def punctuated(self, written: Sequence[Written], rows: Float32Array) -> Sequence[Word]:
-        return in_sentences(written, self.alphabet, rows)
+    def punctuated(
+        self, written: Sequence[Written], segment: Segment, rows: Float32Array
+    ) -> Sequence[Word]:
+        before, after = cast(WaveformSegment, segment).context
+        return in_sentences(written, self.alphabet, rows, not len(before), not len(after))
+
+    def shortlists_of(self, segment: Segment, k: int) -> Float32Array:
+        own = cast(WaveformSegment, segment)
+        before, after = own.context
+        is_loud = own.levels > (own.levels.min() + own.levels.max()) / 2
+        n_leading = SILENT_FRAMES if is_loud[:2].any() and not len(before) else 0
+        n_trailing = SILENT_FRAMES if is_loud[-2:].any() and not len(after) else 0
+        frames = np.pad(
+            np.concatenate([before, own.samples, after]), [(n_leading, n_trailing), (0, 0)]
+        )
+        rows = self.shortlists(frames.ravel(), k)[len(before) :]
+
+        # The last word's mark may come as late as the next word, and any spike may stray into the
+        # added silence. They are kept, and blanks near the edges make room for them.
+        if len(after):
+            is_letter = self.alphabet.is_letter(labels_of(rows)[n_leading + len(own) :, 0])
+            n_trailing = int(np.append(is_letter, True).argmax())
+        rows = _without_blanks(rows[: n_leading + len(own) + n_trailing], n_leading)
+        return _without_blanks(rows[::-1], n_trailing)[::-1]
 
     def shortlists(self, observations: Float32Array, k: int) -> Float32Array:
         """Taking the logarithms of all the pieces would be wasted."""
         return shortlists(self.network(observations), k, logarithmic=False)
 
 
+def _without_blanks(rows: Float32Array, count: int) -> Float32Array:
+    """Without the first frames that are sure to be blank."""
+    is_blank = (labels_of(rows)[:, 0] == BLANK) & (costs_of(rows)[:, 0] < SURE)
+    return np.delete(rows, np.argsort(~is_blank, kind="stable")[:count], axis=0)
+
+
 def load_granite(
     folder: Path | None, lower_half: bool = False, device: str = "cpu"
 ) -> GraniteModel:
-    """Without a folder, it is the published model. Once that is prepared, its files are not read."""
+    """Without a folder, it is the published model, whose files are read only to prepare it."""
     check_device(device)
     lower_half = is_lower_half(folder) if folder else lower_half
     key = repr([fingerprint(folder / name) for name in FILES] if folder else PUBLISHED.files)
@@ -79,8 +119,10 @@ def load_granite(
     described = cached_arrays("granite", key, description)
     shape = Shape(*json.loads(*unpack_strings(described["shape"])))
     network = GraniteNetwork(shape, key, checkpoint, lower_half=lower_half, device=device)
+    pieces = WordPieces(unpack_strings(described["labels"]), blank=BLANK)
+    pieces.blank_cost = BLANK_COST
     return GraniteModel(
-        alphabet=WordPieces(unpack_strings(described["labels"]), blank=0),
+        alphabet=pieces,
         network=network,
         log_probs=lambda samples: np.log(np.maximum(network(samples), np.finfo("f").tiny)),
         frame_seconds=frame_samples(shape) / SAMPLE_RATE,
