@@ -1,15 +1,22 @@
-"""Where the en-us acoustic model, lexicon and trigram are.
+"""Where harpynet's own files are: its cache, and the en-us acoustic model, lexicon and trigram.
 
-They are data files in the pocketsphinx wheel, which is located but never imported.
+Those three are data files in the pocketsphinx wheel, which is located but never imported.
 """
 
 import importlib.util
+import os
 from pathlib import Path
 
 from harpynet.errors import InputError
 
 BUNDLED_MODEL, BUNDLED_HYBRID = "en-us", "en-us-hybrid"
 BUNDLED_NGRAM = "en-us.lm.bin"
+
+
+def cache_folder() -> Path:
+    import platformdirs  # --help does without
+
+    return Path(os.environ.get("HARPYNET_CACHE") or platformdirs.user_cache_dir("harpynet"))
 
 
 def bundled_model_folder() -> Path:

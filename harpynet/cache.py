@@ -11,9 +11,8 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
 
-import platformdirs
-
 from harpynet.archive import Arrays, read_arrays, write_arrays
+from harpynet.bundled import cache_folder
 from harpynet.errors import InputError
 from harpynet.files import PathLike, reading, writing
 
@@ -21,10 +20,6 @@ SIZE_LIMIT = 4 * 2**30  # bytes; past it, the entries used longest ago go
 _CHECKSUMS = "checksums"
 
 _bypassed: ContextVar[str | None] = ContextVar("bypassed", default=None)
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("HARPYNET_CACHE") or platformdirs.user_cache_dir("harpynet"))
 
 
 def fingerprint(path: PathLike) -> str:

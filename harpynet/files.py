@@ -12,12 +12,12 @@ import shutil
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from harpynet.drafts import new_draft
-from harpynet.errors import InputError, OptionError
+from harpynet.errors import InputError
+from harpynet.watching import note_reading
 
 PathLike = str | os.PathLike[str]
 
@@ -56,41 +56,11 @@ _PACKED = re.compile(
 )
 _UNPACKERS = {"gzip": "gzip", "bzip2": "bz2", "xz": "lzma"}
 
-_reserved: list[Path] = []
-_read: set[tuple[int, int] | None] = set()  # the files that were read while any was reserved
-# Is told of each file that is about to be read.
-on_reading: ContextVar[Callable[[PathLike], None] | None] = ContextVar("on_reading", default=None)
-
-
-@contextmanager
-def reserved_for_output(path: Path) -> Iterator[None]:
-    """While this lasts, reading the file is an error: it would be lost when it is written over.
-
-    The files of a folder are not named yet, so each goes through `check_unread` when it is.
-    """
-    _reserved.append(path)
-    try:
-        yield
-    finally:
-        _reserved.remove(path)
-        if not _reserved:
-            _read.clear()
-
-
-def check_unread(output: Path) -> None:
-    if (identity := _identity(output)) and identity in _read:
-        raise _would_be_lost(output)
-
 
 @contextmanager
 def reading(path: PathLike) -> Iterator[None]:
-    """Turn a failure to read or decode `path` into an InputError."""
-    if any(_is_same_file(output, path) for output in _reserved):
-        raise _would_be_lost(path)
-    if _reserved:
-        _read.add(_identity(path))
-    if tell := on_reading.get():
-        tell(path)
+    """Turn a failure to read or decode `path` into an InputError, and let watching.py know."""
+    note_reading(path)
     try:
         yield
     except FileNotFoundError:
@@ -99,23 +69,6 @@ def reading(path: PathLike) -> Iterator[None]:
         raise InputError(f"{path}: cannot be read ({error.strerror or error})") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
-
-
-def _would_be_lost(path: PathLike) -> OptionError:
-    return OptionError(f"{path}: is an input, and would be lost; give the output another name")
-
-
-def _identity(path: PathLike) -> tuple[int, int] | None:
-    with suppress(OSError, ValueError):
-        status = Path(path).stat()
-        return status.st_dev, status.st_ino
-    return None
-
-
-def _is_same_file(output: Path, path: PathLike) -> bool:
-    with suppress(OSError, ValueError):
-        return output.is_file() and output.samefile(path)
-    return False
 
 
 def read_text(path: PathLike, limits: Limits = TEXT, encodings: Sequence[str] = ENCODINGS) -> str:

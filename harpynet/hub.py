@@ -35,6 +35,7 @@ import numpy as np
 from harpynet.cache import cached_arrays
 from harpynet.errors import HarpynetError, InputError
 from harpynet.files import PathLike
+from harpynet.watching import stamp_of
 
 logger = logging.getLogger(__name__)
 
@@ -377,10 +378,10 @@ def _sha256(path: Path) -> str:
         with path.open("rb") as file:
             return {"sha256": np.array(hashlib.file_digest(file, "sha256").hexdigest())}
 
-    status = path.stat()
-    key = str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    found = cached_arrays("hash", key, compute) if status.st_size > _LARGE else compute()
-    return str(found["sha256"])
+    if (stamp := stamp_of(path)) and stamp.size > _LARGE:
+        key = str(path.resolve()), stamp.size, stamp.modified, stamp.changed
+        return str(cached_arrays("hash", key, compute)["sha256"])
+    return str(compute()["sha256"])
 
 
 @contextlib.contextmanager

@@ -1,6 +1,6 @@
 """What recognition returns. Times are in seconds on the recording's clock; costs are in nats."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,6 +9,7 @@ FORMAT_VERSION = 1  # of the JSON form
 Status = Literal["ok", "no-speech", "no-match", "error"]
 Channel = int | Literal["each"] | None  # one, counted from 1; each apart; or all of them mixed
 Value = str | int | float | bool | list[Any]  # of a slot, typed
+Progress = Callable[[float], object]  # is told the seconds of each further stretch that is done
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from harpynet.threads import count_jobs
 from harpynet.training.hybrid.examples import Example, hybrid_units, silence_senone
 from harpynet.training.hybrid.labels import label_utterances
 from harpynet.training.hybrid.recipe import Recipe
-from harpynet.training.hybrid.runs import Progress, Run, train_hybrid
+from harpynet.training.hybrid.runs import Run, Status, train_hybrid
 from hybrid_recipe import corpora
 from hybrid_recipe.model_labels import model_labelled
 
@@ -137,7 +137,7 @@ def split(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
     return training, validation
 
 
-def report(progress: Progress) -> None:
+def report(progress: Status) -> None:
     if progress.validation_loss is not None or progress.step % 100 == 0:
         held_out = progress.validation_loss
         line = f"step {progress.step:,} of {progress.steps:,}: loss {progress.loss:.2f}"

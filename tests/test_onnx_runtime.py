@@ -44,7 +44,7 @@ def test_the_home_folder_gains_nothing_but_our_cache(tmp_path):
 import os, harpynet
 assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"  # for other libraries, and child processes
 from harpynet.acoustic.hybrid.sessions import Sessions
-from harpynet.cache import cache_folder
+from harpynet.bundled import cache_folder
 Sessions.load(harpynet.load_model("tests/stored/hybrid-1").files)
 print(cache_folder())
 """

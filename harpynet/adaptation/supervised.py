@@ -1,5 +1,6 @@
 """`adapt`: from a model and a transcribed data set to a model folder."""
 
+import dataclasses
 from pathlib import Path
 
 from harpynet.acoustic.gmm.model import GmmModel
@@ -10,18 +11,9 @@ from harpynet.catalogue import is_path, model_for
 from harpynet.errors import OptionError
 from harpynet.files import PathLike
 from harpynet.models import load_model
-from harpynet.threads import count_jobs
 from harpynet.training.gmm.runs import run_steps, saved, script_of
 from harpynet.training.gmm.shards import Shards
-from harpynet.training.report import (
-    Data,
-    Paths,
-    Progress,
-    Report,
-    as_list,
-    refuse_hybrid_options,
-    transcribed,
-)
+from harpynet.training.report import Data, Job, OnStage, Paths, Report
 from harpynet.training.transcripts import merged_lexicon, write_lexicon
 from harpynet.training.work_folder import work_folder
 
@@ -38,7 +30,7 @@ def adapt(
     device: str = "cpu",
     steps: int | None = None,
     jobs: int | None = None,
-    progress: Progress | None = None,
+    progress: OnStage | None = None,
 ) -> Report:
     """Adapt a model to a data set, and write it, with the added `lexicon`, to `output`.
 
@@ -48,38 +40,33 @@ def adapt(
     model = model_for("adapt", model)
     if is_path(model) and Path(model).resolve() == Path(output).resolve():
         raise OptionError(f"{output}: is the model to adapt; write to another folder")
-    jobs, utterances, loaded = count_jobs(jobs), transcribed(data), load_model(model)
+    job = Job.of(
+        data, lexicon, output, jobs, perturb=perturb, device=device, steps=steps, on_stage=progress
+    )
+    loaded = load_model(model)
     if isinstance(loaded, HybridModel):
-        from harpynet.training.hybrid.pipeline import Job  # which loads torch
+        from harpynet.training.hybrid import pipeline  # which loads torch
 
         if perturb is not None:
             raise OptionError(
                 "--perturb goes with a GMM; a hybrid's training varies the speech itself"
             )
-        job = Job(utterances, as_list(lexicon), Path(output), device, steps, jobs, progress)
-        return job.adapt(loaded)
+        return pipeline.adapt(job, loaded)
     if not isinstance(loaded, GmmModel):
         raise OptionError(
             f"{model}: only GMM and hybrid models can be adapted; give another --model"
         )
-    refuse_hybrid_options(f"{model} is a GMM", device, steps=steps)
+    job.refuse_hybrid_options(f"{model} is a GMM")
     base = NativeModel.of(loaded)
-    entries = merged_lexicon(as_list(lexicon), base) if lexicon else None
-    if perturb is None and len({one.speaker for one in utterances}) < MANY_VOICES:
-        perturb = False
+    entries = merged_lexicon(job.lexicons, base) if lexicon else None
+    if perturb is None and len({one.speaker for one in job.utterances}) < MANY_VOICES:
+        job = dataclasses.replace(job, perturb=False)
 
-    with work_folder(
-        Path(output), DESCRIPTION, utterances, ("adapt", digest(base), entries, perturb)
-    ) as work:
+    inputs = "adapt", digest(base), entries, job.perturb
+    with work_folder(job, DESCRIPTION, inputs) as work:
         path = write_lexicon(entries, work / LEXICON) if entries else base.lexicon_path
-        script = script_of(utterances, base, path)
-        adapter = Adapter(Shards(work, jobs), base, script.pronunciations)
-        report = run_steps(adapter, utterances, script, perturb, progress)
-        return saved(
-            report,
-            adapter.model,
-            Path(output),
-            lexicon_path=path,
-            ngram_path=base.ngram_path,
-            calibration=base.calibration,
-        )
+        script = script_of(job.utterances, base, path)
+        adapter = Adapter(Shards(work, job.jobs), base, script.pronunciations)
+        report = run_steps(adapter, job, script)
+        files = {"lexicon_path": path, "ngram_path": base.ngram_path}
+        return saved(report, adapter.model, job.output, **files)

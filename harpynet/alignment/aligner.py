@@ -5,7 +5,7 @@ one sentence. If that fits badly, or the recording is long, it is heard twice: o
 (anchors.py), and once to time the words, a window at a time (windows.py, timing.py).
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -19,7 +19,7 @@ from harpynet.errors import InputError
 from harpynet.features.endpointer import Cutting
 from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.network.sources import listed
-from harpynet.results import Result
+from harpynet.results import Progress, Result
 from harpynet.settings import Settings
 from harpynet.text.script import read_script
 from harpynet.text.subtitles import as_subrip
@@ -30,8 +30,6 @@ SUSPECT = 1.5  # gaps' costs by which a stretch of it must fit poorly, for gaps 
 FEW_WORDS = 2 * REACH  # one zone can hold them, so they need no anchors
 # Characters of text: a long novel for any recording, and then 600 times what a second can hold.
 ANY_TEXT, TEXT_PER_SECOND = 1_000_000, 10_000
-
-Progress = Callable[[float], object]
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from harpynet.cache import cache_folder
+from harpynet.bundled import cache_folder
 from harpynet.corpus.utterance import Utterance
 from harpynet.output.records import result_from_dict
 from harpynet.results import Result

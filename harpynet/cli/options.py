@@ -10,7 +10,8 @@ import click
 
 from harpynet.audio.suffixes import AUDIO_SUFFIXES
 from harpynet.errors import OptionError
-from harpynet.files import is_taken, reserved_for_output, writing
+from harpynet.files import is_taken, writing
+from harpynet.watching import reserved_for_output
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

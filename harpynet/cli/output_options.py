@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from harpynet.cli.options import OutputPath, together
-from harpynet.files import reserved_for_output
 from harpynet.language.hotwords import checked_hotwords
 from harpynet.output.layout import DEFAULT_LAYOUT, Layout
 from harpynet.output.writers import FORMATS
+from harpynet.watching import reserved_for_output
 
 
 class _Formats(click.Choice):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import click
+from rich.cells import cell_len
 
 from harpynet.cli.options import together
 from harpynet.corpus.markup import Text
@@ -264,20 +265,14 @@ def _columns(alignment: Alignment) -> Iterator[str]:
     for kind, wanted, heard in alignment.pairs():
         if kind == "correct" and not (wanted and heard):  # an optional word
             wanted, heard = (f"({word})" if word else " " for word in (wanted, heard))
-        width = max(_width(wanted or "*"), _width(heard or "*"))
+        width = max(cell_len(wanted or "*"), cell_len(heard or "*"))
         if rows is not labels and len(rows[2]) + width >= _WIDTH:
             yield from filter(None, map(str.rstrip, rows))
             rows = labels
         mark = "" if kind == "correct" else kind[0].upper()
         cells = (wanted or "*" * width, heard or "*" * width, mark)
         rows = [
-            f"{row} {cell}{' ' * (width - _width(cell))}"
+            f"{row} {cell}{' ' * (width - cell_len(cell))}"
             for row, cell in zip(rows, cells, strict=True)
         ]
     yield from filter(None, map(str.rstrip, rows))
-
-
-def _width(text: str) -> int:
-    return len(text) + sum(
-        (unicodedata.east_asian_width(c) in "WF") - (unicodedata.category(c) == "Mn") for c in text
-    )

@@ -19,6 +19,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from harpynet.errors import InputError, MissingExtraError
 from harpynet.files import ANY_PACKING_UP_TO, MAX_PACKING, MB, reading
+from harpynet.watching import Stamp, stamp_of
 
 COLUMNAR_SUFFIXES = frozenset({".parquet", ".arrow"})
 
@@ -184,20 +185,19 @@ def _as_file(value: Any, rate: int | None) -> bytes:
     return file.getvalue()
 
 
-def _version(path: Path) -> tuple[Path, int, int]:
+def _version(path: Path) -> tuple[Path, Stamp | None]:
     """A worker outlives a batch, and the file may be written again."""
-    status = path.stat()
-    return path.absolute(), status.st_size, status.st_mtime_ns
+    return path.absolute(), stamp_of(path)
 
 
 @functools.lru_cache(maxsize=_KEPT_GROUPS)
-def _shard(path: Path, size: int, time: int) -> _Shard:
+def _shard(path: Path, stamp: Stamp | None) -> _Shard:
     return _Shard(path)
 
 
 @functools.lru_cache(maxsize=_KEPT_GROUPS)
-def _unpacked(path: Path, size: int, time: int, column: str, group: int) -> _UnpackedGroup:
-    return _UnpackedGroup(_shard(path, size, time), column, group)
+def _unpacked(path: Path, stamp: Stamp | None, column: str, group: int) -> _UnpackedGroup:
+    return _UnpackedGroup(_shard(path, stamp), column, group)
 
 
 @contextlib.contextmanager

@@ -17,8 +17,9 @@ import numpy as np
 from harpynet.archive import read_arrays, write_arrays
 from harpynet.arrays import BoolArray, Float32Array
 from harpynet.errors import InputError
-from harpynet.files import PathLike, reading
+from harpynet.files import PathLike
 from harpynet.versions import check_version
+from harpynet.watching import Stamp, note_reading, stamp_of
 
 FORMAT_VERSION = 1
 
@@ -48,9 +49,8 @@ def write_pauses(archive: PathLike, pauses: Pauses, front_end: Mapping[str, Any]
 def activity_of(archive: PathLike, offset: int, matrix: Float32Array) -> Activity | None:
     if not (path := _beside(archive)).is_file():
         return None
-    with reading(path):
-        stat = path.stat()
-    found = _read(path.absolute(), stat.st_size, stat.st_mtime_ns).get(entry_key(offset, matrix))
+    note_reading(path)
+    found = _read(path.absolute(), stamp_of(path)).get(entry_key(offset, matrix))
     return found if found and len(found.levels) == len(matrix) else None
 
 
@@ -59,7 +59,7 @@ def _beside(archive: PathLike) -> Path:
 
 
 @functools.lru_cache(maxsize=4)
-def _read(path: Path, size: int, changed: int) -> Pauses:
+def _read(path: Path, stamp: Stamp | None) -> Pauses:
     arrays = read_arrays(path)
     try:
         check_version(int(arrays["version"]), FORMAT_VERSION, path)

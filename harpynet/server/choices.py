@@ -3,7 +3,6 @@
 Recognizer takes a string for the name of a file, so nothing reaches it that is not checked here.
 """
 
-import collections
 import contextlib
 import re
 import tempfile
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import anyio.to_thread
+from cachetools import LRUCache
 from pydantic import BaseModel, BeforeValidator, Field
 from pydantic_core import from_json
 from starlette.datastructures import UploadFile
@@ -103,7 +103,7 @@ class Chooser:
 
     def __init__(self, compile_time: float, languages: tuple[str, ...]) -> None:
         self._process, self._languages = CompilerProcess(compile_time), languages
-        self._kept: collections.OrderedDict[str, Chosen] = collections.OrderedDict()
+        self._kept: LRUCache[str, Chosen] = LRUCache(KEPT)
         self._kept_for: Loaded | None = None
         self._compiling = anyio.Lock()
 
@@ -149,16 +149,12 @@ class Chooser:
             )
         if loaded is self._kept_for:
             self._kept[key] = chosen
-            if len(self._kept) > KEPT:
-                self._kept.popitem(last=False)
         return chosen
 
     def _recall(self, loaded: Loaded, key: str) -> Chosen | None:
         if loaded is not self._kept_for:
             self._kept.clear()
             self._kept_for = loaded
-        if key in self._kept:
-            self._kept.move_to_end(key)
         return self._kept.get(key)
 
     def _make(self, loaded: Loaded, base: Recognizer, options: dict[str, Any]) -> Chosen:

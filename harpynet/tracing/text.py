@@ -1,8 +1,9 @@
 """A trace as plain text: a small table for each frame."""
 
 import math
-import unicodedata
 from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len
 
 from harpynet.settings import Pruning
 from harpynet.tracing.table import Fate, Frame, Path
@@ -57,15 +58,7 @@ def _cells(index: int, path: Path) -> tuple[str, ...]:
 
 
 def _padded(column: Sequence[str]) -> list[str]:
-    widths = [*map(_width, column)]
+    widths = [*map(cell_len, column)]
     gaps = (" " * (max(widths) - width) for width in widths)
     pairs = zip(column, gaps, strict=True)
     return [gap + cell if column[0] in _NUMBERS else cell + gap for cell, gap in pairs]
-
-
-def _width(text: str) -> int:
-    """On a terminal, where a Chinese character takes two columns and an accent none."""
-    if text.isascii():
-        return len(text)
-    spacing = (c for c in text if unicodedata.category(c) not in ("Mn", "Cf"))
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in spacing)

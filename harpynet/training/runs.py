@@ -1,20 +1,9 @@
 """`train`: from a transcribed data set to a model folder."""
 
-from pathlib import Path
-
 from harpynet.errors import OptionError
 from harpynet.files import PathLike
-from harpynet.threads import count_jobs
 from harpynet.training.gmm.runs import FRONT_ENDS, train_gmm
-from harpynet.training.report import (
-    Data,
-    Paths,
-    Progress,
-    Report,
-    as_list,
-    refuse_hybrid_options,
-    transcribed,
-)
+from harpynet.training.report import Data, Job, OnStage, Paths, Report
 
 
 def train(
@@ -29,7 +18,7 @@ def train(
     device: str = "cpu",
     steps: int | None = None,
     jobs: int | None = None,
-    progress: Progress | None = None,
+    progress: OnStage | None = None,
 ) -> Report:
     """Train a model on a data set, and write it to the folder `output`.
 
@@ -39,11 +28,12 @@ def train(
     """
     if sample_rate not in (None, *FRONT_ENDS):
         raise OptionError(f"the sample rate must be 8000 or 16000, not {sample_rate}")
-    jobs, paths, utterances = count_jobs(jobs), as_list(lexicon), transcribed(data)
+    job = Job.of(
+        data, lexicon, output, jobs, perturb=perturb, device=device, steps=steps, on_stage=progress
+    )
     if not hybrid:
-        refuse_hybrid_options("add --hybrid", device, encoder=encoder, steps=steps)
-        return train_gmm(utterances, paths, Path(output), sample_rate, perturb, jobs, progress)
-    from harpynet.training.hybrid.pipeline import Job  # which loads torch
+        job.refuse_hybrid_options("add --hybrid", encoder)
+        return train_gmm(job, sample_rate)
+    from harpynet.training.hybrid import pipeline  # which loads torch
 
-    job = Job(utterances, paths, Path(output), device, steps, jobs, progress)
-    return job.train(encoder, sample_rate, perturb)
+    return pipeline.train(job, encoder, sample_rate)

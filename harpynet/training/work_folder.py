@@ -3,12 +3,13 @@
 import contextlib
 import hashlib
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
-from harpynet.corpus.utterance import Utterance
 from harpynet.drafts import sole_use
 from harpynet.errors import InputError, OptionError
+from harpynet.training.report import Job
+from harpynet.watching import stamp_of
 
 UNFINISHED = ".unfinished"
 
@@ -16,16 +17,17 @@ _VERSION = 1  # of the work folder's files, and of the list of steps
 
 
 @contextlib.contextmanager
-def work_folder(
-    output: Path, description: str, utterances: Sequence[Utterance], inputs: object
-) -> Iterator[Path]:
+def work_folder(job: Job, description: str, inputs: object) -> Iterator[Path]:
     """What a run on other inputs left is cleared away. If this run fails, its work is kept.
 
     `description` is the file by which the folder of an earlier model of this kind is known.
     """
     key = hashlib.sha256(ascii((_VERSION, inputs)).encode())
-    for utterance in utterances:
-        key.update(_stamp(utterance))
+    for utterance in job.utterances:
+        # A change of owner, or another mount of the same disk, must not clear the work away.
+        stamp = stamp_of(utterance.path)
+        key.update(ascii((utterance, stamp.size, stamp.modified) if stamp else utterance).encode())
+    output = job.output
     work, is_new = output / UNFINISHED / key.hexdigest()[:16], not output.exists()
     with contextlib.ExitStack() as lock:
         try:
@@ -48,10 +50,3 @@ def work_folder(
                 shutil.rmtree(output if is_new else work.parent)
             raise
         shutil.rmtree(work.parent)
-
-
-def _stamp(utterance: Utterance) -> bytes:
-    with contextlib.suppress(OSError, ValueError):
-        stat = Path(utterance.path).stat()
-        return ascii((utterance, stat.st_size, stat.st_mtime_ns)).encode()
-    return ascii(utterance).encode()

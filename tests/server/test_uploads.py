@@ -34,7 +34,7 @@ from serving import (
 )
 
 import harpynet
-from harpynet.cache import cache_folder
+from harpynet.bundled import cache_folder
 from harpynet.server.compiling import CompilerProcess
 from harpynet.server.notices import divert_notices
 

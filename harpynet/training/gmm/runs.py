@@ -23,7 +23,6 @@ from harpynet.audio.recording import open_recording
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
 from harpynet.features.settings import FrontEnd
-from harpynet.files import PathLike
 from harpynet.language.ngram.arpa import write_arpa
 from harpynet.language.ngram.kneser_ney import build_ngram
 from harpynet.lexicon.pronouncer import Pronouncer
@@ -31,7 +30,7 @@ from harpynet.training.gmm.aligning import Fit
 from harpynet.training.gmm.preparing import prepare
 from harpynet.training.gmm.shards import Shards
 from harpynet.training.gmm.trainer import Run, Trainer, flat_model
-from harpynet.training.report import Progress, Report
+from harpynet.training.report import Job, Report
 from harpynet.training.transcripts import Script, merged_lexicon, write_lexicon
 from harpynet.training.work_folder import work_folder
 
@@ -56,65 +55,52 @@ _READING = 0.15  # the share of a run that reading the audio is shown as
 logger = logging.getLogger(__name__)
 
 
-def train_gmm(
-    utterances: Sequence[Utterance],
-    paths: Sequence[PathLike],
-    output: Path,
-    sample_rate: int | None,
-    perturb: bool | None,
-    jobs: int,
-    progress: Progress | None,
-) -> Report:
-    entries = merged_lexicon(paths)
+def train_gmm(job: Job, sample_rate: int | None) -> Report:
+    utterances = job.utterances
+    entries = merged_lexicon(job.lexicons)
     phones = {phone for variants in entries.values() for phones in variants for phone in phones}
     if not 0 < len(phones) < MAX_PHONES:
         raise InputError(
-            f"{', '.join(map(str, paths))}: has {len(phones):,} phones, and a model can have 1 "
-            f"to {MAX_PHONES - 1}; write each word and then its phones, with spaces between them"
+            f"{', '.join(map(str, job.lexicons))}: has {len(phones):,} phones, and a model can "
+            f"have 1 to {MAX_PHONES - 1}; write each word and then its phones, with spaces "
+            "between them"
         )
     silence = min((phone for phone in phones if phone.upper() == SILENCE), default=SILENCE)
     front_end = FRONT_ENDS[sample_rate or _usual_rate(utterances)]
     model = flat_model(front_end, sorted(phones | {silence}), silence)
 
-    with work_folder(output, DESCRIPTION, utterances, (digest(model), entries, perturb)) as work:
+    with work_folder(job, DESCRIPTION, (digest(model), entries, job.perturb)) as work:
         script = script_of(utterances, model, write_lexicon(entries, work / LEXICON))
-        trainer = Trainer(Shards(work, jobs), model, script.pronunciations)
-        report = run_steps(trainer, utterances, script, perturb, progress)
+        trainer = Trainer(Shards(work, job.jobs), model, script.pronunciations)
+        report = run_steps(trainer, job, script)
         script.warn_of_unheard(model.units.phones)
         used = (u for u in utterances if u.id not in report.unread and u.id not in report.unaligned)
         write_arpa(build_ngram(" ".join(script.words(one)) for one in used), work / NGRAM)
         write_lexicon(entries, work / LEXICON, script.guesses)
         files = {"lexicon_path": work / LEXICON, "ngram_path": work / NGRAM}
-        return saved(report, trainer.model, output, acoustic_scale=ACOUSTIC_SCALE, **files)
+        return saved(report, trainer.model, job.output, acoustic_scale=ACOUSTIC_SCALE, **files)
 
 
-def run_steps(
-    run: Run,
-    utterances: Sequence[Utterance],
-    script: Script,
-    perturb: bool | None,
-    progress: Progress | None,
-) -> Report:
-    tell, steps, done = progress or (lambda stage, share: None), run.steps(), 0
+def run_steps(run: Run, job: Job, script: Script) -> Report:
+    steps, done = run.steps(), 0
     with threadpool_limits(1):
         unread = prepare(
             run.shards,
-            utterances,
+            job.utterances,
             script,
             run.model.front_end,
-            perturb,
-            lambda share: tell("reading", _READING * share),
+            job.perturb,
+            lambda share: job.tell("reading", _READING * share),
         )
         if saved := run.shards.restore():
             run.model, (done, fit) = saved
             run.fit = Fit(*fit)
             logger.info("resuming: %d of %d steps are done", done, len(steps))
         for number, (stage, step) in enumerate(steps[done:], done):
-            tell(stage, _READING + (1 - _READING) * number / len(steps))
+            job.tell(stage, _READING + (1 - _READING) * number / len(steps))
             step()
             run.shards.save(run.model, (number + 1, run.fit))
-    unread, unaligned = dict(sorted(unread.items())), dict(sorted(run.fit.failures.items()))
-    return Report(run.model, len(utterances) - len(unread) - len(unaligned), unread, unaligned)
+    return job.report(run.model, unread, run.fit.failures)
 
 
 def saved(report: Report, model: NativeModel, output: Path, **changes: object) -> Report:

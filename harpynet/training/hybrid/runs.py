@@ -36,7 +36,7 @@ N_VALIDATIONS = 10
 ADAPTING_TRUST = 0.5  # in the alignment; the rest is in the old model (Yu and others, 2013)
 
 
-class Progress(NamedTuple):
+class Status(NamedTuple):
     step: int  # how many are done
     steps: int
     loss: float  # nats a frame on the degraded training speech, since the last report
@@ -52,7 +52,7 @@ class Run:
     steps: int | None = None  # in place of that recipe's
     noises: Sequence[Float32Array] = ()  # recordings at 16 kHz, beside the synthesised ones
     validation: Sequence[Example] = ()
-    progress: Callable[[Progress], object] = lambda progress: None
+    progress: Callable[[Status], object] = lambda status: None
 
 
 def train_hybrid(
@@ -184,7 +184,7 @@ def _fit(
                 saved_at = time.monotonic()
             stages = {done * N_VALIDATIONS // recipe.steps for done in (before, trainer.n_done)}
             score = _validate(trainer, held_out) if held_out and len(stages) > 1 else None
-            run.progress(Progress(trainer.n_done, recipe.steps, loss, score))
+            run.progress(Status(trainer.n_done, recipe.steps, loss, score))
     trainer.swap_in_averages()
 
 
