@@ -71,9 +71,9 @@ def reading(path: PathLike) -> Iterator[None]:
         raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
 
 
-def read_text(path: PathLike, limits: Limits = TEXT, encodings: Sequence[str] = ENCODINGS) -> str:
+def read_text(path: PathLike, limits: Limits = TEXT) -> str:
     """The text of a file, plain or compressed, as `decode_text` gives it."""
-    return decode_text(read_unpacked(path, limits), path, encodings)
+    return decode_text(read_unpacked(path, limits), path)
 
 
 def read_unpacked(path: PathLike, limits: Limits) -> bytearray:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import click
-from rich.cells import cell_len
 
 from harpynet.cli.options import together
 from harpynet.corpus.markup import Text
@@ -260,6 +259,8 @@ def _wrong_utterances(score: Score | None, slots: SlotScore | None) -> Iterator[
 
 def _columns(alignment: Alignment) -> Iterator[str]:
     """The reference above the hypothesis, with S, D or I under each error, wrapped to the page."""
+    from rich.cells import cell_len  # most runs show no alignment
+
     labels: Sequence[str] = ("  REF", "  HYP", "     ")
     rows = labels
     for kind, wanted, heard in alignment.pairs():

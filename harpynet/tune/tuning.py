@@ -4,7 +4,6 @@ Every figure comes from decoding the whole set, so `evaluate` will repeat it.
 """
 
 import contextlib
-import logging
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -30,8 +29,6 @@ BEAM_STEP = 1.15
 MOST_WIDER, MOST_NARROWER = 4, 14  # steps of the beam
 FEWEST_PATHS = 25
 THRESHOLDS = (0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-
-logger = logging.getLogger(__name__)
 
 
 class Point(NamedTuple):
