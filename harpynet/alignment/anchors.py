@@ -50,10 +50,11 @@ def find_anchors(
     jobs: int,
 ) -> list[Anchor]:
     model, text = frames.model, Substrings(keys)
-    network = frames.network(text.automaton(FILLER), pronunciations)
+    filler = frames.filler(text.automaton(FILLER), pronunciations)
+    network = filler.network
     settings, readout = model.defaults("dictation"), readout_for(network, model.frame_seconds)
     decoder = Decoder(network, settings.objective, TREE_CACHE)
-    scorer, heard = frames.scorer(network, "dictation", jobs), list[Span]()
+    scorer, heard = frames.scorer(filler, "dictation", jobs), list[Span]()
     for parts in _stretches(frames):
         search, offset = decoder.start(settings.pruning), frames.edges[parts[0]]
         for block in scorer(parts):

@@ -123,10 +123,10 @@ class Timer:
         yield current
 
     def _search(self, automaton: WordAutomaton, window: Window) -> Path | None:
-        network = self.frames.network(automaton, self.text.pronunciations)
-        costs = _WindowCosts(self.frames.scorer(network, "transcript"), window.parts)
-        decoder = Decoder(network, self.settings.objective, TREE_CACHE)
-        readout = readout_for(network, self.frames.model.frame_seconds)
+        filler = self.frames.filler(automaton, self.text.pronunciations)
+        costs = _WindowCosts(self.frames.scorer(filler, "transcript"), window.parts)
+        decoder = Decoder(filler.network, self.settings.objective, TREE_CACHE)
+        readout = readout_for(filler.network, self.frames.model.frame_seconds)
         engine = Engine(decoder, readout, self.settings, Detail.PHONES)
         if not (best := engine.decode(costs).outcome.best).complete:
             return None

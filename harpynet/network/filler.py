@@ -1,12 +1,14 @@
-"""The filler: a model of any speech at all, which costs what each frame's best column does, plus
-a penalty. Words that were really said fit better than it does, and any others fit worse.
+"""The filler: a model of any speech at all. Each of its frames costs a *baseline* and a penalty, or
+what silence does if that is less. The baseline is what a frame costs when anything may be said: as
+a rule, its best column. Words that were really said fit better than the filler, and others worse.
 
 It needs nothing from the search. A network gets a second kind of pause, in which each frame is
 silence or filler, whichever is cheaper. That pause has columns of its own after the model's:
 
     ... the network's columns ... | best | free speech in a sentence | the pause
 
-A word pronounced as `any_speech` is a filler too, with a penalty of its own.
+A word pronounced as `any_speech` is a filler too, with a penalty of its own. Commands have both
+kinds, keywords only the pause, and alignment only the word.
 """
 
 import dataclasses
@@ -15,7 +17,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harpynet.acoustic.costs import Costs
+from harpynet.acoustic.costs import Costs, no_costs
 from harpynet.acoustic.scorer import CostStream, SegmentScorer
 from harpynet.acoustic.units import ALONE, WORD_FINAL, WORD_INITIAL, Units
 from harpynet.arrays import Float32Array, Int32Array
@@ -29,18 +31,16 @@ def any_speech(units: Units) -> tuple[str, ...]:
 
 
 class Filler:
-    """`rivals` are the model's columns among which the best is taken. Penalties are in nats a
-    frame. Scored by a plain scorer, `network` is the same as the one that it was made from."""
+    """Penalties are in nats a frame: `penalty` in a pause, and `in_sentence` in a word. Scored by a
+    plain scorer, `network` is the same as the one that it was made from."""
 
-    def __init__(
-        self, plain: Network, rivals: Int32Array, penalty: float, in_sentence: float
-    ) -> None:
+    def __init__(self, plain: Network, penalty: float, in_sentence: float) -> None:
         tables, silence = plain.tables, plain.silence
         pause = ALONE, tables.phone_class[silence], silence
         unit = tables.context_unit[tables.context_of[pause], -1]
         self._silent, states = np.unique(tables.unit_columns[unit], return_inverse=True)
         self._best, size = len(plain.columns), len(self._silent)
-        self._rivals, self.penalty, self._in_sentence = rivals, penalty, in_sentence
+        self.plain, self.penalty, self._in_sentence = plain, penalty, in_sentence
 
         context_of, n_contexts = tables.context_of.copy(), len(tables.context_phone)
         context_of[[WORD_INITIAL, WORD_FINAL], :, silence] = n_contexts
@@ -58,27 +58,33 @@ class Filler:
         columns = np.concatenate([plain.columns, copied])
         self.network = dataclasses.replace(plain, tables=tables, columns=columns)
 
+    def filled(
+        self, plain: Float32Array, baseline: Float32Array, penalties: Float32Array | None = None
+    ) -> Float32Array:
+        """The plain network's costs, with the filler's. The pause may have a penalty by frame."""
+        silence = plain[:, self._silent]
+        in_sentence = baseline + self._in_sentence
+        in_pause = baseline + (self.penalty if penalties is None else penalties)
+        own = [np.minimum(silence, cost[:, None]) for cost in (in_sentence, in_pause)]
+        return np.concatenate([plain, silence[:, :1], *own], axis=1)
+
     def scorer(
         self,
         plain_scorer: Callable[[Int32Array], SegmentScorer],
+        rivals: Int32Array,
         penalties_of: Callable[[Segment], Float32Array] | None = None,
     ) -> SegmentScorer:
-        """`plain_scorer` makes a scorer of some of the model's columns. `penalties_of` gives the
-        pause a penalty for each frame of a whole segment; live costs keep the usual one."""
-        wanted = np.union1d(self.network.columns, self._rivals).astype(np.int32)
-        own, rivals = (np.searchsorted(wanted, c) for c in (self.network.columns, self._rivals))
-        size = len(self._silent)
+        """`plain_scorer` makes a scorer of some of the model's columns. The baseline is the best of
+        the `rivals` among those. `penalties_of` is for whole segments, and not for live costs."""
+        wanted = np.union1d(self.plain.columns, rivals).astype(np.int32)
+        own, places = (np.searchsorted(wanted, c) for c in (self.plain.columns, rivals))
 
-        def filled(scored: Float32Array, penalty: Float32Array | None) -> Float32Array:
+        def filled(scored: Float32Array, penalties: Float32Array | None) -> Float32Array:
             if not len(scored):
-                return np.empty((0, len(own)), np.float32)
-            costs = scored.take(own, axis=1)
-            among = scored if len(rivals) == len(wanted) else scored.take(rivals, axis=1)
-            costs[:, self._best] = best = among.min(axis=1)
-            free, pause = costs[:, -2 * size : -size], costs[:, -size:]
-            np.minimum(free, (best + self._in_sentence)[:, None], out=free)
-            as_filler = best + (self.penalty if penalty is None else penalty)
-            np.minimum(pause, as_filler[:, None], out=pause)
+                return no_costs(len(self.network.columns))
+            among = scored if len(rivals) == len(wanted) else scored.take(places, axis=1)
+            costs = self.filled(scored.take(own, axis=1), best := among.min(axis=1), penalties)
+            costs[:, self._best] = best
             return costs
 
         return _FilledScorer(plain_scorer(wanted), filled, penalties_of)

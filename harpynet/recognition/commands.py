@@ -59,8 +59,8 @@ class Commands(Task):
         self.cutting = self.cutting._replace(keeps_long=dictate is not None)
         self._calibration, self._frame_seconds = model.calibration, model.frame_seconds
         penalty = model.calibration.filler
-        self.filler = Filler(plain, model.filler_columns, penalty, FREE_SPEECH * penalty)
-        self._decibel = decibel_of(model.front_end)
+        self.filler = Filler(plain, penalty, FREE_SPEECH * penalty)
+        self._decibel, self._rivals = decibel_of(model.front_end), model.filler_columns
 
     def searched_network(self, compiled: Network) -> Network:
         return self.filler.network
@@ -68,7 +68,7 @@ class Commands(Task):
     def scorer(
         self, plain_scorer: Callable[[Int32Array], SegmentScorer], network: Network
     ) -> SegmentScorer:
-        return self.filler.scorer(plain_scorer, self._penalties)
+        return self.filler.scorer(plain_scorer, self._rivals, self._penalties)
 
     def search(self, engine: Engine, costs: Costs) -> Decoded:
         """The baseline is one long pause that may be filler."""

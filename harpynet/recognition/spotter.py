@@ -85,14 +85,16 @@ class Spotter:
                 listed(short),
             )
         beginnings = {phrase[:n] for phrase in words for n in range(1, len(phrase))}
-        filler = Filler(plain, model.filler_columns, penalty, in_sentence=math.inf)
+        filler = Filler(plain, penalty, in_sentence=math.inf)
         return cls(
             model=model,
             phrases=phrases,
             lengths=lengths,
             prefixes=frozenset(n for n, phrase in enumerate(words) if phrase in beginnings),
             filler=filler,
-            scorer=filler.scorer(lambda columns: model.segment_scorer(columns, "commands")),
+            scorer=filler.scorer(
+                lambda columns: model.segment_scorer(columns, "commands"), model.filler_columns
+            ),
             decoder=Decoder(filler.network, tree_cache=2**16),
             readout=readout_for(filler.network, model.frame_seconds),
             settings=Settings(

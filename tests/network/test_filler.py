@@ -33,8 +33,9 @@ def test_the_best_path_is_the_best_of_all_ways_to_cut_the_frames(seed):
 
     words = {"a": [["A"]], "any": [any_speech(UNITS)], "b": [["B"]]}
     plain = compile_network(WordAutomaton.from_sentence([*words]), words, UNITS)
-    filler = Filler(plain, np.arange(4, dtype=np.int32), AROUND, WITHIN)
-    blocks = filler.scorer(PrecomputedScorer).score(ScoredSegment(0, best, costs))
+    filler = Filler(plain, AROUND, WITHIN)
+    scored = filler.scorer(PrecomputedScorer, np.arange(4)).score(ScoredSegment(0, best, costs))
+    blocks = list(scored)
     decoder = Decoder(filler.network, Objective(pause_cost=1))
     path = decoder.decode(blocks[0])
     assert path.cost == pytest.approx(expected.sum(), abs=0.01)
