@@ -16,7 +16,7 @@ from harpynet.joining import join
 from harpynet.network.costs import language_costs
 from harpynet.network.network import first_place
 from harpynet.network.open_vocabulary import piece_in
-from harpynet.recognition.live import Redecoding, RunningSearch
+from harpynet.recognition.live import LiveDictation
 from harpynet.recognition.live_commands import LiveCommands
 from harpynet.recognition.tasks import DecodedUtterance, Searched, Task
 from harpynet.results import Alternative, Result, Word, WordLattice, text_of
@@ -60,9 +60,7 @@ class FrameTranscriber:
         return join(self.task.screened(utterances), self.settings.nbest, duration)
 
     def start(self) -> LiveUtterance:
-        if self.task.must_complete:
-            return LiveCommands(self)
-        return RunningSearch(self) if self.model.streaming.incremental else Redecoding(self)
+        return LiveCommands(self) if self.task.must_complete else LiveDictation(self)
 
     def adapted(self, segments: Iterable[Segment]) -> "FrameTranscriber":
         """For the speaker of these segments."""

@@ -1,6 +1,6 @@
 """Ends a live command when the search knows that it is over, though the room may never be quiet.
 
-A running search says when the best path has finished a sentence and paused. The sentence is then
+A live search says when the best path has finished a sentence and paused. The sentence is then
 decoded whole, as it would be in a file, and that result decides.
 """
 
@@ -11,19 +11,18 @@ import numpy as np
 from harpynet.features.segments import Segment
 from harpynet.language.grammar.graph import DICTATION, FREE_WORDS
 from harpynet.recognition.commands import decibel_of
-from harpynet.recognition.follower import Follower
-from harpynet.recognition.live import LiveFrames
-from harpynet.results import Word
+from harpynet.recognition.live import LiveSearch, trigger_schedule
+from harpynet.results import Result, Word
 from harpynet.search.hypothesis import Hypothesis
-from harpynet.transcriber import Ending, OpenSegment
+from harpynet.transcriber import Ending, LiveUtterance, OpenSegment
 
 if TYPE_CHECKING:
     from harpynet.recognition.frame_transcriber import FrameTranscriber
 
 # All in seconds. The pause that ends a sentence that cannot go on, and one that can:
 CLOSED_PAUSE, OPEN_PAUSE = 0.2, 0.6
-SEARCHED_PAUSE = 0.04  # of it that the running search must have seen, if the rest is quiet
-SILENCE = 0.8  # that ends a likely sentence which the running search has missed
+SEARCHED_PAUSE = 0.04  # of it that the live search must have seen, if the rest is quiet
+SILENCE = 0.8  # that ends a likely sentence which the live search has missed
 ABANDONED = 2.0  # after its last word, a sentence is over whether it is whole or not
 BEFORE = 2.0  # that a second look hears before the first word
 LOOK_AGAIN = 0.5  # between second looks
@@ -33,13 +32,11 @@ QUIET = 10.0  # decibels under a sentence, from which a sound is not its speaker
 NEARLY_BEST = 2.5  # filler penalties by which a finished sentence may trail the best path
 
 
-class LiveCommands(LiveFrames):
+class LiveCommands(LiveUtterance):
     def __init__(self, transcriber: "FrameTranscriber") -> None:
-        super().__init__(transcriber)
-        engine, model = transcriber.engine, transcriber.model
-        self._follower = Follower(
-            model, transcriber.scorer, engine.decoder, engine.settings.pruning
-        )
+        self._transcriber, model = transcriber, transcriber.model
+        schedule = trigger_schedule(model, transcriber.settings.pruning)
+        self._live = LiveSearch(model, transcriber.scorer, transcriber.engine, schedule)
         self._n_heard = self._n_searched = self._next_look = 0
         self._best: Hypothesis | None = None
         self._finished: Hypothesis | None = None  # a whole sentence that is nearly the best
@@ -56,11 +53,15 @@ class LiveCommands(LiveFrames):
         ending = self._by_search(heard) if self._n_heard == len(heard.latest) else None
         return ending or self._by_silence(heard)
 
+    def finish(self, segment: Segment) -> list[Result]:
+        self.close()
+        return self._transcriber.transcribe(segment)
+
     def close(self) -> None:
-        self._follower.close()
+        self._live.close()
 
     def _catch_up(self, heard: OpenSegment) -> None:
-        search, self._n_heard = self._follower.catch_up(heard.latest), len(heard.latest)
+        search, self._n_heard = self._live.catch_up(heard.latest), len(heard.latest)
         if search.n_frames != self._n_searched:
             self._n_searched, self._best = search.n_frames, search.partial()
             finished = search.ending() if self._best.words else None
@@ -126,4 +127,4 @@ class LiveCommands(LiveFrames):
         return self._frames(OPEN_PAUSE if state["end_arc"] > state["first_arc"] else CLOSED_PAUSE)
 
     def _frames(self, seconds: float) -> int:
-        return round(seconds / self._frame_seconds)
+        return round(seconds / self._transcriber.model.frame_seconds)

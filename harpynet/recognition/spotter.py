@@ -26,9 +26,10 @@ from harpynet.network.filler import Filler
 from harpynet.network.keyword_loop import GAP, keyword_loop, place_of
 from harpynet.network.sources import listed
 from harpynet.recognition.fit import Fit, fit_of
-from harpynet.recognition.follower import Follower
+from harpynet.recognition.live import LiveSearch, trigger_schedule
 from harpynet.results import Hit, Result, Word
 from harpynet.search.decoder import Decoder
+from harpynet.search.engine import Engine
 from harpynet.search.hypothesis import Hypothesis, Span
 from harpynet.search.readout import Readout, readout_for
 from harpynet.settings import Settings
@@ -202,15 +203,15 @@ class LiveSpotting(LiveUtterance):
 
     def __init__(self, spotter: Spotter) -> None:
         self._spotter = spotter
-        self._follower = Follower(
-            spotter.model, spotter.scorer, spotter.decoder, spotter.settings.pruning
-        )
+        engine = Engine(spotter.decoder, spotter.readout, spotter.settings)
+        schedule = trigger_schedule(spotter.model, spotter.settings.pruning)
+        self._live = LiveSearch(spotter.model, spotter.scorer, engine, schedule)
         self._n_searched = 0
         self._sightings: list[Sighting] = []
         self._judged = -1  # the frame where the last phrase that had its second look ended
 
     def ended_early(self, heard: OpenSegment) -> Ending | None:
-        search, spotter = self._follower.catch_up(heard.latest), self._spotter
+        search, spotter = self._live.catch_up(heard.latest), self._spotter
         if search.n_frames != self._n_searched:
             self._n_searched, self._sightings = search.n_frames, spotter.sightings(search.partial())
         for sighting in self._sightings:
@@ -223,7 +224,7 @@ class LiveSpotting(LiveUtterance):
         return None
 
     def finish(self, segment: Segment) -> list[Result]:
-        path = self._follower.catch_up(segment, last=True).finish().best
+        path = self._live.catch_up(segment, last=True).finish().best
         self.close()
         return [
             result
@@ -233,7 +234,7 @@ class LiveSpotting(LiveUtterance):
         ]
 
     def close(self) -> None:
-        self._follower.close()
+        self._live.close()
 
     def _second_look(self, segment: Segment, sighting: Sighting) -> list[Result]:
         """The hits whose middles lie within the sighting."""

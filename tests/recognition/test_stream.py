@@ -48,8 +48,8 @@ def test_partial_results_keep_within_a_second_of_the_audio(sample):
 
 
 def test_speech_that_never_pauses_is_ended_between_words_and_not_decoded_again(monkeypatch):
-    monkeypatch.setattr(live, "CHOOSY", 7.0)
-    monkeypatch.setattr(live, "HASTY", 9.0)
+    monkeypatch.setattr(live, "CUT_FROM", 7.0)
+    monkeypatch.setattr(live, "CUT_BY", 9.0)
     one, speech = recognizer(), samples_of(DICTATION)
     words = one.transcribe(speech, RATE).words
     speech = np.tile(speech[round(words[0].start * RATE) : round(words[-1].end * RATE)], 5)
