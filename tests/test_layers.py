@@ -59,6 +59,13 @@ def test_shared_code_knows_no_kind_of_model(package):
     assert not imported & {"GmmModel", "NativeModel", "CtcModel", "HybridModel", "Whisper"}
 
 
+@pytest.mark.parametrize("package", ["network", "search"])
+def test_the_search_knows_ctc_only_by_its_units(package):
+    modules = {".".join(name[:3]) for p in (PACKAGE / package).rglob("*.py") for name in imports(p)}
+    assert "harpynet.acoustic.units" in modules
+    assert "harpynet.acoustic.ctc" not in modules
+
+
 @pytest.mark.parametrize(
     "arguments", [["--help"], ["transcribe", "--help"], ["score", "-h"], ["lexicon", "tomato"]]
 )

@@ -1,10 +1,12 @@
 """HMM units: which small left-to-right model speaks each phone in each context."""
 
 import hashlib
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -18,6 +20,12 @@ MAX_STATES = 5
 MAX_PHONES = 200  # that differ as neighbours; the table of contexts grows with the cube of this
 MAX_SYMBOLS = 65_000  # phones in all, which a network numbers in 16 bits
 
+# Letters and word pieces are CTC's. They wait in blanks, and their names spell their words.
+UnitKind = Literal["phones", "letters", "pieces"]
+DELIMITER = "|"  # the phone that ends a word of letters
+SPACE = "▁"  # in the name of a piece. By itself it is a phone of every model of pieces
+_ESCAPE = re.compile(rb"\\x([0-9a-f]{2})")
+
 
 class LookAhead(NamedTuple):
     """How the search guesses at what a path is about to pay; see search/look_ahead.py."""
@@ -26,7 +34,6 @@ class LookAhead(NamedTuple):
     farthest: int = 24
     span: int = 3  # frames over which its fit is summed
     limit: int = 45  # nats; a long vowel can put the next phone out of sight
-    over_blanks: bool = False  # the units are CTC's, which wait in blanks between labels
     wait: float = 1.0  # nats for each frame by which that phone begins later than it could
     unseen: int = 0  # nats for a CTC label that does not begin within sight
     this_frame: float = 0.75  # the weight of what the path's state costs now
@@ -58,6 +65,7 @@ class Units:
     look_ahead: LookAhead = DEFAULT_LOOK_AHEAD
     classes: Int32Array | None = None  # (phones,) if they are not each their own
     before_itself: Int32Array | None = None  # (phones,) each one's unit there, in any position
+    kind: UnitKind = "phones"
 
     def __post_init__(self) -> None:
         n_phones, (n_units, n_states) = len(self.phones), self.columns.shape
@@ -146,3 +154,22 @@ def context_free(n_phones: int) -> Int32Array:
     """The `unit_of` table in which phone p is unit p whatever its neighbours."""
     units = np.arange(n_phones, dtype=np.int32)[:, None]
     return np.broadcast_to(units, (4, n_phones, n_phones, n_phones))
+
+
+def name_of(text: bytes) -> str:
+    r"""A piece's name as a phone, in which part of a character is written like \xe4."""
+    return text.decode(errors="backslashreplace").replace(" ", SPACE)
+
+
+def bytes_of(names: str) -> bytes:
+    return _ESCAPE.sub(lambda m: bytes.fromhex(m[1].decode()), names.replace(SPACE, " ").encode())
+
+
+def text_of(names: str) -> str:
+    """Of pieces' names, run together."""
+    return unicodedata.normalize("NFC", bytes_of(names).decode(errors="replace"))
+
+
+def spaces_follow(names: Sequence[str]) -> bool:
+    """Whether it is a word's last piece that has the space, and not its first."""
+    return sum(name.endswith(SPACE) - name.startswith(SPACE) for name in names) > 0

@@ -13,8 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harpynet.acoustic.ctc.alphabet import DELIMITER
-from harpynet.acoustic.ctc.pieces import bytes_of
+from harpynet.acoustic.units import DELIMITER, bytes_of
 from harpynet.arrays import Float32Array
 from harpynet.language.automaton import NO_STATE
 from harpynet.network.network import END, FIRST_PRONUNCIATION, Network

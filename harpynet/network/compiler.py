@@ -49,6 +49,7 @@ def compile_network(
         columns=columns,
         units_digest=units.digest,
         look_ahead=units.look_ahead,
+        unit_kind=units.kind,
         left_out=tuple(word for word in automaton.words if not pronunciations.get(word)),
     )
 

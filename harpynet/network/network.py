@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harpynet.acoustic.units import DEFAULT_LOOK_AHEAD, LookAhead
+from harpynet.acoustic.units import DEFAULT_LOOK_AHEAD, LookAhead, UnitKind
 from harpynet.arrays import Float32Array, Int32Array, UInt16Array, UInt32Array
 
 END = 2**16 - 1  # closes each pronunciation in `spelling`
@@ -76,6 +76,7 @@ class Network:
     left_out: tuple[str, ...] = ()  # words that have no pronunciation
     grammar: str | None = None  # the grammar that it came from, as JSON, to fill slots
     look_ahead: LookAhead = DEFAULT_LOOK_AHEAD  # that of its units, so it is not stored
+    unit_kind: UnitKind = "phones"  # nor is this
     unheard: int = -1  # in a narrowed network, the phone that stands for all those left out
 
     @property

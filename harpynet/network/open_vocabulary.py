@@ -16,8 +16,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from harpynet.acoustic.ctc.alphabet import DELIMITER
-from harpynet.acoustic.ctc.pieces import SPACE, text_of
+from harpynet.acoustic.units import DELIMITER, SPACE, text_of
 from harpynet.arrays import Float64Array
 from harpynet.language.automaton import NO_STATE, WordAutomaton
 from harpynet.network.compiler import Pronunciations

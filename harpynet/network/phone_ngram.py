@@ -28,7 +28,7 @@ def phones_named(words: Sequence[str], units: Units, path: Path) -> dict[str, st
     """
     if len(words) > MAX_PHONES:
         return {}
-    phones = () if units.look_ahead.over_blanks else units.phones  # CTC's are letters
+    phones = units.phones if units.kind == "phones" else ()
     by_name = {fold(phone): phone for phone in phones}
     named = {
         word: phone

@@ -13,8 +13,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from harpynet.acoustic.ctc.alphabet import DELIMITER
-from harpynet.acoustic.ctc.pieces import SPACE, spaces_follow
+from harpynet.acoustic.units import DELIMITER, SPACE, spaces_follow
 from harpynet.language.automaton import NO_STATE, WordAutomaton
 from harpynet.network.compiler import Pronunciations
 from harpynet.text.scripts import is_unspaced

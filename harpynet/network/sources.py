@@ -69,7 +69,8 @@ def network_for(
         logger.warning("%s", result.guesses)
     if result.left_out:
         logger.warning("left out %s, for which there is no pronunciation", listed(result.left_out))
-    return dataclasses.replace(result, look_ahead=model.units.look_ahead), parsed
+    units = model.units
+    return dataclasses.replace(result, look_ahead=units.look_ahead, unit_kind=units.kind), parsed
 
 
 def grammar_network(grammar: Grammar, pronouncer: Pronouncer, units: Units) -> Network:

@@ -111,7 +111,7 @@ class Decoder:
         """What the kernel needs to know of these frames, after those that were `held` back."""
         network, n_held = self.network, len(held.least) if held else 0
         fill, n_fits = prepare, len(network.phones)
-        if network.look_ahead.over_blanks:
+        if network.unit_kind != "phones":
             fill, n_fits = prepare_ctc, costs.shape[1]
         block = Block.empty(n_held + len(costs), n_fits, len(network.phones))
         if held and n_held:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from harpynet.acoustic.ctc.pieces import SPACE, text_of
+from harpynet.acoustic.units import text_of
 from harpynet.arrays import Float64Array, Int64Array
 from harpynet.network.network import Network, first_place
 from harpynet.network.open_vocabulary import is_letter_piece, joined_pieces
@@ -39,9 +39,10 @@ class Readout(Protocol):
 
 
 def readout_for(network: Network, frame_seconds: float) -> Readout:
-    if network.look_ahead.over_blanks:
-        is_of_pieces = SPACE in network.phones
-        return PieceWords(network, frame_seconds) if is_of_pieces else SpelledWords(network)
+    if network.unit_kind == "pieces":
+        return PieceWords(network, frame_seconds)
+    if network.unit_kind == "letters":
+        return SpelledWords(network)
     return PronouncedWords(network, frame_seconds)
 
 

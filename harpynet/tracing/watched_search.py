@@ -281,7 +281,7 @@ class WatchedSearch(Search):
         return history
 
     def _words(self, history: _History) -> tuple[str, ...]:
-        if self._network.look_ahead.over_blanks:  # some may be spelled out
+        if self._network.unit_kind != "phones":  # some may be spelled out
             return tuple(joined_pieces(" ".join(history.words)).split())
         return history.words
 

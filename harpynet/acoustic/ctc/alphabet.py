@@ -12,15 +12,14 @@ from collections.abc import Sequence
 
 from harpynet.acoustic.ctc.labels import Labels, LabelSet
 from harpynet.acoustic.ctc.symbols import PAUSE, Symbols, symbol_of
-from harpynet.acoustic.units import MAX_PHONES
+from harpynet.acoustic.units import DELIMITER, MAX_PHONES
 from harpynet.errors import InputError
-
-DELIMITER = "|"  # its name as a phone
 
 
 class Alphabet(Symbols):
     """The arguments are those of LabelSet."""
 
+    kind = "letters"
     closing_frames = 1  # a model need not close its last word
 
     def __init__(

@@ -7,22 +7,19 @@ There is no delimiter: a word's first piece has its space, or in some vocabulari
 """
 
 import re
-import unicodedata
 from collections.abc import Sequence
 
 from harpynet.acoustic.ctc.alphabet import Alphabet
 from harpynet.acoustic.ctc.labels import Labels, LabelSet
 from harpynet.acoustic.ctc.symbols import PAUSE, Symbols, symbol_of
-from harpynet.acoustic.units import MAX_SYMBOLS
+from harpynet.acoustic.units import MAX_SYMBOLS, SPACE, name_of, text_of
 from harpynet.errors import InputError
-
-SPACE = "▁"  # in the name of a piece. By itself it is a phone of every such model
-_ESCAPE = re.compile(rb"\\x([0-9a-f]{2})")
 
 
 class WordPieces(Symbols):
     """The arguments are those of LabelSet."""
 
+    kind = "pieces"
     # Otherwise a pause would tie with a path for each of the pieces, and might be pruned.
     look_ahead = Symbols.look_ahead._replace(unseen=12)
 
@@ -54,22 +51,3 @@ def symbols_for(
 ) -> Symbols:
     kind = Alphabet if Alphabet.fits(LabelSet(labels, blank, delimiter)) else WordPieces
     return kind(labels, blank, delimiter)
-
-
-def name_of(text: bytes) -> str:
-    r"""A piece's name as a phone, in which part of a character is written like \xe4."""
-    return text.decode(errors="backslashreplace").replace(" ", SPACE)
-
-
-def bytes_of(names: str) -> bytes:
-    return _ESCAPE.sub(lambda m: bytes.fromhex(m[1].decode()), names.replace(SPACE, " ").encode())
-
-
-def text_of(names: str) -> str:
-    """Of pieces' names, run together."""
-    return unicodedata.normalize("NFC", bytes_of(names).decode(errors="replace"))
-
-
-def spaces_follow(names: Sequence[str]) -> bool:
-    """Whether it is a word's last piece that has the space, and not its first."""
-    return sum(name.endswith(SPACE) - name.startswith(SPACE) for name in names) > 0

@@ -7,10 +7,11 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from harpynet.acoustic.ctc.alphabet import DELIMITER, Alphabet
-from harpynet.acoustic.ctc.pieces import WordPieces, name_of, spaces_follow, text_of
+from harpynet.acoustic.ctc.alphabet import Alphabet
+from harpynet.acoustic.ctc.pieces import WordPieces
 from harpynet.acoustic.ctc.segmentations import Segmenter
 from harpynet.acoustic.ctc.symbols import is_letter
+from harpynet.acoustic.units import DELIMITER, name_of, spaces_follow, text_of
 from harpynet.lexicon.pronouncer import MAX_PRONUNCIATIONS, MAX_TOKEN_LENGTH, Pronounced, Pronouncer
 from harpynet.lexicon.reader import Pronunciation
 from harpynet.text.scripts import is_unspaced

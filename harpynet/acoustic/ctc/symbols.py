@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike
 from harpynet.acoustic.costs import Costs, Narrowed
 from harpynet.acoustic.ctc.labels import SENTENCE_MARKS, LabelSet
 from harpynet.acoustic.ctc.shortlists import WORST_COST, costs_of, labels_of, shortlists, spread
-from harpynet.acoustic.units import LookAhead, Units
+from harpynet.acoustic.units import LookAhead, UnitKind, Units
 from harpynet.arrays import BoolArray, Float32Array, Int32Array
 from harpynet.errors import InputError
 from harpynet.text.scripts import is_unspaced
@@ -33,9 +33,10 @@ class Symbols(abc.ABC):
     """`phone_of_label` has a name from `phones` for each label. `phones` end with a space's and
     the blank's, and the first `n_letters` spell words."""
 
+    kind: UnitKind
     closing_frames = 0  # that follow the last, in which a space is free
     blank_cost = 0.0  # nats that are added to it in every frame
-    look_ahead = LookAhead(farthest=16, limit=30, over_blanks=True, this_frame=1.5, next_frame=0.0)
+    look_ahead = LookAhead(farthest=16, limit=30, this_frame=1.5, next_frame=0.0)
 
     def __init__(
         self,
@@ -79,6 +80,7 @@ class Symbols(abc.ABC):
             matrix=np.repeat(np.array([0, 1], np.int32), [n_phones, n_letters]),
             transitions=transitions,
             look_ahead=self.look_ahead,
+            kind=self.kind,
         )
 
     def costs(self, log_probs: ArrayLike) -> Float32Array:

@@ -14,10 +14,10 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from harpynet.acoustic.ctc.pieces import bytes_of
 from harpynet.acoustic.ctc.shortlists import labels_of
 from harpynet.acoustic.ctc.symbols import Symbols
 from harpynet.acoustic.model import Spelling
+from harpynet.acoustic.units import bytes_of
 from harpynet.arrays import Float32Array
 from harpynet.results import Word
 from harpynet.text.scripts import is_unspaced
