@@ -18,7 +18,7 @@ import numpy as np
 from harpynet.acoustic.calibration import Calibration, Evidence, chance
 from harpynet.arrays import BoolArray, Float32Array, Float64Array
 from harpynet.language.grammar.graph import FREE_WORDS
-from harpynet.recognition.fit import Fit
+from harpynet.recognition.fit import PathFit
 from harpynet.search.hypothesis import Span
 
 STRAIN = 0.75  # of the filler's penalty: the excess from which a frame tells against its word
@@ -32,7 +32,7 @@ PROMINENT, FEWEST_FRAMES = 4.0, 5
 
 
 def command_evidence(
-    fit: Fit,
+    fit: PathFit,
     spans: Sequence[Span],
     log_odds: Float64Array,
     decibels: Float32Array,

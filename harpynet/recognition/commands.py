@@ -23,8 +23,8 @@ from harpynet.network.filler import Filler
 from harpynet.network.network import Network
 from harpynet.recognition.command_confidence import command_evidence, word_chances
 from harpynet.recognition.confidence import log_odds_of
-from harpynet.recognition.fit import fit_of
-from harpynet.recognition.meaning import Dictate, with_meaning
+from harpynet.recognition.fit import path_fit
+from harpynet.recognition.meaning import Dictate, with_slots
 from harpynet.recognition.tasks import Decode, DecodedUtterance, Searched, Task
 from harpynet.results import Result, Status
 from harpynet.search.engine import Decoded, Engine
@@ -90,7 +90,7 @@ class Commands(Task):
 
     def evidence(self, searched: Searched, path: Hypothesis) -> Evidence:
         engine, segment, costs, decoded = searched
-        fit = fit_of(engine.decoder, self.filler, path.route, list(costs))
+        fit = path_fit(engine.decoder, self.filler, path.route, list(costs))
         return command_evidence(
             fit,
             [span for span, _ in engine.readout.words(fit.path)],
@@ -104,7 +104,7 @@ class Commands(Task):
         return overall >= settings.min_confidence
 
     def understood(self, result: Result, segment: Segment) -> Result:
-        meant = with_meaning(result, self.grammar, segment, self._frame_seconds, self._dictate)
+        meant = with_slots(result, self.grammar, segment, self._frame_seconds, self._dictate)
         return meant or _rejected(result)
 
     def utterances(self, segment: Segment, decode: Decode) -> list[DecodedUtterance]:

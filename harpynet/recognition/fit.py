@@ -23,7 +23,7 @@ _BEAM = 300.0  # nats, among paths that all say the same words
 _PLAINLY = 0.01  # nats
 
 
-class Fit(NamedTuple):
+class PathFit(NamedTuple):
     """An *excess* is what a frame costs above its best column."""
 
     path: Hypothesis  # with its phones
@@ -48,9 +48,9 @@ class Fit(NamedTuple):
         )
 
 
-def fit_of(
+def path_fit(
     decoder: Decoder, filler: Filler, route: Sequence[Step], blocks: Sequence[Float32Array]
-) -> Fit:
+) -> PathFit:
     """`route` is that of a path that the decoder found in these costs."""
     costs = np.concatenate(blocks)
     network = _along(decoder.network, route)
@@ -63,7 +63,7 @@ def fit_of(
     steps = (own._replace(state=step.state) for own, step in zip(path.route, route, strict=True))
     path, best = dataclasses.replace(path, route=tuple(steps)), filler.best(costs)
     on_path = costs[np.arange(len(costs)), path.columns]
-    return Fit(path, on_path - best, filler.silence(costs) - best, best)
+    return PathFit(path, on_path - best, filler.silence(costs) - best, best)
 
 
 def _along(network: Network, route: Sequence[Step]) -> Network:

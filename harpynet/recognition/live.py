@@ -1,6 +1,6 @@
 """Keeps a search up with live audio, and follows a dictated utterance with it.
 
-Commands (live_commands.py) and keywords (spotter.py) use the same `LiveSearch`, on another schedule.
+Commands (live_commands.py) and keywords (spotter.py) give `LiveSearch` another schedule.
 When an utterance ends, it is as a rule decoded afresh, exactly as it would be in a file.
 """
 

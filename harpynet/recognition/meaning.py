@@ -13,7 +13,7 @@ from harpynet.results import Alternative, Result, Word
 Dictate = Callable[[Segment], Sequence[Word]]
 
 
-def with_meaning(
+def with_slots(
     result: Result,
     grammar: Grammar,
     segment: Segment,

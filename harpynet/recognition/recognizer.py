@@ -35,7 +35,7 @@ from harpynet.recognition.numerals import with_numerals
 from harpynet.recognition.options import LANGUAGES, Options
 from harpynet.recognition.spotter import Spotter
 from harpynet.recognition.stream import Stream
-from harpynet.recognition.wake import Wakeful
+from harpynet.recognition.wake import WakeGate
 from harpynet.results import Channel, Result
 from harpynet.search.engine import Engine
 from harpynet.threads import ordered_map
@@ -357,7 +357,7 @@ class Recognizer:
         return cast(FrameTranscriber, self.transcriber)
 
     def _for_one_recording(self) -> Transcriber:
-        return Wakeful(self._spotter, self.transcriber) if self.options.wake else self.transcriber
+        return WakeGate(self._spotter, self.transcriber) if self.options.wake else self.transcriber
 
     @property
     def fingerprint(self) -> str:

@@ -25,7 +25,7 @@ from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.network.filler import Filler
 from harpynet.network.keyword_loop import GAP, keyword_loop, place_of
 from harpynet.network.sources import listed
-from harpynet.recognition.fit import Fit, fit_of
+from harpynet.recognition.fit import PathFit, path_fit
 from harpynet.recognition.live import LiveSearch, trigger_schedule
 from harpynet.results import Hit, Result, Word
 from harpynet.search.decoder import Decoder
@@ -153,7 +153,7 @@ class Spotter:
             last = sightings[-1].words[-1].start  # an unfinished phrase may follow
             steps = zip(path.route, path.words, strict=True)
             route = [step for step, word in steps if word.start <= last]
-            fit = fit_of(self.decoder, self.filler, route, blocks)
+            fit = path_fit(self.decoder, self.filler, route, blocks)
             for sighting in self.sightings(fit.path):
                 yield sighting, self._evidence(fit, sighting)
 
@@ -171,7 +171,7 @@ class Spotter:
     def frame_at(self, seconds: float) -> int:
         return round(seconds / self.model.frame_seconds)
 
-    def _evidence(self, fit: Fit, sighting: Sighting) -> Evidence:
+    def _evidence(self, fit: PathFit, sighting: Sighting) -> Evidence:
         phones = np.concatenate([fit.phone_excesses(word) for word in sighting.words])
         frames, penalty = sighting.frames, self.filler.penalty
         saved = (np.minimum(fit.silence_excess[frames], penalty) - fit.excess[frames]).sum()

@@ -17,7 +17,7 @@ FIRST_WORD = 1.5  # seconds by which a live utterance has shown a word
 SHORTEST_REST, SHORTEST_MISS = 0.5, 1.0
 
 
-class Wakeful:
+class WakeGate:
     """The transcriber of one recording, whose segments it must be given in order.
 
     Speech that matches nothing is reported, and does not use up the phrase: the user may have
@@ -61,7 +61,7 @@ class Wakeful:
         return dataclasses.replace(result, status="no-match") if is_ignored else result
 
     def start(self) -> LiveUtterance:
-        return _LiveWakeful(self)
+        return _LiveWakeGate(self)
 
     def wake(self, spotted: Result) -> list[Result]:
         unanswered = self.sleep()
@@ -109,10 +109,10 @@ class Wakeful:
         ]
 
 
-class _LiveWakeful(LiveUtterance):
+class _LiveWakeGate(LiveUtterance):
     """Listens for the phrase or for the utterance, whichever is due when its segment begins."""
 
-    def __init__(self, owner: Wakeful) -> None:
+    def __init__(self, owner: WakeGate) -> None:
         self._owner = owner
         self._live: LiveUtterance | None = None
         self._earlier: list[Result] = []

@@ -8,7 +8,7 @@ from harpynet.acoustic.scorer import PrecomputedScorer
 from harpynet.features.segments import ScoredSegment
 from harpynet.language.automaton import WordAutomaton
 from harpynet.network.filler import Filler, any_speech
-from harpynet.recognition.fit import fit_of
+from harpynet.recognition.fit import path_fit
 
 UNITS = Units.context_free(["SIL", "A", "B", "C"], "SIL")
 AROUND, WITHIN, N_FRAMES = 3.0, 1.0, 9
@@ -39,7 +39,7 @@ def test_the_best_path_is_the_best_of_all_ways_to_cut_the_frames(seed):
     decoder = Decoder(filler.network, Objective(pause_cost=1))
     path = decoder.decode(blocks[0])
     assert path.cost == pytest.approx(expected.sum(), abs=0.01)
-    fit = fit_of(decoder, filler, path.route, blocks)
+    fit = path_fit(decoder, filler, path.route, blocks)
     assert fit.excess == pytest.approx(expected - best, abs=1e-5)
     assert decoder.decode(costs[:, filler.network.columns]).cost == pytest.approx(
         Decoder(plain, decoder.objective).decode(costs).cost
