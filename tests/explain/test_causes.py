@@ -42,7 +42,9 @@ def examine(task, words, pruning, *segments, tracing=False):
     settings = Settings(
         beam=pruning.beam, max_active=pruning.max_active, **dataclasses.asdict(task.objective)
     )
-    model = SimpleNamespace(frame_seconds=0.01, calibration=bundled_calibration())
+    model = SimpleNamespace(
+        frame_seconds=0.01, calibration=bundled_calibration(), written=lambda *_: None
+    )
     scorer, engine = PrecomputedScorer(network.columns), Engine.of(network, 0.01, settings)
     transcriber = FrameTranscriber(model, scorer, engine, Dictation(model.calibration))
     parts = [

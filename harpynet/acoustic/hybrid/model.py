@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from harpynet.acoustic.calibration import Calibration
 from harpynet.acoustic.costs import Costs
 from harpynet.acoustic.hybrid import defaults
 from harpynet.acoustic.hybrid.folder import Hybrid
@@ -41,7 +42,6 @@ class HybridModel(AcousticModel):
 
     def __init__(self, files: Hybrid) -> None:
         self.files, self._lock = files, threading.Lock()
-        self.calibration = files.calibration
         self._units = dataclasses.replace(files.units, look_ahead=defaults.LOOK_AHEAD)
         self._sessions: Sessions | None = None
 
@@ -56,6 +56,10 @@ class HybridModel(AcousticModel):
     @property
     def ngram_path(self) -> Path | None:
         return self.files.ngram_path
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.files.calibration
 
     def defaults(self, task: TaskName) -> Settings:
         return defaults.SETTINGS[task]
