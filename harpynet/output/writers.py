@@ -181,18 +181,14 @@ def open_outputs(
 
 @contextmanager
 def open_output(
-    format: str | None,
-    destination: Path | None,
-    ids: Sequence[str],
-    bare: bool = False,
-    layout: Layout = DEFAULT_LAYOUT,
+    format: str | None, destination: Path | None, ids: Sequence[str], bare: bool = False
 ) -> Iterator[Output]:
     """Get ready to write the results that will have `ids`, or say at once why they cannot be.
 
     A file appears when it is complete. After Ctrl-C it holds the results written so far; after
     any other exception, or when every input failed, an older file of that name is left as it was.
     """
-    with _opened(format, destination, ids, bare, layout, overwrite=False) as output:
+    with _opened(format, destination, ids, bare, DEFAULT_LAYOUT, overwrite=False) as output:
         if output.files:
             output.files.prepare(ids)
             refuse_taken([output.files], ids, "name another folder")
