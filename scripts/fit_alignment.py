@@ -30,12 +30,14 @@ def examples(recognizer, audio, words, n_texts):
     """For each aligned word: whether it is right, its evidence, and its phones'."""
     front_end = recognizer.model.front_end
     with open_audio(audio, front_end) as recording:
-        frames = Frames(recognizer.model, segments(recording, front_end, Transcript.cutting))
+        frames = Frames(
+            recognizer.model, segments(recording.blocks(), front_end, Transcript.cutting)
+        )
     with frames:
         for seed in range(n_texts):
             text = replaced(words, seed)
             origins = dict(zip(text.starts, text.origins, strict=False))
-            timer = recognizer.transcript(text.text).timer(frames)
+            timer = recognizer.parts.transcript(text.text).timer(frames)
             for timed in with_gaps(timer, lambda seconds: None, jobs=1):
                 for word, found in zip(timed.path.words, alignment_evidence(timed), strict=True):
                     yield origins[timer.text.tokens[word.position].span[0]] is not None, *found

@@ -25,7 +25,6 @@ from common.calibrating import add_output, named, rows_of, save
 from common.options import add_model, add_step, data_parser
 from harpynet import Recognizer, load_model
 from harpynet.acoustic.calibration import Evidence, bundled_calibration
-from harpynet.features.segmenting import open_audio
 from harpynet.recognition.confidence import dictation_evidence
 from harpynet.recognition.tasks import Searched
 from harpynet.text.words import split_words
@@ -71,11 +70,9 @@ THRESHOLDS = 0, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5
 
 def searches(recognizer, clip):
     """The best words and their search, for each segment that has words."""
-    transcriber = recognizer.transcriber
+    transcriber = recognizer.parts.transcriber
     engine, task = transcriber.engine, transcriber.task
-    for segment in recognizer.segments(
-        open_audio(clip.samples, recognizer.model.front_end, sets.RATE)
-    ):
+    for segment in sets.segments(recognizer, clip):
         decoded = task.search(engine, costs := transcriber.scorer.score(segment))
         if (best := decoded.outcome.best).words and (best.complete or not task.must_complete):
             words = [word.word for word in transcriber.timed_words(segment, best)]
@@ -101,7 +98,7 @@ def word_examples(recognizer, clips):
 
 def command_examples(recognizer, clip, kind):
     """One for each segment in which the search finds a sentence."""
-    task = recognizer.transcriber.task
+    task = recognizer.parts.transcriber.task
     for words, searched, best in searches(recognizer, clip):
         slots = {tag.name: tag.value for tag in task.grammar.tags(words)}
         right = kind.is_covered and sets.is_right(clip, " ".join(words), slots)

@@ -18,7 +18,6 @@ from common import speech_sets as sets
 from common.calibrating import add_output, named, rows_of, save
 from common.options import add_model, add_step, data_parser
 from harpynet import Recognizer, load_model
-from harpynet.features.segmenting import open_audio
 
 N_PHRASES = 300
 # An hour, for each phrase. Everyday phrases have many near homophones, and names have fewer.
@@ -28,12 +27,11 @@ SHIFTS = -1, -0.5, 0, 0.5, 1, 1.5
 
 def examples(recognizer, clips):
     """The evidence for phrases that were said, and for those that were not."""
-    spotter, said, unsaid = recognizer.transcriber, [], []
+    spotter, said, unsaid = recognizer.parts.transcriber, [], []
     names = recognizer.model.calibration.keyword
     for clip in clips:
-        audio = open_audio(clip.samples, recognizer.model.front_end, sets.RATE)
         found = {}
-        for segment in recognizer.segments(audio):
+        for segment in sets.segments(recognizer, clip):
             for sighting, evidence in spotter.candidates(segment):
                 found.setdefault(spotter.phrases[sighting.phrase], []).append(evidence)
         for phrase, rows in found.items():

@@ -92,7 +92,7 @@ def test_a_beam_of_one_is_what_transformers_generates(listening):
 
 
 def test_a_bare_reference_scores_as_the_written_sentence(whisper, listening):
-    writer, (_, encoded, _) = Recognizer(whisper).transcriber, listening
+    writer, (_, encoded, _) = Recognizer(whisper).parts.transcriber, listening
     best, reference = writer.search(encoded)[0], writer.force(encoded, SENTENCE.split())
     assert reference.tokens == best.tokens
     assert reference.score == pytest.approx(best.score, abs=1e-4)

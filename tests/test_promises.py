@@ -122,7 +122,7 @@ def test_an_unknown_version_is_refused(
 
 def test_stored_settings_keep_their_values():
     path, network = STORED / "settings-1.json", STORED / "digits-1.net"
-    settings = harpynet.Recognizer(network=network, settings=path).transcriber.settings
+    settings = harpynet.Recognizer(network=network, settings=path).parts.transcriber.settings
     assert (settings.beam, settings.lm_weight, settings.max_active) == (float("inf"), 4.5, 900)
 
 

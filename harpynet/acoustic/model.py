@@ -131,6 +131,11 @@ class AcousticModel(Protocol):
         return Cutting()
 
     @member
+    def writes_sentences(self) -> bool:
+        """Whether its dictation has capitals and full stops."""
+        return False
+
+    @member
     def batch_size(self) -> int:
         """How many segments it scores together, if that many threads ask."""
         return 1

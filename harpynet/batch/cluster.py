@@ -119,7 +119,7 @@ def _absolute(group: Sequence[Utterance]) -> list[Utterance]:
 def _work(batch: str, options: tuple, operation: Operation, group: list[Utterance]) -> list[Result]:
     with _loading:
         recognizer = _recognizer(batch, options)
-    return run_operation(recognizer, operation, group)
+    return run_operation(recognizer.parts, operation, group)
 
 
 @functools.lru_cache(maxsize=2)

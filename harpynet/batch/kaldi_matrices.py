@@ -12,11 +12,12 @@ import numpy as np
 
 from harpynet.acoustic.gmm.model import GmmModel
 from harpynet.acoustic.gmm.streams import BLOCK
-from harpynet.acoustic.model import AcousticModel
-from harpynet.acoustic.scorer import PrecomputedScorer, Scorer
+from harpynet.acoustic.scorer import Scorer
 from harpynet.arrays import Float32Array
 from harpynet.audio.recording import Recording
-from harpynet.corpus.pauses import Activity
+from harpynet.corpus.archives import read_matrix
+from harpynet.corpus.pauses import Activity, activity_of
+from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError, OptionError
 from harpynet.features.activity import ActivityDetector
 from harpynet.features.cepstra import CepstrumStream
@@ -24,8 +25,7 @@ from harpynet.features.endpointer import Cutting, Endpointer
 from harpynet.features.segments import CepstralSegment, ScoredSegment, Segment
 from harpynet.features.settings import FrontEnd
 from harpynet.models import Model
-from harpynet.recognition.frame_transcriber import FrameTranscriber
-from harpynet.results import Result
+from harpynet.recognition.pipeline import KnownLength, Pipeline, Source
 
 LARGEST_CEPSTRUM = 1e4  # a hundred times what any sound gives
 _LATER_STEPS = ("subtract_mean", "normalise_variance", "vector_type", "streams")
@@ -69,50 +69,53 @@ def log_likelihoods(
     return matrix
 
 
-class Matrix:
-    """A recording's matrix, checked against a model. With no `activity` it is one utterance."""
+def matrix_source(pipeline: Pipeline, one: Utterance) -> Source:
+    """An archive's matrix. If the archive has no file of pauses, it is one utterance."""
+    assert one.offset is not None
+    model = archive_model(pipeline.model, one.path, "give the audio")
+    _ = pipeline.frame_transcriber  # refuses keywords and wake phrases
+    try:
+        values = read_matrix(one.path, one.offset)
+        activity = activity_of(one.path, one.offset, values)
+        is_scored = not _holds_cepstra(values, activity, model)
+    except InputError as error:
+        if str(error).startswith(one.path):
+            raise
+        raise InputError(f"{one.path}: {one.id[:80]!r} {error}") from None
 
-    def __init__(
-        self, values: Float32Array, activity: Activity | None, model: AcousticModel
-    ) -> None:
-        n_cepstra, n_senones = model.front_end.n_cepstra, model.units.n_columns
-        self.holds_cepstra = not len(values) or values.shape[1] == n_cepstra
-        if self.holds_cepstra:
-            if not (np.abs(values) <= LARGEST_CEPSTRUM).all():
-                raise InputError("holds values that no cepstrum has; write the archive again")
-            noted = activity.front_end if activity else {}
-            for name, wanted in cepstral_settings(model.front_end).items():
-                if noted.get(name, wanted) != wanted:
-                    raise InputError(
-                        f"was made by another front end, with another {name}; "
-                        "give the --model that it was made for"
-                    )
-        elif values.shape[1] != n_senones:
-            raise InputError(
-                f"has {values.shape[1]:,} columns, but the model takes {n_cepstra} cepstra or "
-                f"{n_senones:,} log-likelihoods; give the --model that it was made for"
-            )
-        elif not np.isfinite(values.max(axis=1)).all():  # some senones may be impossible
-            raise InputError("holds values that are not finite; write the archive again")
-        self._values, self._activity = values, activity
+    rows = values
+    if is_scored:  # levels alone are enough to find pauses by
+        rows = activity.levels[:, None] if activity else np.zeros((len(values), 1), np.float32)
+    parts: Iterable[Segment] = [CepstralSegment.of(0, rows)] if len(rows) else []
+    if activity:
+        parts = _cut(rows, activity, model.front_end, pipeline.cutting)
+    if is_scored:
+        parts = (ScoredSegment(p.start, p.levels, -values[p.start : p.end]) for p in parts)
+    return Source(parts, KnownLength(len(values) * model.frame_seconds), is_scored=is_scored)
 
-    def segments(self, transcriber: FrameTranscriber) -> Iterator[Segment]:
-        rows, activity = self._values, self._activity
-        if not self.holds_cepstra:  # levels alone are enough to find pauses by
-            rows = activity.levels[:, None] if activity else np.zeros((len(rows), 1), np.float32)
-        parts: Iterable[Segment] = [CepstralSegment.of(0, rows)] if len(rows) else []
-        if activity:
-            parts = _cut(rows, activity, transcriber.model.front_end, transcriber.cutting())
-        for part in parts:
-            if not self.holds_cepstra:
-                part = ScoredSegment(part.start, part.levels, -self._values[part.start : part.end])
-            yield part
 
-    def transcribe(self, transcriber: FrameTranscriber) -> Result:
-        if not self.holds_cepstra:
-            transcriber = transcriber.scored_by(PrecomputedScorer)
-        results = [r for part in self.segments(transcriber) for r in transcriber.transcribe(part)]
-        return transcriber.join(results, len(self._values) * transcriber.model.frame_seconds)
+def _holds_cepstra(values: Float32Array, activity: Activity | None, model: GmmModel) -> bool:
+    """Or else log-likelihoods. Either must suit the model."""
+    n_cepstra, n_senones = model.front_end.n_cepstra, model.units.n_columns
+    if not len(values) or values.shape[1] == n_cepstra:
+        if not (np.abs(values) <= LARGEST_CEPSTRUM).all():
+            raise InputError("holds values that no cepstrum has; write the archive again")
+        noted = activity.front_end if activity else {}
+        for name, wanted in cepstral_settings(model.front_end).items():
+            if noted.get(name, wanted) != wanted:
+                raise InputError(
+                    f"was made by another front end, with another {name}; "
+                    "give the --model that it was made for"
+                )
+        return True
+    if values.shape[1] != n_senones:
+        raise InputError(
+            f"has {values.shape[1]:,} columns, but the model takes {n_cepstra} cepstra or "
+            f"{n_senones:,} log-likelihoods; give the --model that it was made for"
+        )
+    if not np.isfinite(values.max(axis=1)).all():  # some senones may be impossible
+        raise InputError("holds values that are not finite; write the archive again")
+    return False
 
 
 def _cut(

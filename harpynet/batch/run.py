@@ -12,8 +12,8 @@ from harpynet.batch.operations import Operation, run_operation
 from harpynet.catalogue import is_path
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
-from harpynet.recognition.recognizer import Progress, Recognizer
-from harpynet.results import Result
+from harpynet.recognition.recognizer import Recognizer
+from harpynet.results import Progress, Result
 from harpynet.threads import ordered_map
 
 AHEAD = 256  # groups that each thread may finish while a long one holds up the output
@@ -30,7 +30,7 @@ def run_batch(
     *,
     scheduler: str | None = None,
     resume: bool = False,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Iterator[Result]:
     """With `resume`, what an interrupted run with the same options finished is not done again."""
     if resume and recognizer.options.lattices:
@@ -41,7 +41,7 @@ def run_batch(
             yield Result(id=one.id, path=one.path, status="error", message=one.problem)
         return
     if operation == "transcribe" and not scheduler:
-        _ = recognizer.transcriber  # a failure here is the batch's, and not each utterance's
+        _ = recognizer.parts.transcriber  # a failure here is the batch's, and not each utterance's
     groups = _groups(recognizer, utterances)
     journal = _journal(recognizer, operation, groups)
     ready = journal.finished() if resume else {}
@@ -64,12 +64,13 @@ def run_batch(
         from harpynet.batch.cluster import run_on_cluster
 
         arriving = map(
-            recorded, run_on_cluster(scheduler, recognizer.options.portable(), operation, groups)
+            recorded, run_on_cluster(scheduler, recognizer.parts.portable(), operation, groups)
         )
     else:
         # A few long recordings share the cores among their segments, and many among themselves.
-        jobs = min(recognizer.options.jobs, max(1, len(groups)))
-        worker = recognizer.with_options(jobs=recognizer.options.jobs // jobs)
+        n_cores = recognizer.parts.options.n_jobs
+        jobs = min(n_cores, max(1, len(groups)))
+        worker = recognizer.with_options(jobs=n_cores // jobs).parts
         arriving = ordered_map(  # type: ignore[assignment]
             lambda group: recorded(run_operation(worker, operation, group, report)),
             groups,
@@ -81,7 +82,7 @@ def run_batch(
             while utterance.id not in ready:
                 ready.update((result.id, result) for result in next(arriving))
             # A worker knows a folder by its absolute path, and an error names no model.
-            yield dataclasses.replace(ready.pop(utterance.id), model=recognizer.model_name)
+            yield dataclasses.replace(ready.pop(utterance.id), model=recognizer.parts.model_name)
         next(arriving, None)  # lets the source close
         journal.close()
     finally:
@@ -117,13 +118,13 @@ def _groups(recognizer: Recognizer, utterances: Sequence[Utterance]) -> list[lis
 
 
 def _journal(recognizer: Recognizer, operation: Operation, groups: Sequence[Group]) -> Journal:
-    return Journal((operation, recognizer.fingerprint, _model_files(recognizer)), groups)
+    return Journal((operation, recognizer.parts.fingerprint, _model_files(recognizer)), groups)
 
 
 def _model_files(recognizer: Recognizer) -> list[tuple[str, int]]:
     """A model that was trained again keeps its name, but not its files' times."""
-    model = recognizer.options.model
-    if isinstance(model, str | os.PathLike) and is_path(model):
+    model = recognizer.parts.model_name
+    if model and is_path(model):
         with contextlib.suppress(OSError), os.scandir(model) as entries:
             files = [one for one in entries if one.is_file() and not one.name.startswith(".")]
             return sorted((file.name, file.stat().st_mtime_ns) for file in files)

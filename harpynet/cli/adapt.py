@@ -5,7 +5,11 @@ from typing import Any
 
 import click
 
-from harpynet.cli.options import jobs_option, model_option, set_options
+from harpynet.cli.options import (
+    flag,
+    model_option,
+    set_options,
+)
 from harpynet.cli.training import hybrid_options, output_option, print_report, showing_stages
 from harpynet.corpus.sets import read_set
 
@@ -22,7 +26,7 @@ from harpynet.corpus.sets import read_set
     help="Also adapt a GMM at 0.9 and 1.1 times the speed. Default: for small sets of many voices.",
 )
 @hybrid_options
-@jobs_option
+@flag("jobs")
 def command(
     data_set: str, split: str | None, ref_column: str | None, output: Path, **options: Any
 ) -> None:

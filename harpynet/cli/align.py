@@ -14,10 +14,7 @@ from harpynet.audio.suffixes import AUDIO_SUFFIXES
 from harpynet.cli.batches import reported_batch, write_batch
 from harpynet.cli.options import (
     batch_options,
-    device_option,
-    jobs_option,
-    model_options,
-    pruning_options,
+    flags,
     set_options,
 )
 from harpynet.cli.output_options import PLACING_OPTIONS, output_options, take_layout
@@ -49,11 +46,8 @@ LISTED = 5  # of an utterance's words
 )
 @set_options
 @stretch_options
-@model_options
-@device_option
-@pruning_options
-@jobs_option
-@batch_options
+@flags("model", "lexicon", "device", "beam", "max_active", "jobs")
+@batch_options(dialogues=False)
 def command(
     source: str,
     textfile: str | None,

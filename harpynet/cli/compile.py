@@ -5,15 +5,17 @@ from pathlib import Path
 import click
 from rich import filesize
 
-from harpynet.cli.options import OutputPath, model_options, source_options
+from harpynet.cli.options import (
+    OutputPath,
+    flags,
+)
 
 
 @click.command("compile")
 @click.option(
     "-o", "--output", type=OutputPath(), metavar="NETWORK", required=True, help="File to write."
 )
-@model_options
-@source_options
+@flags("model", "lexicon", "grammar", "lists", "lm")
 def command(
     output: Path,
     model: str | None,
@@ -34,7 +36,7 @@ def command(
     from harpynet.recognition.recognizer import Recognizer
 
     recognizer = Recognizer(model, lexicon=lexicon, grammar=grammar, lists=lists, lm=lm)
-    write_network(network := recognizer.network, output, recognizer.model_name)
+    write_network(network := recognizer.network, output, recognizer.parts.model_name)
     n_words = len(network.words) - len(network.left_out)
     click.echo(
         f"{output}: {n_words:,} words, {len(network.tables.states):,} states, "

@@ -16,7 +16,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from harpynet.cli.batches import on_channel, recognizer_for, reported_batch
-from harpynet.cli.options import OutputPath, batch_options, decoding_options, set_options
+from harpynet.cli.options import (
+    OutputPath,
+    batch_options,
+    recognition_options,
+    set_options,
+)
 from harpynet.cli.provenance import provenance
 from harpynet.cli.scoring import (
     Scoring,
@@ -75,8 +80,8 @@ class Run(NamedTuple):
     "Give it once for each model.",
 )
 @scoring_options
-@decoding_options
-@batch_options
+@recognition_options("model")
+@batch_options()
 def command(
     data_set: str,
     split: str | None,
@@ -111,7 +116,7 @@ def command(
         loaded = [_timed_loading(one, utterances) for one in systems]
         for index, own in enumerate(systems):
             recognizer, seconds = loaded.pop(0)
-            name, began = str(recognizer.model_name), time.perf_counter()
+            name, began = str(recognizer.parts.model_name), time.perf_counter()
             results = _decoded(recognizer, utterances, own, saves[index] if saves else None)
             record = {
                 "audio_seconds": sum(result.duration for result in results),

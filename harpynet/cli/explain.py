@@ -48,7 +48,7 @@ _SOURCES = {"lm": "n-gram", "code": "--language"}
     help="Wrong utterances to print. Default: 10.",
 )
 @normaliser_options
-@recognition_options
+@recognition_options("wake", "sensitivity", "numerals", "length_norm")
 def command(
     data_set: str,
     split: str | None,

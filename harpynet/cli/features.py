@@ -8,7 +8,11 @@ import click
 
 from harpynet.catalogue import model_for
 from harpynet.cli.batches import progress_bar, report_result
-from harpynet.cli.options import OutputPath, jobs_option, model_option
+from harpynet.cli.options import (
+    OutputPath,
+    flag,
+    model_option,
+)
 from harpynet.corpus.inputs import gather_inputs
 from harpynet.errors import OptionError
 
@@ -21,7 +25,7 @@ from harpynet.errors import OptionError
 @model_option("en-us, or a GMM model's folder.")
 @click.option("--loglikes", is_flag=True, help="Write each senone's log-likelihood, not cepstra.")
 @click.option("--for-grammar", is_flag=True, help="Score as a search under a grammar does.")
-@jobs_option
+@flag("jobs")
 def command(
     inputs: tuple[str, ...],
     output: Path,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from harpynet.cli.options import list_option, model_options
+from harpynet.cli.options import flag, flags
 from harpynet.cli.pronouncing import pronouncer_for
 from harpynet.errors import InputError
 from harpynet.language.grammar.grammar import Mismatch
@@ -33,8 +33,7 @@ def command() -> None:
 
 @command.command()
 @_grammar_argument
-@list_option
-@model_options
+@flags("lists", "model", "lexicon")
 @click.option(
     "--pairs",
     type=click.IntRange(min=1),
@@ -81,7 +80,7 @@ def check(
 @command.command()
 @_grammar_argument
 @click.argument("text", nargs=-1, required=True)
-@list_option
+@flag("lists")
 @click.option("--json", "as_json", is_flag=True, help="Print the intent, slots and values as JSON.")
 def accepts(path: Path, lists: dict[str, str], text: tuple[str, ...], as_json: bool) -> None:
     """Exit 0 if TEXT is a sentence of the grammar, and 1 if not.
@@ -113,7 +112,7 @@ def accepts(path: Path, lists: dict[str, str], text: tuple[str, ...], as_json: b
 
 @command.command()
 @_grammar_argument
-@list_option
+@flag("lists")
 @click.option(
     "-n", "--count", type=click.IntRange(min=0), default=10, show_default=True, help="How many."
 )
@@ -132,9 +131,9 @@ def sample(path: Path, lists: dict[str, str], count: int, seed: int | None) -> N
 
 @command.command()
 @_grammar_argument
-@list_option
+@flag("lists")
 @click.option("--phones", is_flag=True, help="Draw the compiled phone network, not the words.")
-@model_options
+@flags("model", "lexicon")
 def draw(
     path: Path, lists: dict[str, str], phones: bool, model: str | None, lexicon: tuple[str, ...]
 ) -> None:

@@ -2,7 +2,7 @@
 
 import click
 
-from harpynet.cli.options import model_options
+from harpynet.cli.options import flags
 from harpynet.cli.pronouncing import pronouncer_for
 from harpynet.errors import InputError
 from harpynet.lexicon.reader import format_entries
@@ -11,7 +11,7 @@ from harpynet.text.words import fold
 
 @click.command()
 @click.argument("words", nargs=-1, required=True, metavar="WORD...")
-@model_options
+@flags("model", "lexicon")
 def command(words: tuple[str, ...], model: str | None, lexicon: tuple[str, ...]) -> None:
     """Show how words are pronounced, whether known or guessed.
 

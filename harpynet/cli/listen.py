@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 @click.option("--input", "microphone", metavar="NAME", help="The microphone's name or number.")
 @click.option("--partial", is_flag=True, help='With -f json, also print {"partial": words} lines.')
 @keyword_options
-@recognition_options
+@recognition_options("adapt")
 def command(
     source: str | None,
     format: str,

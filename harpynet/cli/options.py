@@ -11,6 +11,7 @@ import click
 from harpynet.audio.suffixes import AUDIO_SUFFIXES
 from harpynet.errors import OptionError
 from harpynet.files import is_taken, writing
+from harpynet.recognition.options import FIELDS
 from harpynet.watching import reserved_for_output
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -72,63 +73,42 @@ def _named_files(
     return files
 
 
+_SPELLINGS = {"model": ("-m", "--model"), "jobs": ("-j", "--jobs"), "lists": ("--list",)}
+
+
+def flag(name: str, **changes: Any) -> Callable[[Any], Any]:
+    """The flag of one of Recognizer's options."""
+    field = FIELDS[name]
+    about = {key: value for key, value in field.metadata.items() if key != "check"}
+    if field.default == ():
+        about |= {"multiple": True, "callback": _named_files if name == "lists" else None}
+    else:
+        about |= {"default": field.default, "is_flag": field.default is False}
+    spellings = _SPELLINGS.get(name, [f"--{name.replace('_', '-')}"])
+    return click.option(*spellings, name, **about | changes)
+
+
+def flags(*names: str) -> Callable[[Command], Command]:
+    return together(*map(flag, names))
+
+
+def recognition_options(*refused: str) -> Callable[[Command], Command]:
+    """All of them that the command takes. Keywords and lattices need flags of their own."""
+    return flags(*(name for name in FIELDS if name not in ("keywords", "lattices", *refused)))
+
+
 def model_option(help: str) -> Callable[[Any], Any]:
-    help += " Default: $HARPYNET_MODEL, or else the job chooses."
-    return _option("-m", "--model", metavar="NAME", help=help)
+    return flag("model", help=f"{help} Default: $HARPYNET_MODEL, or else the job chooses.")
 
 
-_any_model_option = model_option(
-    "A name that `harpynet models` lists, a model's folder, or a Hugging Face name."
-)
-_lexicon_option = _option(
-    "--lexicon", metavar="FILE", multiple=True, help="Added pronunciations; repeatable."
-)
-model_options = together(_any_model_option, _lexicon_option)
 split_option = _option("--split", metavar="NAME", help="One split of a set that has several.")
 set_options = together(
     split_option,
     _option("--ref-column", metavar="NAME", help="The column of a table that has the references."),
 )
-device_option = _option(
-    "--device", metavar="NAME", default="cpu", help="Where a large model runs: cpu, cuda..."
-)
-list_option = _option(
-    "--list",
-    "lists",
-    metavar="NAME=FILE",
-    multiple=True,
-    callback=_named_files,
-    help="The values of the grammar's list $NAME, one on each line; repeatable.",
-)
-source_options = together(
-    _option(
-        "--grammar",
-        metavar="FILE",
-        help="What may be said: JSGF, FSG, phrases, Rhasspy, hassil or Vosk.",
-    ),
-    list_option,
-    _option("--lm", metavar="FILE", help="An n-gram, ARPA or .lm.bin. Default: the model's own."),
-)
-pruning_options = together(
-    _option("--beam", metavar="Δ", type=float, help="Threshold beam in nats; inf for none."),
-    _option("--max-active", metavar="K", type=int, help="Paths kept; 0 for all."),
-)
-jobs_option = _option("-j", "--jobs", metavar="N", type=int, help="Cores to use. Default: all.")
-
 keyword_options = together(
     _option("--keyword", metavar="PHRASE", multiple=True, help="A phrase to spot; repeatable."),
-    _option(
-        "--keywords",
-        metavar="FILE",
-        multiple=True,
-        help="Phrases to spot, one on each line, or a keyword list of PocketSphinx's.",
-    ),
-)
-sensitivity_option = _option(
-    "--sensitivity",
-    metavar="S",
-    type=float,
-    help="Of keywords and wake phrases, from 0 to 1; higher misses less. Default: 0.5.",
+    flag("keywords"),
 )
 
 
@@ -138,57 +118,17 @@ def with_keywords(options: dict[str, Any]) -> dict[str, Any]:
     return rest | {"keywords": [*options["keyword"], *map(Path, options["keywords"])] or None}
 
 
-decoding_options = together(
-    _lexicon_option,
-    device_option,
-    source_options,
-    _option("--network", metavar="FILE", help="A network made by `harpynet compile`."),
-    _option(
-        "--wake",
-        metavar="PHRASE",
-        multiple=True,
-        help="Recognise only the utterance that follows this phrase; repeatable.",
-    ),
-    sensitivity_option,
-    _option(
-        "--hotwords",
-        metavar="FILE",
-        type=Path,
-        multiple=True,
-        help="Names and phrases to expect, one on each line; repeatable.",
-    ),
-    _option("--language", metavar="CODE", help="What is spoken: de, German, pt-BR..."),
-    _option("--prompt", metavar="TEXT", help="For Whisper: text whose names and style to follow."),
-    click.option("--numerals", is_flag=True, help='Write "twenty five" as 25.'),
-    pruning_options,
-    _option("--lm-weight", metavar="W", type=float, help="Weight of the language cost."),
-    _option("--word-penalty", metavar="P", type=float, help="Cost of each word, in nats."),
-    _option("--pause-cost", metavar="C", type=float, help="Cost of each pause between words."),
-    _option(
-        "--length-norm",
-        metavar="α",
-        type=float,
-        help="Rank by language cost / words^α; with Whisper, by cost / tokens^α.",
-    ),
-    _option("--nbest", metavar="N", type=int, help="Alternatives to list."),
-    _option(
-        "--min-confidence",
-        metavar="C",
-        type=float,
-        help="Under a grammar, less is a no-match; 0 turns rejection off.",
-    ),
-    click.option("--adapt", is_flag=True, help="Decode again, adapted to each speaker."),
-    _option("--settings", metavar="FILE", help="Settings saved by `tune`; flags override them."),
-    jobs_option,
-)
-recognition_options = together(_any_model_option, decoding_options)
-batch_options = together(
-    _option(
-        "--channel",
-        metavar="N|each",
-        type=_Channel(),
-        help="One channel, from 1, or each apart, as a dialogue. Default: mix.",
-    ),
+def batch_options(dialogues: bool = True) -> Callable[[Command], Command]:
+    if dialogues:
+        help = "One channel, from 1, or each apart, as a dialogue. Default: mix."
+        channel = _option("--channel", metavar="N|each", type=_Channel(), help=help)
+    else:
+        help = "One channel, from 1. Default: mix."
+        channel = _option("--channel", metavar="N", type=click.IntRange(1), help=help)
+    return together(channel, _batch_options)
+
+
+_batch_options = together(
     _option(
         "--track",
         metavar="N",

@@ -33,9 +33,9 @@ def provenance(recognizer: "Recognizer", options: Mapping[str, Any]) -> dict[str
         language["code"] = recognizer.options.language
     record = {
         "harpynet_version": metadata.version("harpynet"),
-        "model": recognizer.model_name,
+        "model": recognizer.parts.model_name,
         "language": language,
-        "settings": in_effect(recognizer.transcriber),
+        "settings": in_effect(recognizer.parts.transcriber),
         "options": given,
         "sha256": {path: sha256_of(path) for path in _files_in(given)},
     }

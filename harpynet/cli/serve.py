@@ -60,7 +60,7 @@ def _limit(flag: str, metavar: str, help: str) -> Callable[[Any], Any]:
 @_limit("--max-streams", "N", "Live streams at once.")
 @_limit("--idle-timeout", "S", "For a client that sends or reads nothing.")
 @keyword_options
-@recognition_options
+@recognition_options()
 def command(
     host: str,
     port: int,

@@ -8,11 +8,9 @@ import click
 from harpynet.cli.batches import is_one_file, write_batch
 from harpynet.cli.options import (
     batch_options,
-    device_option,
-    jobs_option,
+    flag,
+    flags,
     keyword_options,
-    model_options,
-    sensitivity_option,
     with_keywords,
 )
 from harpynet.cli.output_options import output_options
@@ -24,13 +22,11 @@ from harpynet.errors import OptionError
 @click.command("spot")
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @keyword_options
-@sensitivity_option
+@flag("sensitivity")
 @output_options
-@model_options
-@device_option
-@jobs_option
+@flags("model", "lexicon", "device", "jobs")
 @stretch_options
-@batch_options
+@batch_options()
 def command(
     inputs: tuple[str, ...], format: str | None, output: Path | None, **options: Any
 ) -> None:

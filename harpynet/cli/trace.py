@@ -41,7 +41,7 @@ READABLE = 8  # paths of each fate, in text or on the page
     help=f"Paths of each fate to list in a frame; 0 for all. Default: {READABLE}, or up to 100 "
     "with --json.",
 )
-@recognition_options
+@recognition_options("wake", "sensitivity", "prompt")
 @stretch_options
 @click.option(
     "--channel", type=click.IntRange(1), metavar="N", help="One channel, from 1. Default: mix."

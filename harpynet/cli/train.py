@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from harpynet.bundled import bundled_lexicon_path
-from harpynet.cli.options import jobs_option, set_options
+from harpynet.cli.options import flag, set_options
 from harpynet.cli.training import hybrid_options, output_option, print_report, showing_stages
 from harpynet.corpus.sets import read_set
 
@@ -46,7 +46,7 @@ def _english_for_a_hybrid() -> list[str]:
     help="The Whisper model, or its folder, that a hybrid builds on. Default: openai/whisper-tiny.",
 )
 @hybrid_options
-@jobs_option
+@flag("jobs")
 def command(
     data_set: str, split: str | None, ref_column: str | None, output: Path, **options: Any
 ) -> None:

@@ -16,10 +16,10 @@ from harpynet.corpus.inputs import gather_inputs
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @output_options
 @click.option("--lattices", type=Path, metavar="FOLDER", help="Also save lattices, in HTK SLF.")
-@recognition_options
+@recognition_options()
 @split_option
 @stretch_options
-@batch_options
+@batch_options()
 def command(
     inputs: tuple[str, ...], format: str | None, output: Path | None, **options: Any
 ) -> None:

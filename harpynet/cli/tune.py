@@ -46,7 +46,7 @@ FEW_ERRORS = 50
 @click.option("--plot", type=OutputPath(), metavar="FILE", help="Also plot the beams, as SVG.")
 @click.option("--json", "wants_json", is_flag=True, help="Print one JSON object.")
 @normaliser_options
-@recognition_options
+@recognition_options("wake", "sensitivity", "numerals", "length_norm", "prompt")
 def command(
     data_set: str,
     split: str | None,
@@ -94,7 +94,7 @@ def command(
             click.echo(json.dumps(as_json(tuning.to_dict() | record)))
         else:
             click.echo("\n".join(map(printable, [*_beams(tuning), "", *_changes(tuning)])))
-        write_settings(tuning.after, output, recognizer.model_name)
+        write_settings(tuning.after, output, recognizer.parts.model_name)
         if picture:
             picture.write(beam_plot(tuning))
     scoring.advise(tuning.transcripts)

@@ -15,13 +15,13 @@ import numpy as np
 
 from harpynet.corpus.utterance import Utterance
 from harpynet.explain.comparison import Comparison, Region, sufficient_pruning, summed
-from harpynet.explain.decoding import Part, SegmentedAudio, decode_parts
+from harpynet.explain.decoding import Part, decode_parts
 from harpynet.explain.findings import Drop, Finding, Reason, Stretch, Trace, find_stretches
 from harpynet.explain.forgiveness import aligned
 from harpynet.explain.intersection import Intersection, Vocabulary, intersect, scored_words
 from harpynet.explain.reference_split import MOST_WORDS, split_reference
 from harpynet.joining import shifted
-from harpynet.recognition.frame_transcriber import FrameTranscriber
+from harpynet.recognition.pipeline import Pipeline, Source
 from harpynet.results import Result, Word
 from harpynet.search.hypothesis import Hypothesis
 from harpynet.settings import Pruning
@@ -46,17 +46,16 @@ class _Verdict(NamedTuple):
 class Examiner:
     """Threads may share one. With `tracing`, a finding keeps what a picture of it needs."""
 
-    def __init__(
-        self, transcriber: FrameTranscriber, vocabulary: Vocabulary, tracing: bool = False
-    ) -> None:
+    def __init__(self, pipeline: Pipeline, vocabulary: Vocabulary, tracing: bool = False) -> None:
+        self._pipeline, transcriber = pipeline, pipeline.frame_transcriber
         self._transcriber, self._vocabulary, self._tracing = transcriber, vocabulary, tracing
         self._decoder, self._settings = transcriber.engine.decoder, transcriber.engine.settings
 
     def examine(
-        self, utterance: Utterance, audio: SegmentedAudio, normaliser: Normaliser = DEFAULT
+        self, utterance: Utterance, source: Source, normaliser: Normaliser = DEFAULT
     ) -> Finding:
-        result, parts = decode_parts(self._transcriber, audio)
-        result, alignment = shifted(result, utterance.start), aligned(utterance, result, normaliser)
+        result, parts = decode_parts(self._pipeline, source)
+        alignment = aligned(utterance, result, normaliser)
         if not alignment.errors:
             return Finding(utterance, result, alignment)
         pairs = alignment.pairs()

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from harpynet.batch.operations import read_source
 from harpynet.corpus.ids import some_of
 from harpynet.corpus.markup import every_word
 from harpynet.corpus.utterance import Utterance
@@ -18,10 +19,9 @@ from harpynet.explain.causes import Examiner
 from harpynet.explain.decoding import (
     Progress,
     in_effect,
+    pipelines_for,
     plain_transcriber,
-    read_segments,
     report_faults,
-    transcribers_for,
 )
 from harpynet.explain.findings import CAUSES, Cause, Finding
 from harpynet.explain.forgiveness import aligned, as_scored
@@ -124,13 +124,15 @@ def explain_set(
     if recognizer.options.numerals:
         raise OptionError("explain follows the words that the search finds; leave out --numerals")
     transcribed = with_transcripts(utterances)
-    transcriber, model = recognizer.transcriber, recognizer.model_name or "MODEL"
+    pipeline = recognizer.parts.pipeline
+    transcriber, model = pipeline.transcriber, pipeline.model_name or "MODEL"
+    own = pipelines_for(pipeline, transcribed)
     examiners: Mapping[str, Examiner | Seq2SeqExaminer]
     if isinstance(transcriber, Seq2SeqTranscriber):
         setup = Setup(has_network=False, model=model)
-        examiners = {utterance.id: Seq2SeqExaminer(transcriber) for utterance in transcribed}
+        examiners = {key: Seq2SeqExaminer(one) for key, one in own.items()}
     else:
-        transcriber = plain_transcriber(recognizer, "explain")
+        transcriber = plain_transcriber(pipeline, "explain")
         setup = Setup(
             spells=bool(transcriber.model.letters),
             under_grammar=transcriber.task.name == "commands",
@@ -138,20 +140,19 @@ def explain_set(
             model=model,
         )
         vocabulary = Vocabulary(transcriber.engine.network)
-        own = transcribers_for(recognizer, transcribed)
         examiners = {key: Examiner(one, vocabulary, tracing) for key, one in own.items()}
 
     def find(utterance: Utterance) -> Finding:
         try:
-            audio = read_segments(recognizer, utterance)
-            found = examiners[utterance.id].examine(utterance, audio, normaliser)
+            source = read_source(pipeline, utterance)
+            found = examiners[utterance.id].examine(utterance, source, normaliser)
         except InputError as error:
             result = Result(status="error", message=str(error))
             found = Finding(utterance, result, aligned(utterance, result, normaliser))
         return as_scored(found, normaliser).with_one_remedy()
 
     findings = []
-    for found in ordered_map(find, transcribed, recognizer.options.jobs, ahead=64):
+    for found in ordered_map(find, transcribed, pipeline.jobs, ahead=64):
         findings.append(found)
         if progress:
             progress(1, found.result.duration)

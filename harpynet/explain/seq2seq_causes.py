@@ -9,16 +9,16 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 from harpynet.arrays import Float32Array
 from harpynet.corpus.utterance import Utterance
 from harpynet.explain.causes import NO_ROOM, NO_SPEECH
 from harpynet.explain.comparison import Limit
-from harpynet.explain.decoding import SegmentedAudio
 from harpynet.explain.findings import Finding, Reason, find_stretches
 from harpynet.explain.forgiveness import aligned
 from harpynet.features.segments import Segment
-from harpynet.joining import shifted
+from harpynet.recognition.pipeline import Pipeline, Source
 from harpynet.results import Result
 from harpynet.seq2seq.beam import Finished, Prefix
 from harpynet.seq2seq.encoded import Encoded
@@ -58,20 +58,19 @@ class _Window:
 class Seq2SeqExaminer:
     """Threads may share one."""
 
-    def __init__(self, transcriber: Seq2SeqTranscriber) -> None:
-        self._transcriber = transcriber
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline, self._transcriber = pipeline, cast(Seq2SeqTranscriber, pipeline.transcriber)
 
     def examine(
-        self, utterance: Utterance, audio: SegmentedAudio, normaliser: Normaliser = DEFAULT
+        self, utterance: Utterance, source: Source, normaliser: Normaliser = DEFAULT
     ) -> Finding:
-        decode = functools.partial(self._decode, keep=len(audio.segments) == 1)
-        windows = [
-            window
-            for segment in audio.segments
-            for window in self._transcriber.decoded(segment, decode, lambda one: one.result)
-        ]
-        result = self._transcriber.join([window.result for window in windows], audio.duration)
-        result = dataclasses.replace(shifted(result, utterance.start), warnings=audio.warnings)
+        def transcribe(segment: Segment) -> list[Result]:
+            windows.extend(own := [*self._transcriber.decoded(segment, decode, lambda w: w.result)])
+            return [window.result for window in own]
+
+        decode = functools.partial(self._decode, keep=len([*source.segments]) == 1)
+        windows: list[_Window] = []
+        result = self._pipeline.run(source, transcribe=transcribe)
         alignment = aligned(utterance, result, normaliser)
         if not alignment.errors:
             return Finding(utterance, result, alignment)

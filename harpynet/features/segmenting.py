@@ -76,29 +76,31 @@ class SegmentStream:
             yield self.endpointer.finish()
 
 
-def segments(recording: Recording, front_end: FrontEnd, cutting: Cutting) -> Iterator[Segment]:
-    parts = _cut(recording, front_end, cutting)
+def segments(
+    blocks: Iterable[Float32Array], front_end: FrontEnd, cutting: Cutting
+) -> Iterator[Segment]:
+    parts = _cut(blocks, front_end, cutting)
     return _with_context(parts, front_end, cutting) if any(cutting.context) else parts
 
 
 def _with_context(parts: Iterable[Any], front_end: FrontEnd, cutting: Cutting) -> Iterator[Segment]:
-    """Each waits for the next."""
+    """Each waits for the next, so that it can hear its beginning."""
     rate = front_end.sample_rate / front_end.hop_length
     n_before, n_after = (round(seconds * rate) for seconds in cutting.context)
-    before = None
-    for own, following in itertools.pairwise(itertools.chain(parts, [None])):
-        nothing = own.samples[:0]
-        is_close = following is not None and following.start - own.end <= CLOSE * rate
+    before = nothing = np.empty((0, front_end.hop_length), np.float32)
+    last: Any = None
+    for own, following in itertools.pairwise(itertools.chain(parts, [last])):
+        is_close = following is not last and following.start - own.end <= CLOSE * rate
         after = following.samples[:n_after] if is_close else nothing
-        yield SurroundedSegment(
-            own.start, own.levels, own.samples, nothing if before is None else before, after
-        )
-        before = own.samples[-n_before:] if is_close else None
+        yield SurroundedSegment(own.start, own.levels, own.samples, before, after)
+        before = own.samples[-n_before:] if is_close else nothing
 
 
-def _cut(recording: Recording, front_end: FrontEnd, cutting: Cutting) -> Iterator[Segment]:
+def _cut(
+    blocks: Iterable[Float32Array], front_end: FrontEnd, cutting: Cutting
+) -> Iterator[Segment]:
     stream, held = SegmentStream(front_end, cutting), np.empty(0, np.float32)
-    for block in recording.blocks():  # one is held back, so that a short file takes one round
+    for block in blocks:  # one is held back, so that a short file takes one round
         if len(held):
             yield from _sounding(stream.feed(held))
         held = block

@@ -15,6 +15,7 @@ from harpynet.alignment.frames import Frames
 from harpynet.arrays import Float32Array
 from harpynet.errors import OptionError
 from harpynet.features.segments import ScoredSegment
+from harpynet.recognition.pipeline import KnownLength, Source
 from harpynet.recognition.recognizer import Recognizer
 from harpynet.results import Result
 
@@ -43,22 +44,20 @@ class CtcDecoder:
         self._model: CtcModel = _ScoredByCaller(
             alphabet=alphabet, log_probs=np.asarray, frame_seconds=frame_seconds
         )
-        self._recognizer: Recognizer = Recognizer(self._model, **options)
+        self._recognizer: Recognizer = Recognizer(self._model, **options | {"jobs": 1})
 
     def decode(self, log_probs: ArrayLike) -> Result:
         """The matrix is one utterance: under a grammar, one sentence."""
-        transcriber = self._recognizer.frame_transcriber
-        segment, duration = self._segment(log_probs)
-        if not len(segment):
-            return transcriber.join([], duration)
-        result = self._recognizer.written(transcriber.decode(segment).result)
-        return transcriber.join([result], duration)
+        pipeline = self._recognizer.parts.pipeline
+        transcriber, (segment, duration) = pipeline.frame_transcriber, self._segment(log_probs)
+        source = Source([segment] if len(segment) else [], KnownLength(duration))
+        return pipeline.run(source, transcribe=lambda whole: [transcriber.decode(whole).result])
 
     def align(self, log_probs: ArrayLike, text: str) -> Result:
         """Find the times of the words and letters of `text`, which is what was said."""
         segment, duration = self._segment(log_probs)
         with Frames(self._model, [segment]) as frames:
-            return self._recognizer.transcript(text).align(frames, duration)
+            return self._recognizer.parts.transcript(text).align(frames, duration)
 
     def _segment(self, log_probs: ArrayLike) -> tuple[ScoredSegment, float]:
         symbols = self._model.alphabet

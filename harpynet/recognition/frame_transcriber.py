@@ -47,6 +47,10 @@ class FrameTranscriber:
         names = "beam", "max_active", "lm_weight", "word_penalty", "pause_cost"
         return [*(n for n in names if n not in self.model.unsupported), *self.task.thresholds]
 
+    @property
+    def writes_sentences(self) -> bool:
+        return self.task.name == "dictation" and self.model.writes_sentences
+
     def cutting(self, live: bool = False) -> Cutting:
         """Live words cannot wait for the longer pause that a model may want."""
         task, model = self.task.cutting, self.model.cutting
@@ -70,6 +74,11 @@ class FrameTranscriber:
         own = self.scored_by(lambda columns: model.segment_scorer(columns, self.task.name))
         return dataclasses.replace(own, model=model)
 
+    def with_settings(self, **changes: float) -> "FrameTranscriber":
+        """Of those that leave the objective as it is."""
+        engine = dataclasses.replace(self.engine, settings=self.settings.changed(**changes))
+        return dataclasses.replace(self, engine=engine)
+
     def scored_by(self, plain_scorer: Callable[[Int32Array], SegmentScorer]) -> "FrameTranscriber":
         """`plain_scorer` makes a scorer of some of the model's columns."""
         return dataclasses.replace(self, scorer=self.task.scorer(plain_scorer, self.engine.network))
@@ -92,7 +101,7 @@ class FrameTranscriber:
 
     def _search(self, segment: Segment, costs: Costs) -> DecodedUtterance:
         decoded = self.task.search(self.engine, costs)
-        return DecodedUtterance(self.conclude(segment, decoded, costs), segment, decoded)
+        return DecodedUtterance(self.conclude(segment, decoded, costs), segment, decoded, costs)
 
     def conclude(self, segment: Segment, decoded: Decoded, costs: Costs | None = None) -> Result:
         """Without its `costs`, the segment is scored again if the task needs them."""

@@ -1,31 +1,33 @@
-"""A Recognizer's options, checked."""
+"""A Recognizer's options. Each is defined once, here, and the command line makes its flags of them.
+
+`--help` imports this, so it imports nothing slow until an option is given.
+"""
 
 import dataclasses
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from harpynet.bundled import BUNDLED_HYBRID
 from harpynet.catalogue import ENGLISH, GRANITE, is_path, model_of_environment
 from harpynet.errors import OptionError
 from harpynet.files import PathLike
-from harpynet.language.grammar.grammar import Grammar
-from harpynet.language.grammar.lists import CheckedLists, checked_lists
-from harpynet.language.hotwords import checked_hotwords
-from harpynet.language.keywords import checked_phrases
-from harpynet.models import Abilities, Model, is_model
 from harpynet.recognition.settings_file import read_settings
 from harpynet.settings import Settings
 from harpynet.text import numerals
 from harpynet.threads import count_jobs
-from harpynet.transcriber import Hints, TextModel
+
+if TYPE_CHECKING:
+    from harpynet.language.grammar.grammar import Grammar
+    from harpynet.language.grammar.lists import CheckedLists
+    from harpynet.models import Abilities, Model
+    from harpynet.transcriber import Hints
 
 LANGUAGES = "grammar", "lm", "network"
-NUMBERS = frozenset(number.name for number in dataclasses.fields(Settings))
 _ANY_LANGUAGE = "auto"
 _NAMES_OF_LANGUAGES = {  # those of Granite and of the numerals; Whisper knows its own
     "da": "danish dansk dan",
@@ -41,109 +43,211 @@ _NAMES_OF_LANGUAGES = {  # those of Granite and of the numerals; Whisper knows i
 _CODES = {name: code for code, names in _NAMES_OF_LANGUAGES.items() for name in names.split()}
 
 
+# Each check takes an option's name and what was given, and returns the value to keep.
+
+
+def _path(name: str, path: Any, wanted: str = "a path") -> PathLike | None:
+    if path is not None and (not isinstance(path, str | os.PathLike) or path == ""):
+        raise OptionError(f"{name} must be {wanted}, not {path!r:.60}")
+    return path
+
+
+def _paths(name: str, paths: Any) -> tuple[PathLike | None, ...]:
+    if not isinstance(paths, list | tuple):
+        paths = [paths] if paths else []
+    return tuple(_path(name, "" if path is None else path) for path in paths)
+
+
+def _text(name: str, text: Any) -> str | None:
+    if not isinstance(text, str | None):
+        raise OptionError(f"{name} must be a string, not {text!r:.60}")
+    return (text or "").strip() or None
+
+
+def _share(name: str, share: Any) -> float | None:
+    if share is not None and not (isinstance(share, Real) and 0 <= float(share) <= 1):
+        raise OptionError(f"{name} must be from 0 to 1, not {share!r:.60}")
+    return None if share is None else float(share)
+
+
+def _number(name: str, number: Any) -> float | None:
+    Settings().changed(**{name: number})  # a wrong call need not wait for the model
+    return number
+
+
+def _jobs(name: str, jobs: Any) -> int | None:
+    return None if jobs is None else count_jobs(jobs)
+
+
+def _model(name: str, model: Any) -> "PathLike | Model | None":
+    from harpynet.models import is_model
+
+    if model is None:
+        return model_of_environment()
+    if is_model(model):
+        return model
+    return _path(name, model, "a path or an object of a subclass of AcousticModel")
+
+
+def _grammar(name: str, grammar: Any) -> "PathLike | Grammar | None":
+    from harpynet.language.grammar.grammar import Grammar
+
+    return grammar if isinstance(grammar, Grammar) else _path(name, grammar)
+
+
+def _lists(name: str, lists: Any) -> "CheckedLists":
+    from harpynet.language.grammar.lists import checked_lists
+
+    return checked_lists(lists)
+
+
+def _hotwords(name: str, hotwords: Any) -> tuple[str, ...]:
+    from harpynet.language.hotwords import checked_hotwords
+
+    return checked_hotwords(hotwords)
+
+
+def _phrases(name: str, phrases: Any) -> tuple[str, ...]:
+    from harpynet.language.keywords import checked_phrases
+
+    if name == "keywords" and phrases in ((), []):
+        raise OptionError("keywords is empty; give a phrase to spot, or None")
+    return checked_phrases(name, phrases)
+
+
+def _option(
+    default: Any,
+    check: Callable[[str, Any], Any] | None,
+    metavar: str | None,
+    help: str,
+    **flag: Any,
+) -> Any:
+    """The rest are as click takes them. An option with no `metavar` is a switch."""
+    return field(
+        default=default, metadata={"check": check, "metavar": metavar, "help": help} | flag
+    )
+
+
+def _setting(metavar: str, help: str, type: type = float) -> Any:
+    """One of Settings."""
+    return _option(None, _number, metavar, help, type=type)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    model: PathLike | Model | None = None  # None: the job chooses
-    device: str = "cpu"
-    lexicon: tuple[PathLike, ...] = ()
-    grammar: PathLike | Grammar | None = None
-    lists: CheckedLists = ()
-    lm: PathLike | None = None
-    network: PathLike | None = None
-    hotwords: tuple[str, ...] = ()
-    keywords: tuple[str, ...] = ()
-    wake: tuple[str, ...] = ()
-    sensitivity: float | None = None
-    language: str | None = None
-    prompt: str | None = None
-    numerals: bool = False
-    settings: PathLike | None = None
-    saved: Mapping[str, float] = field(default_factory=dict)  # what that file holds
+    model: "PathLike | Model | None" = _option(
+        None,
+        _model,
+        "NAME",
+        "A name that `harpynet models` lists, a model's folder, or a Hugging Face name. "
+        "Default: $HARPYNET_MODEL, or else the job chooses.",
+    )
+    lexicon: tuple[PathLike, ...] = _option((), _paths, "FILE", "Added pronunciations; repeatable.")
+    device: str = _option("cpu", None, "NAME", "Where a large model runs: cpu, cuda...")
+    grammar: "PathLike | Grammar | None" = _option(
+        None, _grammar, "FILE", "What may be said: JSGF, FSG, phrases, Rhasspy, hassil or Vosk."
+    )
+    lists: "CheckedLists" = _option(
+        (),
+        _lists,
+        "NAME=FILE",
+        "The values of the grammar's list $NAME, one on each line; repeatable.",
+    )
+    lm: PathLike | None = _option(
+        None, _path, "FILE", "An n-gram, ARPA or .lm.bin. Default: the model's own."
+    )
+    network: PathLike | None = _option(None, _path, "FILE", "A network made by `harpynet compile`.")
+    keywords: tuple[str, ...] = _option(
+        (),
+        _phrases,
+        "FILE",
+        "Phrases to spot, one on each line, or a keyword list of PocketSphinx's.",
+    )
+    wake: tuple[str, ...] = _option(
+        (), _phrases, "PHRASE", "Recognise only the utterance that follows this phrase; repeatable."
+    )
+    sensitivity: float | None = _option(
+        None,
+        _share,
+        "S",
+        "Of keywords and wake phrases, from 0 to 1; higher misses less. Default: 0.5.",
+        type=float,
+    )
+    hotwords: tuple[str, ...] = _option(
+        (),
+        _hotwords,
+        "FILE",
+        "Names and phrases to expect, one on each line; repeatable.",
+        type=Path,
+    )
+    language: str | None = _option(None, _text, "CODE", "What is spoken: de, German, pt-BR...")
+    prompt: str | None = _option(
+        None, _text, "TEXT", "For Whisper: text whose names and style to follow."
+    )
+    numerals: bool = _option(False, None, None, 'Write "twenty five" as 25.')
+    beam: float | None = _setting("Δ", "Threshold beam in nats; inf for none.")
+    max_active: int | None = _setting("K", "Paths kept; 0 for all.", int)
+    lm_weight: float | None = _setting("W", "Weight of the language cost.")
+    word_penalty: float | None = _setting("P", "Cost of each word, in nats.")
+    pause_cost: float | None = _setting("C", "Cost of each pause between words.")
+    length_norm: float | None = _setting(
+        "α", "Rank by language cost / words^α; with Whisper, by cost / tokens^α."
+    )
+    nbest: int | None = _setting("N", "Alternatives to list.", int)
+    min_confidence: float | None = _setting(
+        "C", "Under a grammar, less is a no-match; 0 turns rejection off."
+    )
+    adapt: bool = _option(False, None, None, "Decode again, adapted to each speaker.")
+    settings: PathLike | None = _option(
+        None, _path, "FILE", "Settings saved by `tune`; flags override them."
+    )
+    lattices: bool = _option(False, None, None, "Give each utterance's result its lattice.")
+    jobs: int | None = _option(None, _jobs, "N", "Cores to use. Default: all.", type=int)
+
+    saved: Mapping[str, float] = field(default_factory=dict)  # what the settings file holds
     saved_for: str | None = None  # and the model that it names
-    numbers: Mapping[str, float] = field(default_factory=dict)  # those given as arguments
-    adapt: bool = False
-    lattices: bool = False
-    jobs: int = 1
 
-    def changed(self, **changes: Any) -> "Options":
-        """`changes` are Recognizer's arguments. A new language replaces the old one, and a new
-        list replaces the one of its name."""
-        numbers = {name: changes.pop(name) for name in NUMBERS & changes.keys()}
-        if unknown := changes.keys() - (vars(self).keys() - {"saved", "saved_for", "numbers"}):
+    def changed(self, **given: Any) -> "Options":
+        """None restores a default. A new grammar, n-gram, network or set of keywords replaces the
+        old one of any of those, and a new list replaces the one of its name."""
+        if unknown := given.keys() - NAMES:
             raise OptionError(f"{min(unknown)!r} is not an option of Recognizer")
-        if len(given := [name for name in LANGUAGES if changes.get(name) is not None]) > 1:
-            raise OptionError(f"{' and '.join(given)} each say what may be said; give only one")
-        for name in given:
-            if name != "grammar" or not isinstance(changes[name], Grammar):
-                _check_path(name, changes[name])
-            changes = dict.fromkeys(LANGUAGES) | changes
-        changes = self._with_phrases(changes, bool(given))
-        keeps_lists = (
-            changes.get("grammar", self.grammar) is not None
-            and changes.get("lists", ()) is not None
-        )
-        changes["lists"] = checked_lists(
-            self.lists * keeps_lists + checked_lists(changes.get("lists"))
-        )
-        if "lexicon" in changes:
-            paths = changes["lexicon"]
-            paths = paths if isinstance(paths, list | tuple) else [paths] * bool(paths)
-            changes["lexicon"] = tuple(_check_path("lexicon", path) for path in paths)
-        if "hotwords" in changes:
-            changes["hotwords"] = checked_hotwords(changes["hotwords"])
-        for name in {"language", "prompt"} & changes.keys():
-            if not isinstance(text := changes[name], str | None):
-                raise OptionError(f"{name} must be a string, not {text!r:.60}")
-            changes[name] = (text or "").strip() or None
-        if "settings" in changes:
-            path = changes["settings"]
-            saved = ({}, None) if path is None else read_settings(_check_path("settings", path))
-            changes["saved"], changes["saved_for"] = saved
-        Settings().changed(**numbers)  # a wrong call need not wait for the model
-        numbers = {k: v for k, v in sorted({**self.numbers, **numbers}.items()) if v is not None}
-        if "jobs" in changes:
-            changes["jobs"] = count_jobs(changes["jobs"])
-        if "model" in changes and changes["model"] is None:
-            changes["model"] = model_of_environment()
-        elif "model" in changes and not is_model(changes["model"]):
-            _check_path(
-                "model", changes["model"], "a path or an object of a subclass of AcousticModel"
-            )
-        options = dataclasses.replace(self, numbers=numbers, **changes)
-        if options.network is not None and options.lexicon:
-            raise OptionError("a network has its pronunciations; give the lexicon when compiling")
-        if options.network is not None and options.lists:
-            raise OptionError("a network has its lists; give them when compiling")
-        if options.grammar is None and options.lists:
-            raise OptionError("a list belongs to a grammar; give that as --grammar")
-        if options.keywords and options.wake:
-            raise OptionError("--wake goes before a grammar or dictation, and not before keywords")
-        if options.adapt and (options.keywords or options.wake):
-            raise OptionError("--adapt learns from whole sentences; leave out keywords and --wake")
-        if options.numerals and not numerals.is_available():
-            raise OptionError(
-                "--numerals needs text2num 3; run `pip install -U text2num`, which on an Intel Mac "
-                "needs a Rust compiler"
-            )
-        return options
-
-    def _with_phrases(self, changes: dict[str, Any], has_language: bool) -> dict[str, Any]:
-        """Keywords take the place of a language, and a language theirs."""
-        if changes.get("keywords") in ((), []):
-            raise OptionError("keywords is empty; give a phrase to spot, or None")
-        for name in {"keywords", "wake"} & changes.keys():
-            changes[name] = checked_phrases(name, changes[name])
-        if has_language and changes.get("keywords"):
+        changes = {name: _checked(name, value) for name, value in given.items()}
+        if len(languages := [name for name in LANGUAGES if changes.get(name) is not None]) > 1:
+            raise OptionError(f"{' and '.join(languages)} each say what may be said; give only one")
+        if languages and changes.get("keywords"):
             raise OptionError(
                 "keywords are spotted in any speech, with no grammar or n-gram; "
                 "to have a phrase come before a command, give it as --wake"
             )
-        level = changes.get("sensitivity")
-        if level is not None and not (isinstance(level, Real) and 0 <= float(level) <= 1):
-            raise OptionError(f"sensitivity must be from 0 to 1, not {level!r:.60}")
-        if changes.get("keywords"):
-            return dict.fromkeys(LANGUAGES) | changes
-        return changes | {"keywords": ()} if has_language else changes
+        if languages or changes.get("keywords"):
+            changes = {**dict.fromkeys(LANGUAGES), "keywords": ()} | changes
+        has_grammar = changes.get("grammar", self.grammar) is not None
+        kept_lists = self.lists if has_grammar and given.get("lists", ()) is not None else ()
+        changes["lists"] = _lists("lists", kept_lists + changes.get("lists", ()))
+        if "settings" in changes:
+            path = changes["settings"]
+            changes["saved"], changes["saved_for"] = read_settings(path) if path else ({}, None)
+        options = dataclasses.replace(self, **changes)
+        options._check_together()
+        return options
+
+    def _check_together(self) -> None:
+        if self.network is not None and self.lexicon:
+            raise OptionError("a network has its pronunciations; give the lexicon when compiling")
+        if self.network is not None and self.lists:
+            raise OptionError("a network has its lists; give them when compiling")
+        if self.grammar is None and self.lists:
+            raise OptionError("a list belongs to a grammar; give that as --grammar")
+        if self.keywords and self.wake:
+            raise OptionError("--wake goes before a grammar or dictation, and not before keywords")
+        if self.adapt and (self.keywords or self.wake):
+            raise OptionError("--adapt learns from whole sentences; leave out keywords and --wake")
+        if self.numerals and not numerals.is_available():
+            raise OptionError(
+                "--numerals needs text2num 3; run `pip install -U text2num`, which on an Intel Mac "
+                "needs a Rust compiler"
+            )
 
     @property
     def source(self) -> dict[str, Any]:
@@ -151,7 +255,19 @@ class Options:
         return {name: value for name in LANGUAGES if (value := getattr(self, name)) is not None}
 
     @property
-    def hints(self) -> Hints:
+    def numbers(self) -> dict[str, float]:
+        """The settings that are given, or that the settings file holds."""
+        given = {name: value for name in _NUMBERS if (value := getattr(self, name)) is not None}
+        return {**self.saved, **given}
+
+    @property
+    def n_jobs(self) -> int:
+        return count_jobs(self.jobs)
+
+    @property
+    def hints(self) -> "Hints":
+        from harpynet.transcriber import Hints
+
         names = ", ".join(self.hotwords) + "." if self.hotwords else None
         return Hints(self.language, " ".join(filter(None, [names, self.prompt])) or None)
 
@@ -164,11 +280,12 @@ class Options:
     @property
     def given(self) -> frozenset[str]:
         """The names of the options that are set."""
-        values = {**vars(self), **self.numbers}
-        return frozenset(name for name, value in values.items() if _is_set(value))
+        return frozenset(name for name in NAMES if _is_set(getattr(self, name)))
 
-    def fitted_to(self, model: Model | Abilities) -> "Options":
+    def fitted_to(self, model: "Model | Abilities") -> "Options":
         """Refuses what the model does not support."""
+        from harpynet.transcriber import TextModel
+
         if not isinstance(model, TextModel):
             self._check_language(model.languages)
             if self.prompt:
@@ -181,12 +298,14 @@ class Options:
         saved = dict(self.saved)
         if "tune" not in model.unsupported:  # `tune` has saved every weight, wanted or not
             saved = {name: value for name, value in saved.items() if name not in model.unsupported}
-        for origin, values in (self.settings, saved), (None, {**vars(self), **self.numbers}):
+        for origin, values in (self.settings, saved), (None, vars(self)):
             for name, reason in model.unsupported.items():
                 if _is_set(values.get(name)):
                     option = f"{origin}: {name}" if origin else f"--{name.replace('_', '-')}"
                     raise OptionError(f"{option} does not go with this model: {reason}")
-        return dataclasses.replace(self, saved=saved)
+        # A model that scores in batches needs a thread for each segment of one.
+        jobs = self.jobs or max(self.n_jobs, getattr(model, "batch_size", 1))
+        return dataclasses.replace(self, saved=saved, jobs=jobs)
 
     def _check_language(self, known: Sequence[str]) -> None:
         code = self.language_code
@@ -209,34 +328,27 @@ class Options:
 
     def portable(self) -> dict[str, Any]:
         """The arguments of an equal recogniser in another process, whatever its directory."""
-        return {
-            **{name: _anywhere(value) for name, value in self.source.items()},
-            **self.saved,
-            **self.numbers,
-            "model": _anywhere(self.model),
-            "device": self.device,
-            "lexicon": tuple(map(_anywhere, self.lexicon)),
-            "lists": self.lists,
-            "hotwords": self.hotwords,
-            "keywords": self.keywords or None,
-            "wake": self.wake,
-            "sensitivity": self.sensitivity,
-            "language": self.language,
-            "prompt": self.prompt,
-            "numerals": self.numerals,
-            "adapt": self.adapt,
-            "lattices": self.lattices,
+        arguments = {
+            name: getattr(self, name) for name in sorted(self.given - {"settings", "jobs"})
         }
+        paths = {name: _anywhere(getattr(self, name)) for name in ("model", *self.source)}
+        return arguments | self.numbers | paths | {"lexicon": tuple(map(_anywhere, self.lexicon))}
+
+
+FIELDS = {one.name: one for one in dataclasses.fields(Options) if one.metadata}
+NAMES = frozenset(FIELDS)
+_NUMBERS = [name for name, one in FIELDS.items() if one.metadata["check"] is _number]
+
+
+def _checked(name: str, value: Any) -> Any:
+    check = FIELDS[name].metadata["check"]
+    if check is None:
+        return FIELDS[name].default if value is None else value
+    return check(name, value)
 
 
 def _is_set(value: object) -> bool:
     return value is not None and value is not False and value != ()
-
-
-def _check_path(name: str, path: Any, wanted: str = "a path") -> PathLike:
-    if not isinstance(path, str | os.PathLike) or path == "":
-        raise OptionError(f"{name} must be {wanted}, not {path!r:.60}")
-    return path
 
 
 def _anywhere(value: object) -> object:

@@ -4,7 +4,6 @@ Every decision is made on a tick of the audio's own clock, so the sizes of the c
 """
 
 import dataclasses
-from collections.abc import Callable
 from typing import Self
 
 from harpynet.arrays import Float32Array
@@ -12,10 +11,10 @@ from harpynet.audio.converter import Chunk, SampleConverter
 from harpynet.errors import OptionError
 from harpynet.features.activity import TICKS_A_SECOND
 from harpynet.features.segmenting import SegmentStream
-from harpynet.features.settings import FrontEnd
 from harpynet.joining import join
+from harpynet.recognition.pipeline import Pipeline, Run
 from harpynet.results import Result, Word
-from harpynet.transcriber import OpenSegment, Transcriber
+from harpynet.transcriber import OpenSegment
 
 
 class Stream:
@@ -24,25 +23,18 @@ class Stream:
     While `partials` is false, no time goes on the words of an utterance that has not ended.
     """
 
-    def __init__(
-        self,
-        transcriber: Transcriber,
-        front_end: FrontEnd,
-        sample_rate: int,
-        channel: int | None,
-        written: Callable[[Result], Result],
-    ) -> None:
+    def __init__(self, pipeline: Pipeline, sample_rate: int, channel: int | None) -> None:
         self.partials = True
-        self._transcriber, self._written = transcriber, written
+        self._run, front_end = Run(pipeline), pipeline.model.front_end
+        self._transcriber = self._run.transcriber
         self._converter = SampleConverter(
             sample_rate, front_end.sample_rate, channel, needed_hz=front_end.upper_hz
         )
-        cutting = transcriber.cutting(live=True)
+        cutting = self._transcriber.cutting(live=True)
         # None once the stream is closed.
         self._segments: SegmentStream | None = SegmentStream(front_end, cutting)
-        self._ended: list[Result] = []
-        self._earlier = join([], 1, 0.0)  # those utterances, as one result
-        self._live = transcriber.start()
+        self._earlier = join([], 1, 0.0)  # the utterances that have ended, as one result
+        self._live = self._transcriber.start()
         self._partial: tuple[Word, ...] = ()  # the words of the open utterance
         self._final: Result | None = None
 
@@ -54,7 +46,7 @@ class Stream:
         segments = self._open_segments()
         if len(samples := self._converter.feed(chunk)):
             self._follow(segments, samples, last=False)
-        partial = self._written(Result(words=self._partial))
+        partial = self._run.staged(Result(words=self._partial))
         words = self._earlier.words + partial.words
         return dataclasses.replace(
             self._earlier,
@@ -68,7 +60,7 @@ class Stream:
 
     def take_utterances(self) -> tuple[Result, ...]:
         """Hand over the utterances that have ended, and forget them, for streams without end."""
-        ended, self._ended = self._earlier.utterances, []
+        ended, self._run.utterances = self._earlier.utterances, []
         self._earlier = join([], 1, 0.0)
         return ended
 
@@ -76,12 +68,7 @@ class Stream:
         """Decode what is left, close the stream, and return the final result."""
         if self._final is None:
             self._follow(self._open_segments(), self._converter.finish(), last=True)
-            result = self._transcriber.join(self._ended, self._converter.duration)
-            self._final = dataclasses.replace(
-                result,
-                model=self._written(Result()).model,
-                warnings=(*self._converter.warnings, *result.warnings),
-            )
+            self._final = self._run.result(self._converter)
             self.close()
         return self._final
 
@@ -118,6 +105,6 @@ class Stream:
         self._live.close()
         self._live, self._partial = self._transcriber.start(), ()
         if spoken := [result for result in results if result.status != "no-speech"]:
-            self._ended += map(self._written, spoken)
+            self._run.add(spoken)
             nbest = self._transcriber.settings.nbest
-            self._earlier = join(self._ended, nbest, self._converter.duration)
+            self._earlier = join(self._run.utterances, nbest, self._converter.duration)

@@ -36,6 +36,7 @@ class DecodedUtterance(NamedTuple):
     result: Result
     segment: Segment
     decoded: Decoded
+    costs: Costs
 
     @property
     def best(self) -> Hypothesis:

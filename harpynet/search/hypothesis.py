@@ -35,6 +35,7 @@ class Hypothesis:
     cost: float
     complete: bool  # it ends in a final state; otherwise its cost includes look-ahead
     route: tuple[Step, ...]  # one for each word
+    n_frames: int
     n_pauses: int  # those paid for: not the ones at the ends
     phones: tuple[Span, ...]  # pauses included; with Detail.PHONES or more
     phone_costs: tuple[float, ...]  # of the path as each begins, with language look-ahead in it
@@ -83,6 +84,7 @@ def read_back(
         cost=cost,
         complete=complete,
         route=tuple(map(Step, *arcs, costs.tolist())),
+        n_frames=n_frames,
         n_pauses=len(set(range(1, len(boundaries) - 2)).difference(passed.tolist())),
         phones=tuple(map(Span, phones, begins, [*begins, n_frames][1:])),
         phone_costs=tuple(paid[frame] for frame in begins),

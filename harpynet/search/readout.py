@@ -106,10 +106,9 @@ class PieceWords(SpelledWords):
         self._frame_seconds = frame_seconds
 
     def words(self, path: Hypothesis) -> Sequence[tuple[Span, slice]]:
-        found = []
+        found, starts = [], [*(span.start for span in path.words), path.n_frames]
         for span, steps in whole_words(path):
-            last = steps.stop - 1
-            end = min(span.end + self._frames(path.route[last]), path.words[last].end)
+            end = min(span.end + self._frames(path.route[steps.stop - 1]), starts[steps.stop])
             found.append((span._replace(end=end), steps))
         return found
 

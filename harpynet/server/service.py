@@ -68,6 +68,6 @@ class Service:
 
 def _public_name(recognizer: Recognizer) -> str:
     """Clients are not told where a model's folder is."""
-    if (name := recognizer.model_name) is None:
+    if (name := recognizer.parts.model_name) is None:
         return type(recognizer.model).__name__
     return Path(name).resolve().name if Path(name).exists() else name

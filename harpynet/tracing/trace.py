@@ -4,22 +4,18 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
-from types import SimpleNamespace
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from harpynet.acoustic.costs import Costs
 from harpynet.arrays import Float32Array
 from harpynet.audio.recording import Recording
 from harpynet.errors import InputError, OptionError
-from harpynet.features.segmenting import Audio
-from harpynet.features.segments import Segment
+from harpynet.features.segmenting import Audio, open_audio, segments
 from harpynet.network.network import Network
-from harpynet.recognition.frame_transcriber import FrameTranscriber
+from harpynet.recognition.pipeline import Source, named
 from harpynet.recognition.recognizer import Recognizer
-from harpynet.recognition.tasks import DecodedUtterance
 from harpynet.results import Result
 from harpynet.search.decoder import Decoder
 from harpynet.search.engine import LATTICE_BEAM
@@ -107,22 +103,41 @@ def trace(
     _check_count(paths)
     if channel == "each":
         raise OptionError("a trace is of one channel; give its number")
-    recognizer = recognizer.for_job("trace")
-    listener = _Listener(recognizer)
-    result = listener.transcribe(audio, sample_rate, channel=channel, start=start, end=end)
+    pipeline = recognizer.for_job("trace").parts.pipeline
+    if isinstance(pipeline.model, TextModel):
+        raise OptionError(
+            "this model writes a token at a time, as Whisper does, so it has no frames and no "
+            "table of paths to trace; use en-us, en-us-hybrid or a CTC model"
+        )
+    engine, front_end = pipeline.frame_transcriber.engine, pipeline.model.front_end
+    with open_audio(audio, front_end, sample_rate, channel, start, end) as recording:
+        samples = _samples_of(recording)
+    parts = segments([samples], front_end, pipeline.cutting)
+    result, utterances = pipeline.searched(Source(parts, recording, start))
 
-    engine, seconds = listener.noting.engine, listener.noting.model.frame_seconds
-    pruning = engine.settings.pruning
-    most = _how_many(paths, sum(len(segment) for segment, _ in listener.noting.searches))
+    seconds, pruning = pipeline.model.frame_seconds, engine.settings.pruning
+    most = _how_many(paths, sum(len(one.segment) for one in utterances))
     frames: list[Frame] = []
-    for segment, costs in listener.noting.searches:
+    for _, segment, _, costs in utterances:
         room = MAX_LISTED - sum(len(frame.paths) for frame in frames)
         search = WatchedSearch(engine.decoder, pruning, LATTICE_BEAM, most, room)
         for number, frame in enumerate(_frames(search, costs), segment.start):
             time = round(start + number * seconds, 6)
             frames.append(dataclasses.replace(frame, frame=number, time=time))
-    sound = Sound(listener.samples, recognizer.model.front_end.sample_rate, start)
-    return Trace(tuple(frames), result, pruning, engine.network, sound)
+    sound = Sound(samples, front_end.sample_rate, start)
+    return Trace(tuple(frames), named(result, audio), pruning, engine.network, sound)
+
+
+def _samples_of(recording: Recording) -> Float32Array:
+    blocks = [np.empty(0, np.float32)]
+    for block in recording.blocks():
+        blocks.append(block)
+        if recording.duration > MAX_SECONDS + 0.5:
+            raise InputError(
+                f"{recording.name}: at most {MAX_SECONDS} s can be traced; "
+                "choose a stretch with --start and --end"
+            )
+    return np.concatenate(blocks)
 
 
 def _frames(search: WatchedSearch, blocks: Iterable[Float32Array]) -> Sequence[Frame]:
@@ -139,51 +154,3 @@ def _check_count(paths: Any) -> None:
 
 def _how_many(paths: int | None, n_frames: int) -> int:
     return min(USUAL_PATHS, USUAL_TOTAL // max(1, n_frames)) if paths is None else int(paths)
-
-
-@dataclass(frozen=True)
-class _Noting(FrameTranscriber):
-    """Notes the costs of the searches that gave its results. A task may try others first."""
-
-    searches: list[tuple[Segment, Costs]] = field(default_factory=list)
-    tried: list[tuple[DecodedUtterance, Costs]] = field(default_factory=list)
-
-    def utterances(self, segment: Segment) -> list[DecodedUtterance]:
-        found = super().utterances(segment)
-        for one in found:
-            self.searches.extend(
-                (one.segment, costs) for tried, costs in self.tried if tried is one
-            )
-        self.tried.clear()
-        return found
-
-    def _search(self, segment: Segment, costs: Costs) -> DecodedUtterance:
-        self.tried.append((utterance := super()._search(segment, costs), costs))
-        return utterance
-
-
-class _Listener(Recognizer):
-    """A recogniser like another, which keeps the samples and the costs of one recording."""
-
-    def __init__(self, other: Recognizer) -> None:
-        if isinstance(other.model, TextModel):
-            raise OptionError(
-                "this model writes a token at a time, as Whisper does, so it has no frames and no "
-                "table of paths to trace; use en-us, en-us-hybrid or a CTC model"
-            )
-        self.noting, self.samples = _Noting(**vars(other.frame_transcriber)), np.empty(0, "f")
-        options = other.options.changed(jobs=1)
-        self._prepare(other._defaults, other._job)
-        self._assemble(options, other.model, other._language, transcriber=self.noting)
-
-    def segments(self, recording: Recording) -> Iterable[Segment]:
-        blocks = []
-        for block in recording.blocks():
-            blocks.append(block)
-            if recording.duration > MAX_SECONDS + 0.5:
-                raise InputError(
-                    f"{recording.name}: at most {MAX_SECONDS} s can be traced; "
-                    "choose a stretch with --start and --end"
-                )
-        self.samples = np.concatenate([self.samples, *blocks])
-        return super().segments(cast(Recording, SimpleNamespace(blocks=blocks.__iter__)))

@@ -7,23 +7,23 @@ from outside the grammar should be rejected: then it has no errors, and otherwis
 import dataclasses
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
+from harpynet.batch.operations import read_source
 from harpynet.corpus.markup import Text
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
 from harpynet.explain.decoding import (
     Progress,
-    SegmentedAudio,
-    read_segments,
+    pipelines_for,
     report_faults,
-    transcribers_for,
 )
 from harpynet.explain.forgiveness import aligned
 from harpynet.explain.intersection import Vocabulary, intersect
 from harpynet.explain.reference_split import MOST_WORDS
-from harpynet.recognition.frame_transcriber import FrameTranscriber
-from harpynet.recognition.recognizer import Recognizer
+from harpynet.features.segments import Segment
+from harpynet.recognition.commands import Commands
+from harpynet.recognition.pipeline import Pipeline, Source
 from harpynet.results import Result
 from harpynet.search.engine import Decoded, Engine
 from harpynet.settings import Settings
@@ -58,8 +58,8 @@ class Trial(NamedTuple):
 
 class _Case(NamedTuple):
     utterance: Utterance
-    audio: SegmentedAudio
-    transcriber: FrameTranscriber  # its speaker's, which remembers its costs
+    source: Source
+    pipeline: Pipeline  # its speaker's, which remembers its costs
     is_foreign: bool  # to the grammar
 
 
@@ -79,23 +79,27 @@ class Bench:
 
     def __init__(
         self,
-        recognizer: Recognizer,
+        pipeline: Pipeline,
         utterances: Sequence[Utterance],
         progress: Progress = None,
         normaliser: Normaliser = DEFAULT,
     ) -> None:
-        self._recognizer, self._jobs, self._progress = recognizer, recognizer.options.jobs, progress
+        self._transcriber, self._jobs, self._progress = (
+            pipeline.frame_transcriber,
+            pipeline.jobs,
+            progress,
+        )
         self._normaliser = normaliser
         self.transcripts: list[tuple[Text, Text]] = []  # references, and the first trial's words
-        under_grammar = recognizer.frame_transcriber.task.name == "commands"
-        self._vocabulary = Vocabulary(recognizer.network) if under_grammar else None
+        under_grammar = self._transcriber.task.name == "commands"
+        self._vocabulary = Vocabulary(self._transcriber.engine.network) if under_grammar else None
         self.by_words = all(utterance.text is not None for utterance in utterances)
         if not self.by_words and any(utterance.slots is None for utterance in utterances):
             self.by_words, utterances = True, [u for u in utterances if u.text is not None]
         if not self.by_words and not under_grammar:
             raise InputError("the set has only slots, which a grammar fills; give its --grammar")
 
-        own, self._stored = transcribers_for(recognizer, utterances), CostFile()
+        own, self._stored = pipelines_for(pipeline, utterances), CostFile()
         read = list(ordered_map(lambda u: self._read(own[u.id], u), utterances, self._jobs))
         report_faults(zip(utterances, (result for _, result in read), strict=True))
         self._cases = [case for case, _ in read if case]
@@ -112,14 +116,14 @@ class Bench:
 
     def run(self, settings: Settings) -> Trial:
         if settings not in self._trials:
-            plain = self._recognizer.frame_transcriber
+            plain = self._transcriber
             engine = Engine.of(plain.engine.network, plain.model.frame_seconds, settings)
             if not self._trials:  # loading the kernels is no part of the first trial's time
                 self._decode(engine, self._cases[0])
             rows: list[_Row] = []
             for row in ordered_map(lambda c: self._decode(engine, c), self._cases, self._jobs, 64):
                 if self._progress:
-                    self._progress(0, self._cases[len(rows)].audio.duration)
+                    self._progress(0, self._cases[len(rows)].source.length.duration)
                 rows.append(row)
             errors, sizes, costs, work, seconds, texts = zip(*rows, strict=True)
             if self.by_words and not self._trials:
@@ -133,25 +137,32 @@ class Bench:
     def close(self) -> None:
         self._stored.close()
 
-    def _read(
-        self, transcriber: FrameTranscriber, utterance: Utterance
-    ) -> tuple[_Case | None, Result]:
+    def _read(self, pipeline: Pipeline, utterance: Utterance) -> tuple[_Case | None, Result]:
         try:
-            audio = read_segments(self._recognizer, utterance)
+            source = read_source(pipeline, utterance)
         except InputError as error:
             return None, Result(status="error", message=str(error))
-        scorer = StoringScorer(transcriber.scorer, self._stored)
-        transcriber = dataclasses.replace(transcriber, scorer=scorer)
+        pipeline = _with(
+            pipeline, scorer=StoringScorer(pipeline.frame_transcriber.scorer, self._stored)
+        )
         is_foreign = not utterance.slots
         if self.by_words:
-            vocabulary, readings = self._vocabulary, self._readings(utterance, transcriber, audio)
-            is_foreign = bool(
-                vocabulary and not any(_is_sentences(vocabulary, r) for r in readings)
-            )
-        return _Case(utterance, audio, transcriber, is_foreign), Result(warnings=audio.warnings)
+            readings = self._readings(utterance, pipeline, source)
+            is_foreign = self._vocabulary is not None and not any(map(self._is_covered, readings))
+        return _Case(utterance, source, pipeline, is_foreign), Result(
+            warnings=(*source.length.warnings,)
+        )
+
+    def _is_covered(self, words: Sequence[str]) -> bool:
+        """Only the grammar itself can match words with its free text."""
+        assert self._vocabulary is not None
+        grammar = cast(Commands, self._transcriber.task).grammar
+        return _is_sentences(self._vocabulary, words) or (
+            bool(words) and grammar.accepts(" ".join(words))
+        )
 
     def _readings(
-        self, utterance: Utterance, transcriber: FrameTranscriber, audio: SegmentedAudio
+        self, utterance: Utterance, pipeline: Pipeline, source: Source
     ) -> Iterator[Sequence[str]]:
         """Ways to say the reference. Under a normaliser, "5" is not foreign to a grammar that
         has "five", and neither is whatever scores the same as the words that are heard."""
@@ -161,22 +172,21 @@ class Bench:
         yield (normalised := self._normaliser.words(utterance.text or ""))
         for form in (words, normalised) if self._normaliser.name == "english" else ():
             yield [said for word in form for said in (spoken_forms(word) or [[word]])[0]]
-        settings = transcriber.settings.changed(min_confidence=0.0)
-        engine = dataclasses.replace(transcriber.engine, settings=settings)
-        forced = dataclasses.replace(transcriber, engine=engine)
-        results = [result for part in audio.segments for result in forced.transcribe(part)]
-        yield aligned(utterance, forced.join(results, audio.duration), self._normaliser).reference
+        lenient = pipeline.frame_transcriber.with_settings(min_confidence=0.0)
+        forced = dataclasses.replace(pipeline, transcriber=lenient).run(source)
+        yield aligned(utterance, forced, self._normaliser).reference
 
     def _decode(self, engine: Engine, case: _Case) -> _Row:
-        meter, results, cost = _Meter(), [], 0.0
-        engine = dataclasses.replace(engine, observer=meter.note)
-        transcriber = dataclasses.replace(case.transcriber, engine=engine)
-        for segment in case.audio.segments:
+        def transcribe(segment: Segment) -> list[Result]:
             meter.costs.clear()
-            results += transcriber.transcribe(segment)
-            cost += sum(meter.costs[:1])  # later searches are of its parts
-        result = transcriber.join(results, case.audio.duration)
-        return _Row(*self._errors(case, result), cost, meter.work, meter.seconds, result.text)
+            results = pipeline.transcriber.transcribe(segment)
+            costs.extend(meter.costs[:1])  # later searches are of its parts
+            return results
+
+        meter, costs = _Meter(), [0.0]
+        pipeline = _with(case.pipeline, engine=dataclasses.replace(engine, observer=meter.note))
+        result = pipeline.run(case.source, transcribe=transcribe)
+        return _Row(*self._errors(case, result), sum(costs), meter.work, meter.seconds, result.text)
 
     def _errors(self, case: _Case, result: Result) -> tuple[int, int]:
         """And what they are a share of."""
@@ -191,6 +201,12 @@ class Bench:
             return size * bool(result.words), size
         alignment = self._normaliser.align(utterance.reference, result.text)
         return alignment.errors, alignment.words
+
+
+def _with(pipeline: Pipeline, **parts: Any) -> Pipeline:
+    """With other parts in its transcriber."""
+    transcriber = dataclasses.replace(pipeline.frame_transcriber, **parts)
+    return dataclasses.replace(pipeline, transcriber=transcriber)
 
 
 class _Meter:

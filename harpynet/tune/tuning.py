@@ -94,8 +94,8 @@ def tune_set(
         raise OptionError(reason)
     if recognizer.options.numerals:
         raise OptionError("tune counts the words that the search finds; leave out --numerals")
-    transcriber = plain_transcriber(recognizer, "tune")
-    with contextlib.closing(Bench(recognizer, utterances, progress, normaliser)) as bench:
+    transcriber = plain_transcriber(pipeline := recognizer.parts.pipeline, "tune")
+    with contextlib.closing(Bench(pipeline, utterances, progress, normaliser)) as bench:
         first = bench.run(transcriber.settings.changed(nbest=1))
         weighted = best_weights(bench, first, held)
         beams = try_beams(bench, weighted, loss, held)

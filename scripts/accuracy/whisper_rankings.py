@@ -10,7 +10,6 @@ import numpy as np
 
 from common import speech_sets as sets
 from harpynet import Recognizer, beam_search
-from harpynet.features.segmenting import open_audio
 from harpynet.seq2seq.transcriber import novel_length
 
 ROWS = {  # B, α, and what counts as length
@@ -32,9 +31,9 @@ def joined(clips):
 
 def texts(recognizer, clip, rows):
     """Each row's text. The test for noise counts tokens as that row does."""
-    transcriber, model = recognizer.transcriber, recognizer.model
+    transcriber, model = recognizer.parts.transcriber, recognizer.model
     found = dict.fromkeys(rows, "")
-    for segment in recognizer.segments(open_audio(clip.samples, model.front_end, sets.RATE)):
+    for segment in sets.segments(recognizer, clip):
         for encoded in map(transcriber.encode, transcriber.windows(segment)):
             for name, (width, alpha, length_of) in rows.items():
                 (best,) = beam_search(

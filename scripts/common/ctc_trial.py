@@ -28,10 +28,10 @@ class Trial:
 
     def __init__(self, model, clips):
         self.references = {clip.utterance.id: clip.utterance.text for clip in clips}
-        self.scores, cutting = {}, Recognizer(model).pipeline.cutting
+        self.scores, cutting = {}, Recognizer(model).parts.pipeline.cutting
         for clip in clips:
             recording = open_audio(clip.samples, model.front_end, sets.RATE)
-            parts = segments(recording, model.front_end, cutting)
+            parts = segments(recording.blocks(), model.front_end, cutting)
             self.scores[clip.utterance.id] = [model.log_probs(p.observations) for p in parts]
 
     def run(self, decode):

@@ -35,6 +35,11 @@ def load(data: Path, name: str, step: int = 1) -> list[Clip]:
     return [Clip(utterance, read_audio(utterance.path, RATE)) for utterance in utterances]
 
 
+def segments(recognizer, clip: Clip) -> list:
+    with recognizer.parts.pipeline.open(clip.samples, RATE) as source:
+        return list(source.segments)
+
+
 def mixed(clips: list[Clip], noise: np.ndarray, decibels: Sequence[float]) -> list[Clip]:
     """As in Picovoice's speech-to-intent benchmark, at each of these ratios in turn."""
     found = []

@@ -43,7 +43,7 @@ class Contest(Trial):
 
 def harpynet_search(model):
     """The best words and no more, which is what the peers find."""
-    engine = Recognizer(model).transcriber.engine
+    engine = Recognizer(model).parts.transcriber.engine
 
     def decode(log_probs):
         best = engine.decoder.decode(model.alphabet.costs(log_probs), engine.settings.pruning)

@@ -31,7 +31,7 @@ def stages(data, step=1):
         ("coffee-dev", "en-us", {"grammar": data / "grammars" / "coffee.jsgf"}),
     ]:
         clips = sets.load(data, name, 2 * step)
-        transcriber = harpynet.Recognizer(model, **options).transcriber
+        transcriber = harpynet.Recognizer(model, **options).parts.transcriber
         _timed(transcriber, clips[-1:])  # loads the kernels
         watch, active = _timed(transcriber, clips)
         lengths, seconds = np.array([*map(len, active)]), sets.seconds(clips)
@@ -70,7 +70,7 @@ def _timed(transcriber, clips):
 def _segments(transcriber, clip):
     front_end = transcriber.model.front_end
     with open_audio(clip.samples, front_end, sets.RATE) as recording:
-        return list(segments(recording, front_end, transcriber.cutting()))
+        return list(segments(recording.blocks(), front_end, transcriber.cutting()))
 
 
 def _least_seconds(work):

@@ -27,7 +27,7 @@ PEER = ("`generate`, 5 beams", 1.0)
 
 class Trial:
     def __init__(self, recognizer):
-        self.recognizer, self.transcriber = recognizer, recognizer.transcriber
+        self.recognizer, self.transcriber = recognizer, recognizer.parts.transcriber
         self.whole = ("`transcribe`, defaults", self.transcriber.settings.length_norm)
         self.seconds, self.search_errors = collections.Counter(), collections.Counter()
         self.texts = collections.defaultdict(dict)

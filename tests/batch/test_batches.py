@@ -14,13 +14,13 @@ import pytest
 from damage import damaged_copies
 from recordings import COFFEE_GRAMMAR, DIGITS, ORDER, ORDER_TEXT, recognizer
 
-from harpynet import Recognizer
 from harpynet.batch import cluster as cluster_module
 from harpynet.batch import journal
 from harpynet.batch.run import run_batch
 from harpynet.corpus.inputs import gather_inputs
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError, MissingExtraError
+from harpynet.recognition.pipeline import Pipeline
 
 HARPYNET = [sys.executable, "-m", "harpynet"]
 
@@ -42,13 +42,13 @@ def journals(tmp_path, monkeypatch):
 @pytest.fixture
 def decoded(monkeypatch):
     """The names of the files that were decoded."""
-    names, transcribe = [], Recognizer.transcribe
+    names, transcribe = [], Pipeline.transcribe
 
-    def counting(self, path, **options):
+    def counting(self, path, *arguments, **options):
         names.append(Path(path).name)
-        return transcribe(self, path, **options)
+        return transcribe(self, path, *arguments, **options)
 
-    monkeypatch.setattr(Recognizer, "transcribe", counting)
+    monkeypatch.setattr(Pipeline, "transcribe", counting)
     return names
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from recordings import DIGITS, DIGITS_GRAMMAR, DIGITS_TEXT
 
-from harpynet import Recognizer
+from harpynet.recognition.pipeline import Pipeline
 
 HARPYNET = [sys.executable, "-m", "harpynet"]
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's devices")
@@ -97,16 +97,16 @@ BY_HAND = "written by hand"
 @pytest.fixture
 def decoded(monkeypatch):
     """The stems of the files that were decoded. Ctrl-C comes when `stop` is reached."""
-    stems, transcribe = [], Recognizer.transcribe
+    stems, transcribe = [], Pipeline.transcribe
 
-    def counting(self, path, **options):
+    def counting(self, path, *arguments, **options):
         if Path(path).stem == "stop" and "interrupted" not in stems:
             stems.append("interrupted")
             raise KeyboardInterrupt
         stems.append(Path(path).stem)
-        return transcribe(self, path, **options)
+        return transcribe(self, path, *arguments, **options)
 
-    monkeypatch.setattr(Recognizer, "transcribe", counting)
+    monkeypatch.setattr(Pipeline, "transcribe", counting)
     return stems
 
 
@@ -191,13 +191,13 @@ def test_an_input_that_failed_is_tried_again(harpynet_cli):
 
 
 def test_a_file_that_appears_during_the_run_is_kept(harpynet_cli, monkeypatch):
-    transcribe = Recognizer.transcribe
+    transcribe = Pipeline.transcribe
 
     def meanwhile(*arguments, **options):
         Path("set/memo.txt").write_text(BY_HAND)
         return transcribe(*arguments, **options)
 
-    monkeypatch.setattr(Recognizer, "transcribe", meanwhile)
+    monkeypatch.setattr(Pipeline, "transcribe", meanwhile)
     recordings("memo.wav")
     assert "was kept" in harpynet_cli(*TRANSCRIBE.split(), "--beside").stderr
     assert Path("set/memo.txt").read_text() == BY_HAND

@@ -14,7 +14,6 @@ from harpynet.acoustic.scorer import PrecomputedScorer
 from harpynet.corpus.utterance import Utterance
 from harpynet.explain.causes import Examiner
 from harpynet.explain.comparison import Comparison
-from harpynet.explain.decoding import SegmentedAudio
 from harpynet.explain.intersection import Vocabulary, intersect
 from harpynet.explain.reference_split import split_reference
 from harpynet.explain.report.caption import marks_of
@@ -22,6 +21,7 @@ from harpynet.explain.report.distance_panel import distance_panel
 from harpynet.explain.report.panels import Scale
 from harpynet.features.segments import ScoredSegment
 from harpynet.recognition.frame_transcriber import FrameTranscriber
+from harpynet.recognition.pipeline import KnownLength, Pipeline, Source
 from harpynet.recognition.tasks import Dictation
 from harpynet.search.engine import Engine
 from harpynet.settings import Pruning, Settings
@@ -43,7 +43,7 @@ def examine(task, words, pruning, *segments, tracing=False):
         beam=pruning.beam, max_active=pruning.max_active, **dataclasses.asdict(task.objective)
     )
     model = SimpleNamespace(
-        frame_seconds=0.01, calibration=bundled_calibration(), written=lambda *_: None
+        written=lambda *_: None, frame_seconds=0.01, calibration=bundled_calibration()
     )
     scorer, engine = PrecomputedScorer(network.columns), Engine.of(network, 0.01, settings)
     transcriber = FrameTranscriber(model, scorer, engine, Dictation(model.calibration))
@@ -51,8 +51,8 @@ def examine(task, words, pruning, *segments, tracing=False):
         ScoredSegment(100 * index, np.zeros(len(costs)), costs)
         for index, costs in enumerate(segments or [task.costs])
     ]
-    examiner = Examiner(transcriber, Vocabulary(network), tracing)
-    return examiner.examine(Utterance("u", "", " ".join(words)), SegmentedAudio(parts, 10.0))
+    examiner = Examiner(Pipeline(model, None, transcriber), Vocabulary(network), tracing)
+    return examiner.examine(Utterance("u", "", " ".join(words)), Source(parts, KnownLength(10.0)))
 
 
 def references(task, count=3):

@@ -89,8 +89,8 @@ def model_of(run):
 )
 def test_the_rule(options, model, loads, monkeypatch):
     if model == "granite":  # whose networks would be compiled for nothing
-        monkeypatch.setattr("harpynet.recognition.language.Language.compiled", lambda self: None)
-    assert Recognizer(**options).model_name == model
+        monkeypatch.setattr("harpynet.recognition.parts.Parts.check", lambda self: None)
+    assert Recognizer(**options).parts.model_name == model
     assert len(loads) == (model == "granite")
 
 
@@ -139,11 +139,11 @@ def test_a_language_is_a_code_a_name_or_a_locale(name):
 
 def test_the_environment_names_a_model_in_python_too(monkeypatch):
     monkeypatch.setenv("HARPYNET_MODEL", "en-us")
-    assert Recognizer(grammar=DIGITS_GRAMMAR).model_name == "en-us"
-    assert Recognizer(load_model()).model_name == "en-us"
-    assert Recognizer(HYBRID).model_name == HYBRID
+    assert Recognizer(grammar=DIGITS_GRAMMAR).parts.model_name == "en-us"
+    assert Recognizer(load_model()).parts.model_name == "en-us"
+    assert Recognizer(HYBRID).parts.model_name == HYBRID
     monkeypatch.setenv("HARPYNET_MODEL", "")
-    assert Recognizer(grammar=DIGITS_GRAMMAR).model_name == HYBRID
+    assert Recognizer(grammar=DIGITS_GRAMMAR).parts.model_name == HYBRID
 
 
 def test_commands_that_do_not_dictate_never_ask_for_granite(harpynet_cli, hub, tmp_path):
@@ -173,7 +173,7 @@ def test_the_hub_is_asked_once(hub, caplog):
     recognizer = Recognizer()
     assert recognizer.model is recognizer.with_options(hotwords=["Anya"]).model
     assert (len(hub.requests), caplog.text.count("using en-us-hybrid")) == (1, 1)
-    assert Recognizer(load_model()).model_name == HYBRID
+    assert Recognizer(load_model()).parts.model_name == HYBRID
 
 
 def test_only_a_default_for_english_gives_way(harpynet_cli, tmp_path, monkeypatch):
@@ -204,12 +204,12 @@ def test_a_batch_is_not_resumed_with_another_model(tmp_path, monkeypatch):
 
 def test_workers_are_told_the_model_that_the_client_settled_on(tmp_path, monkeypatch):
     utterances = gather_inputs([DICTATION])
-    assert for_batch(Recognizer(), utterances, "transcribe").options.portable()["model"] == HYBRID
+    assert for_batch(Recognizer(), utterances, "transcribe").parts.portable()["model"] == HYBRID
     offer_toy(monkeypatch)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "granite").mkdir()
     settled = for_batch(Recognizer(), utterances, "transcribe")
-    assert settled.options.portable()["model"] == "granite"
+    assert settled.parts.portable()["model"] == "granite"
 
 
 def test_what_is_stored_names_its_model(harpynet_cli, tmp_path):

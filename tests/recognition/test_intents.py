@@ -30,8 +30,11 @@ def test_a_result_keeps_its_intent_and_values_through_json(recognizer):
 
 def test_one_list_is_changed_and_the_change_reaches_workers_and_journals(recognizer):
     changed = recognizer.with_options(lists={"milk": ["soy:soya"]})
-    assert changed.model is recognizer.model and changed.fingerprint != recognizer.fingerprint
-    worker = harpynet.Recognizer(**dict(frozenset(changed.options.portable().items())))
+    assert (
+        changed.model is recognizer.model
+        and changed.parts.fingerprint != recognizer.parts.fingerprint
+    )
+    worker = harpynet.Recognizer(**dict(frozenset(changed.parts.portable().items())))
     assert worker.transcribe(ORDER).values == VALUES | {"milk": "soya"}
     assert recognizer.transcribe(ORDER).values == VALUES
 

@@ -81,9 +81,9 @@ def test_speech_without_a_pause_is_cut_to_the_writers_window():
 
 
 def test_a_reference_costs_what_its_best_wording_does():
-    writer = Recognizer(ToneWriter(), nbest=3).transcriber
+    writer = Recognizer(ToneWriter(), nbest=3).parts.transcriber
     recording = open_audio(tones(0.5, "open the door", 0.5), writer.model.front_end, RATE)
-    (window,) = segments(recording, writer.model.front_end, writer.cutting())
+    (window,) = segments(recording.blocks(), writer.model.front_end, writer.cutting())
     encoded = writer.encode(window)
     best = writer.search(encoded)[0]
     assert writer.model.text(best.tokens) == " Open the door."

@@ -5,7 +5,7 @@ import pytest
 from num2words import num2words
 from platforms import needs_text2num
 
-from harpynet.recognition.numerals import with_numerals
+from harpynet.recognition.stages.numerals import with_numerals
 from harpynet.results import Alternative, Result, Word
 
 pytestmark = needs_text2num

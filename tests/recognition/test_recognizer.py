@@ -43,7 +43,7 @@ def test_speech_outside_the_grammar_is_no_match_unless_rejection_is_off(sample):
         result = recognizer(grammar=COFFEE_GRAMMAR).transcribe(audio)
         assert (result.status, result.text, result.slots) == ("no-match", "", {})
     forcing = recognizer(grammar=COFFEE_GRAMMAR, min_confidence=0)
-    assert forcing.transcriber.task.grammar.accepts(forcing.transcribe(sample).text)
+    assert forcing.parts.transcriber.task.grammar.accepts(forcing.transcribe(sample).text)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_an_upper_case_ngram_meets_the_lexicon(tmp_path):
 )
 def test_a_beam_too_narrow_to_reach_the_end_is_widened(pruning):
     narrow = Recognizer(grammar=COFFEE_GRAMMAR, min_confidence=0, **pruning)
-    assert narrow.transcriber.task.grammar.accepts(narrow.transcribe(ORDER).text)
+    assert narrow.parts.transcriber.task.grammar.accepts(narrow.transcribe(ORDER).text)
 
 
 def test_pruning_does_not_change_what_a_path_costs():
@@ -148,7 +148,7 @@ def test_a_stretch_of_a_file_keeps_the_recording_clock():
 def test_flags_override_saved_settings(tmp_path):
     write_settings({"beam": math.inf, "lm_weight": 3}, tmp_path / "s.json")
     one = Recognizer(grammar=DIGITS_GRAMMAR, settings=tmp_path / "s.json", lm_weight=4)
-    settings = one.transcriber.settings
+    settings = one.parts.transcriber.settings
     assert (settings.beam, settings.lm_weight) == (math.inf, 4)
 
 
@@ -193,10 +193,10 @@ def test_with_options_shares_what_has_not_changed(tmp_path):
     wider = first.with_options(beam=300, lm_weight=None)
     assert wider.network is first.network
     assert (
-        wider.transcriber.settings
-        == Recognizer(grammar=COFFEE_GRAMMAR, beam=300).transcriber.settings
+        wider.parts.transcriber.settings
+        == Recognizer(grammar=COFFEE_GRAMMAR, beam=300).parts.transcriber.settings
     )
-    assert first.transcriber.settings.beam == 150
+    assert first.parts.transcriber.settings.beam == 150
 
     (path := tmp_path / "phrases.txt").write_text("four two seven one nine")
     digits = first.with_options(grammar=path)
@@ -208,7 +208,7 @@ def test_with_options_shares_what_has_not_changed(tmp_path):
     path.write_text(ORDER_TEXT)
     assert digits.with_options(grammar=path).transcribe(ORDER).text == ORDER_TEXT
     for dictation in first.with_options(lm="en-us"), first.with_options(grammar=None):
-        assert dictation.transcriber.task.name == "dictation"
+        assert dictation.parts.transcriber.task.name == "dictation"
     with pytest.raises(OptionError, match="'bean' is not an option"):
         first.with_options(bean=3)
 

@@ -79,7 +79,7 @@ def test_a_command_ends_soon_after_it_is_spoken_and_can_be_taken_away():
 
 def test_a_closed_stream_gives_back_its_workspace_and_takes_no_more():
     own = recognizer(grammar=COFFEE_GRAMMAR).with_options(beam=150)
-    idle = own.transcriber.engine.decoder._idle
+    idle = own.parts.transcriber.engine.decoder._idle
     with own.stream(RATE) as stream:
         assert stream.feed(samples_of(ORDER)[: 2 * RATE]).words
         assert not idle

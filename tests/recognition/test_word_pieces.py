@@ -167,7 +167,7 @@ def test_a_file_is_not_cut_at_a_short_pause_though_a_stream_is(lm):
 
 def test_a_model_that_takes_batches_gets_a_thread_for_each_segment_of_one():
     model = dataclasses.replace(tone_pieces(), batch_size=999)
-    assert (Recognizer(model).options.jobs, Recognizer(model, jobs=2).options.jobs) == (999, 2)
+    assert [Recognizer(model, jobs=jobs).parts.pipeline.jobs for jobs in (None, 2)] == [999, 2]
 
 
 def test_keywords_are_spotted():

@@ -47,7 +47,7 @@ def test_pruning_never_finds_less_than_the_exact_cost(pruning):
 
 def test_look_ahead_keeps_fewer_paths_for_the_same_result():
     recognizer = Recognizer()
-    stream, decoder = recognizer.model.start(), recognizer.transcriber.engine.decoder
+    stream, decoder = recognizer.model.start(), recognizer.parts.transcriber.engine.decoder
     costs = np.concatenate([stream.feed(samples_of(DICTATION)), stream.finish()])
     exact = decoder.decode(costs, Pruning(beam=150, max_active=30_000))
 

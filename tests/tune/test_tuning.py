@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from harpynet.acoustic.costs import Costs
 from harpynet.settings import Settings
 from harpynet.tune import cost_file
 from harpynet.tune.trials import Trial
@@ -62,10 +63,12 @@ def test_costs_are_scored_again_only_when_the_disk_is_short(monkeypatch, free, s
 
     def score(features):
         scored.append(features)
-        return [2 * features[:7], 2 * features[7:]]
+        return Costs([features[:7], features[7:]], lambda rows: 2 * rows, is_slow=True)
 
     store = cost_file.CostFile()
     for key in 0, 1, 0, 1:
-        assert np.array_equal(store.costs(key, partial(score, inputs[key])), 2 * inputs[key])
+        assert np.array_equal(
+            store.costs(key, partial(score, inputs[key])).matrix(), 2 * inputs[key]
+        )
     store.close()
     assert len(scored) == scorings

@@ -18,47 +18,53 @@ from harpynet.acoustic.ctc.symbols import Symbols
 from harpynet.acoustic.ctc.writing import Written, parts_of
 from harpynet.arrays import Float32Array, Float64Array
 from harpynet.results import Word
-from harpynet.text.readings import ABBREVIATIONS
+from harpynet.text.casing import STOPS, capitalised, ends_sentence, is_short_form
 from harpynet.text.scripts import is_unspaced
 
-STOPS, PAUSES = ".?!。", ",:;、"
-MARKS = STOPS + PAUSES
+MARKS = STOPS + ",:;、"
 LIKELY = 0.5  # the chance of some mark, from which one is written
 LONGEST_RUN, SHORTEST_CLAUSE = 18, 3  # words with no mark
 FAINT = 0.02  # the least chance of a mark that may break a long run
 
 _CLOSING = re.compile(rf" ?(?:\.{{3,}}|[{MARKS}])")
-_SHORT_FORM = re.compile(r"(?:[^\W\d_]\.)*[^\W\d_]|\d\d?|bzw|usw|ca|ecc|sra?")  # U.S., am 3.
 _ENGLISH = frozenset(
     {"the", "and", "that", "you", "it", "to", "of", "was", "have", "think", "know"}
 )
+_FULL_WIDTH = str.maketrans(".,", "。、")
+_ORDINAL = re.compile(r"\d\d?\.")
 _FIRST_PERSON = re.compile(r"i(?:'(?:m|d|ll|ve))?")
 
 
 def in_sentences(
-    written: Sequence[Written], symbols: Symbols, rows: Float32Array, begins: bool, ends: bool
+    written: Sequence[Written], symbols: Symbols, rows: Float32Array, goes_on: bool
 ) -> list[Word]:
-    """`rows` are the utterance's shortlists. It `begins` a sentence, and `ends` one, unless it
-    was cut from speech that goes on."""
+    """`rows` are the utterance's shortlists. It ends a sentence, unless it was cut from speech
+    that `goes_on`. Whether it begins one is for the utterance before it to say."""
     written = _without_lone_marks(written)
     if not written:
         return []
     chances = _chances(written, symbols, rows)
     is_marked = chances.sum(axis=1) >= LIKELY
     _break_long_runs(is_marked, chances.sum(axis=1))
-    if ends:
+    if not goes_on:
         is_marked[-1], chances[-1, len(STOPS) :] = True, 0
 
     parts = [parts_of(one.word.word) for one in written]
     is_english = any(inside.lower() in _ENGLISH for _, inside, _ in parts)
-    words, begins_sentence = [], begins
+    words: list[Word] = []
     for index, (before, inside, after) in enumerate(parts):
-        if begins_sentence or (_FIRST_PERSON.fullmatch(inside) and (is_english or inside != "i")):
-            inside = inside[0].upper() + inside[1:] if inside.islower() else inside
+        is_first_person = _FIRST_PERSON.fullmatch(inside) and (is_english or inside != "i")
+        if is_first_person or (words and _begins_sentence(words[-1].word, is_english)):
+            inside = capitalised(inside)
         mark = _likeliest(chances[index], inside) if is_marked[index] else ""
-        after, begins_sentence = _closed(inside, after, mark)
-        words.append(dataclasses.replace(written[index].word, word=before + inside + after))
+        text = before + inside + _closed(inside, after, mark)
+        words.append(dataclasses.replace(written[index].word, word=text))
     return words
+
+
+def _begins_sentence(previous: str, is_english: bool) -> bool:
+    """After what may be a German ordinal, as in "am 3. dieses Monats", the model knows best."""
+    return ends_sentence(previous) and (is_english or not _ORDINAL.fullmatch(previous))
 
 
 def _without_lone_marks(written: Sequence[Written]) -> list[Written]:
@@ -100,24 +106,21 @@ def _break_long_runs(is_marked: np.ndarray, chances: Float64Array) -> None:
 
 
 def _likeliest(chances: Float64Array, word: str) -> str:
-    if chances.max() < FAINT / len(MARKS):
-        return "。" if is_unspaced(word) else "."
-    return MARKS[int(chances.argmax())]
+    mark = MARKS[int(chances.argmax())] if chances.max() >= FAINT / len(MARKS) else "."
+    return mark.translate(_FULL_WIDTH) if is_unspaced(word) else mark
 
 
-def _closed(word: str, after: str, mark: str) -> tuple[str, bool]:
-    """What follows a word's letters, with this as its only closing mark, and whether that ends a
-    sentence. Quotation marks and signs keep their places."""
+def _closed(word: str, after: str, mark: str) -> str:
+    """What follows a word's letters, with this as its only closing mark. Quotation marks and signs
+    keep their places."""
     found = list(_CLOSING.finditer(after))
     marks = [match[0] for match in found]
     at = found[0].start() if found else len(after)
     signs, rest = after[:at], _CLOSING.sub("", after[at:])
-    is_short_form = word.lower() in ABBREVIATIONS or _SHORT_FORM.fullmatch(word.lower())
-    if is_short_form and not signs and marks[:1] == ["."] and word not in ("I", "a"):
-        following = next((one for one in marks[1:] if one.strip() != "."), "")
-        return "." + following + rest, following.strip() in tuple(STOPS)
+    if is_short_form(word) and not signs and marks[:1] == ["."]:
+        return "." + next((one for one in marks[1:] if "." not in one), "") + rest
     if mark == "." and any(len(one.strip()) > 1 for one in marks):
-        return signs + "..." + rest, False
-    if mark in tuple("?!:;") and f" {mark}" in marks:  # as in French
-        return f"{signs} {mark}{rest}", mark in STOPS
-    return signs + mark + rest, mark in tuple(STOPS)
+        mark = "..."
+    elif mark in tuple("?!:;") and f" {mark}" in marks:  # as in French
+        mark = f" {mark}"
+    return signs + mark + rest

@@ -117,7 +117,7 @@ def _at_speed(recording: Recording, speed: float, most_samples: int) -> Recordin
 
 def _speech(recording: Recording, front_end: FrontEnd) -> list[Float32Array]:
     parts, n_frames = [], 0
-    for segment in segments(recording, front_end, Transcript.cutting):
+    for segment in segments(recording.blocks(), front_end, Transcript.cutting):
         parts.append(segment.observations)
         if (n_frames := n_frames + len(segment)) > LONGEST_TAKE:
             raise InputError("it holds over half an hour of speech; cut it into utterances")

@@ -18,6 +18,7 @@ from harpynet.acoustic.onnx_graph import RUNTIME, Graph
 from harpynet.arrays import Float32Array
 
 _BATCH_NORM_EPSILON = 1e-5
+_HALF = np.float32(0.5)
 _LEAST_OF_SILU = -0.2785
 _END = 2**62
 
@@ -82,7 +83,7 @@ class _Block(_Rows):
     def feed_forward(self, x: str, name: str) -> str:
         inner = self.after_norm(x, f"norm_{name}", *self._layer(f"{name}.linear1"))
         weight, bias = self._layer(f"{name}.linear2")
-        return self.after_silu(inner, weight / 2, bias / 2)
+        return self.after_silu(inner, weight * _HALF, bias * _HALF)
 
     def attention(self, x: str) -> str:
         """Frames attend only within their window, and the last window is as short as it comes."""

@@ -52,7 +52,7 @@ logger = logging.getLogger(__name__)
 class GraniteModel(ctc.CtcModel):
     network: Callable[[Float32Array], Float32Array]  # gives probabilities
 
-    ngram_path, cutting = WORD_LIST, CUTTING
+    ngram_path, cutting, writes_sentences = WORD_LIST, CUTTING, True
     languages = ("en", "de", "es", "fr", "it", "ja", "pt")
 
     @property
@@ -65,8 +65,8 @@ class GraniteModel(ctc.CtcModel):
     def punctuated(
         self, written: Sequence[Written], segment: Segment, rows: Float32Array
     ) -> Sequence[Word]:
-        before, after = cast(WaveformSegment, segment).context
-        return in_sentences(written, self.alphabet, rows, not len(before), not len(after))
+        _, after = cast(WaveformSegment, segment).context
+        return in_sentences(written, self.alphabet, rows, goes_on=len(after) > 0)
 
     def shortlists_of(self, segment: Segment, k: int) -> Float32Array:
         own = cast(WaveformSegment, segment)

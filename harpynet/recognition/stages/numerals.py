@@ -3,11 +3,22 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
+from harpynet.catalogue import ENGLISH
+from harpynet.recognition.options import Options
+from harpynet.recognition.pipeline import Stage
 from harpynet.results import Alternative, Result, Word, between_pauses, text_of
 from harpynet.text.numerals import LANGUAGES, numerals_in
 from harpynet.text.phrases import phrase_spans
+from harpynet.transcriber import Transcriber
 
 PAUSE = 0.5  # seconds: "twenty", such a pause, and "five" are two numbers
+
+
+def stage(options: Options, transcriber: Transcriber) -> Stage | None:
+    language, phrases = options.language_code or ENGLISH, options.hotwords
+    return (
+        (lambda result, _: with_numerals(result, language, phrases)) if options.numerals else None
+    )
 
 
 def with_numerals(result: Result, language: str, phrases: tuple[str, ...] = ()) -> Result:

@@ -1,0 +1,218 @@
+"""The one way from a recording to a result. Files, streams, archives, `explain`, `tune` and
+`trace` all take it, and so give the same words.
+
+    recording ─▶ segments ─▶ transcriber ─▶ utterances ─▶ stages ─▶ joined result
+    archive ──────┘
+"""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from harpynet.acoustic.scorer import PrecomputedScorer
+from harpynet.audio.channels import channels_of
+from harpynet.corpus.ids import ids_for_paths
+from harpynet.dialogue import Crosstalk, dialogue
+from harpynet.errors import OptionError
+from harpynet.features.endpointer import Cutting
+from harpynet.features.segmenting import Audio, open_audio, segments
+from harpynet.features.segments import Segment
+from harpynet.joining import shifted
+from harpynet.models import Model, with_frames
+from harpynet.recognition.frame_transcriber import FrameTranscriber
+from harpynet.recognition.spotter import Spotter
+from harpynet.recognition.tasks import DecodedUtterance
+from harpynet.recognition.wake import WakeGate
+from harpynet.results import Progress, Result
+from harpynet.threads import ordered_map
+from harpynet.transcriber import Transcriber
+
+# Rewrites an utterance's result, given the last one before it that had words.
+Stage = Callable[[Result, Result | None], Result]
+OnUtterance = Callable[[Result], object] | None
+
+
+class Length(Protocol):
+    """A recording's, which is complete once its last segment has been taken."""
+
+    @property
+    def duration(self) -> float: ...
+
+    @property
+    def warnings(self) -> Sequence[str]: ...
+
+
+class KnownLength(NamedTuple):
+    duration: float
+    warnings: Sequence[str] = ()
+
+
+class Source(NamedTuple):
+    """A recording, cut into segments."""
+
+    segments: Iterable[Segment]
+    length: Length
+    start: float = 0.0  # the time in its file at which it begins
+    is_scored: bool = False  # the segments hold costs
+
+    def held(self) -> "Source":
+        """Read into memory, so that it can be decoded again and again."""
+        parts = list(self.segments)
+        length = KnownLength(self.length.duration, tuple(self.length.warnings))
+        return self._replace(segments=parts, length=length)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """It never changes, so any number of threads and streams may share it."""
+
+    model: Model
+    model_name: str | None
+    transcriber: Transcriber
+    stages: Sequence[Stage] = ()
+    wake: Spotter | None = None  # only what follows its phrases is transcribed
+    adapts: bool = False  # each recording is decoded again, adapted to its speaker
+    jobs: int = 1
+
+    @property
+    def cutting(self) -> Cutting:
+        return self.transcriber.cutting()
+
+    @contextlib.contextmanager
+    def open(self, audio: Audio, sample_rate: int | None = None, **part: Any) -> Iterator[Source]:
+        """`part` may have a channel, a track, a start and an end."""
+        front_end = self.model.front_end
+        with open_audio(audio, front_end, sample_rate, **part) as recording:
+            parts = segments(recording.blocks(), front_end, self.cutting)
+            yield Source(parts, recording, part.get("start", 0.0))
+
+    def run(
+        self,
+        source: Source,
+        progress: Progress | None = None,
+        on_utterance: OnUtterance = None,
+        transcribe: Callable[[Segment], list[Result]] | None = None,
+    ) -> Result:
+        """A tool that must see inside each search gives its own way to `transcribe` a segment."""
+        if self.adapts:
+            source = source.held()
+            return self.adapted(source.segments).run(source, progress, on_utterance, transcribe)
+        run, reported = Run(self._for_costs() if source.is_scored else self), 0.0
+        jobs = 1 if self.wake else self.jobs  # the gate takes its segments in order
+        for results in ordered_map(transcribe or run.transcriber.transcribe, source.segments, jobs):
+            for utterance in run.add(results):
+                if on_utterance:
+                    on_utterance(shifted(utterance, source.start))
+            if progress:
+                progress(source.length.duration - reported)
+                reported = source.length.duration
+        return shifted(run.result(source.length), source.start)
+
+    def searched(self, source: Source) -> tuple[Result, list[DecodedUtterance]]:
+        """The result, and the costs and the search of each utterance in it."""
+
+        def transcribe(segment: Segment) -> list[Result]:
+            found.extend(utterances := transcriber.utterances(segment))
+            return [utterance.result for utterance in utterances]
+
+        if self.adapts:
+            source = source.held()
+            return self.adapted(source.segments).searched(source)
+        transcriber = self.frame_transcriber
+        found: list[DecodedUtterance] = []
+        return dataclasses.replace(self, jobs=1).run(source, transcribe=transcribe), found
+
+    def transcribe(
+        self,
+        audio: Audio,
+        sample_rate: int | None = None,
+        progress: Progress | None = None,
+        on_utterance: OnUtterance = None,
+        **part: Any,
+    ) -> Result:
+        if part.get("channel") == "each":
+            return named(self._dialogue(audio, sample_rate, progress, on_utterance, part), audio)
+        with self.open(audio, sample_rate, **part) as source:
+            return named(self.run(source, progress, on_utterance), audio)
+
+    def adapted(self, segments: Iterable[Segment]) -> "Pipeline":
+        """Once and for all, to the speaker of these segments."""
+        transcriber = self.frame_transcriber.adapted(segments)
+        return dataclasses.replace(self, transcriber=transcriber, adapts=False)
+
+    @property
+    def frame_transcriber(self) -> FrameTranscriber:
+        """For what needs a search through a network."""
+        with_frames(self.model)
+        if self.wake or not isinstance(self.transcriber, FrameTranscriber):
+            raise OptionError(
+                "keywords and --wake go only with recordings that are transcribed or listened to"
+            )
+        return self.transcriber
+
+    def _for_costs(self) -> "Pipeline":
+        transcriber = self.frame_transcriber.scored_by(PrecomputedScorer)
+        return dataclasses.replace(self, transcriber=transcriber)
+
+    def _dialogue(
+        self,
+        audio: Audio,
+        sample_rate: int | None,
+        progress: Progress | None,
+        on_utterance: OnUtterance,
+        part: dict[str, Any],
+    ) -> Result:
+        """Each channel is decoded apart, without what leaks into it from the others."""
+
+        def tell(utterance: Result) -> None:
+            if on_utterance and (own := crosstalk.own(utterance, channel)):
+                on_utterance(dataclasses.replace(own, channel=channel))
+
+        front_end, results = self.model.front_end, []
+        with channels_of(audio, part.get("track")) as (audio, channels):
+            parts = {channel: part | {"channel": channel} for channel in channels}
+            sounds = (open_audio(audio, front_end, sample_rate, **one) for one in parts.values())
+            blocks = (sound.blocks() for sound in sounds)
+            crosstalk = Crosstalk(blocks, front_end.sample_rate, part.get("start", 0.0))
+            for channel, one in parts.items():  # noqa: B007 - `tell` reads it
+                results.append(self.transcribe(audio, sample_rate, progress, tell, **one))
+        merged = dialogue(results, self.transcriber.settings.nbest, crosstalk)
+        return dataclasses.replace(merged, model=self.model_name)
+
+
+class Run:
+    """One recording on its way through a pipeline. Its utterances come in order."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline, self.transcriber = pipeline, pipeline.transcriber
+        if pipeline.wake:
+            self.transcriber = WakeGate(pipeline.wake, pipeline.transcriber)
+        self.utterances: list[Result] = []
+        self._previous: Result | None = None
+
+    def staged(self, result: Result) -> Result:
+        """As the stages write it, if it comes next."""
+        for stage in self._pipeline.stages:
+            result = stage(result, self._previous)
+        return dataclasses.replace(result, model=self._pipeline.model_name)
+
+    def add(self, results: Iterable[Result]) -> list[Result]:
+        n_before = len(self.utterances)
+        for result in map(self.staged, results):
+            self.utterances.append(result)
+            self._previous = result if result.words else self._previous
+        return self.utterances[n_before:]
+
+    def result(self, length: Length) -> Result:
+        joined = self.transcriber.join(self.utterances, length.duration)
+        warnings = *length.warnings, *joined.warnings
+        return dataclasses.replace(joined, model=self._pipeline.model_name, warnings=warnings)
+
+
+def named(result: Result, audio: Audio) -> Result:
+    """After its file, if it has one."""
+    path = os.fspath(audio) if isinstance(audio, str | os.PathLike) else None
+    return dataclasses.replace(result, id=ids_for_paths([str(path)])[0] if path else "", path=path)
