@@ -40,8 +40,9 @@ DICTATION = Settings(beam=12, max_active=300, lm_weight=0.12, word_penalty=0, pa
 BLANK_COST = 1.5  # nats; in doubt, the model would rather say nothing, and so drops words
 
 # It takes words at the very edge of its audio for the remains of another sentence, and leaves
-# them out. So it gets wide margins, and hears its neighbours, or else some silence.
-CUTTING = ctc.PIECE_CUTTING._replace(margin=8, context=(2.0, 1.0))
+# them out. So it gets wide margins, and hears its neighbours, or else some silence. It also
+# hurries the words of its last two seconds, so it hears that much and more beyond a cut.
+CUTTING = ctc.PIECE_CUTTING._replace(margin=8, context=(1.6, 2.4))
 SILENT_FRAMES = 4
 BLANK, SURE = 0, 0.05  # its label, and the nats under which it is beyond doubt
 
