@@ -7,7 +7,7 @@
 
 import lazy_loader as _lazy_loader
 
-from harpynet.onnx_runtime import switch_off_telemetry as _switch_off_telemetry
+from harpynet.models.onnx_runtime import switch_off_telemetry as _switch_off_telemetry
 
 _switch_off_telemetry()
 

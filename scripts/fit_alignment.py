@@ -19,7 +19,7 @@ from harpynet import Recognizer
 from harpynet.alignment.aligner import Transcript, with_gaps
 from harpynet.alignment.confidence import alignment_evidence
 from harpynet.alignment.frames import Frames
-from harpynet.features.segmenting import open_audio, segments
+from harpynet.segmentation.segmenter import open_audio, segments
 
 STEPS = {"libri-other-dev": 2, "voice-dev": 6}  # nine minutes in all
 WRONG_WEIGHT = 3.0  # a wrong word that goes unnoticed costs more than a right one that is checked

@@ -24,11 +24,11 @@ from common import speech_sets as sets
 from common.calibrating import add_output, named, rows_of, save
 from common.options import add_model, add_step, data_parser
 from harpynet import Recognizer, load_model
-from harpynet.acoustic.calibration import Evidence, bundled_calibration
-from harpynet.recognition.confidence import dictation_evidence
+from harpynet.confidence.dictation import dictation_evidence
+from harpynet.evaluation.wer.alignment import align_words
+from harpynet.models.calibration import Evidence, bundled_calibration
 from harpynet.recognition.tasks import Searched
 from harpynet.text.words import split_words
-from harpynet.wer.alignment import align_words
 
 
 class Kind(NamedTuple):

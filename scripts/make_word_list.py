@@ -5,9 +5,9 @@ import gzip
 import math
 import re
 
-from harpynet.acoustic.ctc.granite.model import WORD_LIST
-from harpynet.bundled import bundled_ngram_path
 from harpynet.language.ngram.reader import read_ngram
+from harpynet.models.ctc.granite.model import WORD_LIST
+from harpynet.storage.bundled import bundled_ngram_path
 
 
 def main():

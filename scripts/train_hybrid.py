@@ -16,12 +16,12 @@ from pathlib import Path
 import numpy as np
 
 from common.options import script_parser
-from harpynet.acoustic.hybrid.encoder import Encoder, read_encoder
-from harpynet.acoustic.hybrid.folder import Hybrid, read_hybrid, write_hybrid
-from harpynet.acoustic.hybrid.log_mel import FRAME_LENGTH, SAMPLE_RATE
-from harpynet.archive import Arrays
 from harpynet.audio.recording import read_audio
-from harpynet.models import load_model
+from harpynet.models.hybrid.encoder import Encoder, read_encoder
+from harpynet.models.hybrid.folder import Hybrid, read_hybrid, write_hybrid
+from harpynet.models.hybrid.log_mel import FRAME_LENGTH, SAMPLE_RATE
+from harpynet.models.registry import load_model
+from harpynet.storage.archive import Arrays
 from harpynet.threads import count_jobs
 from harpynet.training.hybrid.examples import Example, hybrid_units, silence_senone
 from harpynet.training.hybrid.labels import label_utterances

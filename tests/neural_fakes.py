@@ -5,11 +5,11 @@ import string
 import numpy as np
 from scipy.special import log_softmax
 
-from harpynet.acoustic.ctc.alphabet import Alphabet
-from harpynet.acoustic.ctc.model import CtcModel
-from harpynet.acoustic.ctc.pieces import WordPieces
-from harpynet.features.waveform import WaveformFrontEnd
-from harpynet.seq2seq.model import Seq2SeqModel
+from harpynet.models.ctc.alphabet import Alphabet
+from harpynet.models.ctc.model import CtcModel
+from harpynet.models.ctc.pieces import WordPieces
+from harpynet.models.whisper.seq2seq import Seq2SeqModel
+from harpynet.segmentation.waveform import WaveformFrontEnd
 
 LABELS = ["<pad>", "|", "'", *string.ascii_lowercase]
 PIECES = [*LABELS[2:], *(f"▁{letter}" for letter in LABELS[2:]), "▁the", "<pad>"]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harpynet.acoustic.units import Units
 from harpynet.language.automaton import WordAutomaton
+from harpynet.models.units import Units
 from harpynet.network.compiler import compile_network
 from harpynet.search.decoder import Decoder
 from harpynet.settings import Objective

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from harpynet.bundled import bundled_lexicon_path
 from harpynet.language.grammar.reader import read_grammar
 from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.lexicon.reader import read_lexicon
+from harpynet.storage.bundled import bundled_lexicon_path
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "lexicons"
 

@@ -23,26 +23,26 @@ from harpynet import (
     read_grammar,
     read_lexicon,
 )
-from harpynet.acoustic.ctc.labels import LabelSet
-from harpynet.archive import pack_strings, write_arrays
+from harpynet.alignment.known_text import read_script
 from harpynet.audio.size import measure_audio
 from harpynet.corpus.sets import read_set
 from harpynet.corpus.text_files import words_in
 from harpynet.corpus.transcripts import read_transcripts
+from harpynet.evaluation.trace.trace import trace_costs
+from harpynet.evaluation.wer.normaliser import Normaliser
 from harpynet.features.cepstra import compute_cepstra
-from harpynet.features.settings import read_feat_params
-from harpynet.files import read_text
+from harpynet.features.front_end import read_feat_params
 from harpynet.language.hotwords import checked_hotwords
 from harpynet.language.keywords import checked_phrases
 from harpynet.language.ngram.reader import read_ngram
 from harpynet.language.ngram.to_automaton import ngram_automaton
+from harpynet.models.ctc.labels import LabelSet
 from harpynet.network.storage import read_network
 from harpynet.recognition.settings_file import read_settings
-from harpynet.text.script import read_script
+from harpynet.storage.archive import pack_strings, write_arrays
+from harpynet.storage.files import read_text
 from harpynet.text.spoken import spoken_forms
 from harpynet.text.subtitles import read_cues
-from harpynet.tracing.trace import trace_costs
-from harpynet.wer.normaliser import Normaliser
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 150))
 UNITS = Units.context_free(["SIL", "A"], "SIL")

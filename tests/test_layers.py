@@ -9,22 +9,18 @@ import harpynet
 
 PACKAGE = Path(harpynet.__file__).parent
 LAYERS = [
-    "errors arrays results drafts files archive cache kernel bundled threads settings joining "
-    "dialogue pretrained watching inlining hints versions hub onnx_runtime",
+    "errors arrays settings threads storage jit results report",
     "text audio",
-    "features lexicon corpus",
-    "wer acoustic transcriber",
-    "language seq2seq",
-    "network models catalogue",
+    "features segmentation lexicon corpus language",
+    "models",
+    "network",
     "search",
-    "alignment",
+    "confidence alignment",
     "training",
-    "adaptation",
     "recognition",
     "output",
     "batch",
-    "explain",
-    "tune tracing",
+    "evaluation",
     "server",
     "cli __init__ __main__",
 ]
@@ -44,14 +40,12 @@ def test_imports_point_one_way_and_never_at_the_peer():
         own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         for top, *rest in imports(path):
             assert top != "pocketsphinx", path
-            assert top != "onnxruntime" or own == "onnx_runtime", path
+            assert top != "onnxruntime" or path.stem == "onnx_runtime", path
             if top == "harpynet" and not (own == "server" and rest[0] in harpynet.__all__):
                 assert LEVEL[rest[0]] <= LEVEL[own], f"{path} imports {rest[0]}"
 
 
-@pytest.mark.parametrize(
-    "package", ["network", "search", "alignment", "explain", "tune", "tracing"]
-)
+@pytest.mark.parametrize("package", ["network", "search", "alignment", "evaluation"])
 def test_shared_code_knows_no_kind_of_model(package):
     paths = [*(PACKAGE / package).rglob("*.py"), *(PACKAGE / "recognition").glob("*.py")]
     imported = {name[-1] for path in paths if path.stem != "ctc_decoder" for name in imports(path)}
@@ -62,8 +56,8 @@ def test_shared_code_knows_no_kind_of_model(package):
 @pytest.mark.parametrize("package", ["network", "search"])
 def test_the_search_knows_ctc_only_by_its_units(package):
     modules = {".".join(name[:3]) for p in (PACKAGE / package).rglob("*.py") for name in imports(p)}
-    assert "harpynet.acoustic.units" in modules
-    assert "harpynet.acoustic.ctc" not in modules
+    assert "harpynet.models.units" in modules
+    assert "harpynet.models.ctc" not in modules
 
 
 @pytest.mark.parametrize(
@@ -79,7 +73,7 @@ def test_commands_that_decode_nothing_do_not_load_numba(arguments):
 def test_the_server_uses_only_the_public_interface():
     paths = (PACKAGE / "server").glob("*.py")
     used = {name[1] for path in paths for name in imports(path) if name[0] == "harpynet"}
-    assert "Recognizer" in used <= {*harpynet.__all__, "server", "files"}
+    assert "Recognizer" in used <= {*harpynet.__all__, "server", "storage"}
 
 
 def test_every_public_name_exists():

@@ -13,9 +13,9 @@ import pytest
 from recordings import DICTATION, DICTATION_TEXT, DIGITS, DIGITS_TEXT, samples_of
 
 import harpynet
-from harpynet.archive import pack_strings, read_arrays, unpack_strings, write_arrays
 from harpynet.corpus.archives import read_matrix
 from harpynet.corpus.pauses import activity_of
+from harpynet.storage.archive import pack_strings, read_arrays, unpack_strings, write_arrays
 
 STORED = Path(__file__).with_name("stored")
 

@@ -11,17 +11,17 @@ from typing import ClassVar
 
 from harpynet.alignment.anchors import find_anchors
 from harpynet.alignment.frames import Frames
+from harpynet.alignment.known_text import read_script
 from harpynet.alignment.report import Report, poor_stretches
 from harpynet.alignment.timing import Timed, Timer
 from harpynet.alignment.vocabulary import Vocabulary
 from harpynet.alignment.windows import FASTEST, REACH, Window, windows_between
 from harpynet.errors import InputError
-from harpynet.features.endpointer import Cutting
 from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.network.sources import listed
-from harpynet.results import Progress, Result
+from harpynet.results.result import Progress, Result
+from harpynet.segmentation.endpointer import Cutting
 from harpynet.settings import Settings
-from harpynet.text.script import read_script
 from harpynet.text.subtitles import as_subrip
 from harpynet.threads import ordered_map
 

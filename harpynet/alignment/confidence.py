@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from harpynet.acoustic.calibration import Calibration, Evidence, chance
 from harpynet.alignment.timing import Said, Timed
 from harpynet.arrays import Float64Array
+from harpynet.models.calibration import Calibration, Evidence, chance
 
 NOTABLE = 5.0  # nats of a phone's excess
 

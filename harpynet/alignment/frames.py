@@ -13,16 +13,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from harpynet.acoustic.costs import Costs, in_blocks
-from harpynet.acoustic.model import AcousticModel, TaskName
 from harpynet.arrays import Float32Array
-from harpynet.features.segment_file import SegmentFile
-from harpynet.features.segments import ScoredSegment, Segment
 from harpynet.language.automaton import WordAutomaton
 from harpynet.lexicon.reader import Lexicon
+from harpynet.models.base import AcousticModel, TaskName
+from harpynet.models.costs import Costs, in_blocks
 from harpynet.network.compiler import compile_network
 from harpynet.network.filler import Filler, any_speech
 from harpynet.search.phone_loop import PhoneLoop
+from harpynet.segmentation.segment_file import SegmentFile
+from harpynet.segmentation.segments import ScoredSegment, Segment
 from harpynet.threads import ordered_map
 
 FILLER = "<any speech>"

@@ -9,7 +9,7 @@ from harpynet.alignment.frames import Frames
 from harpynet.alignment.timing import SHORTEST_SPEECH, Path, Said, Stretch, Timed
 from harpynet.alignment.vocabulary import Vocabulary
 from harpynet.corpus.ids import some_of
-from harpynet.results import Phone, Result, Word
+from harpynet.results.result import Phone, Result, Word
 
 POOR_STRETCH = 100  # frames' worth of the model's `poor_fit`, by which a stretch must exceed it
 WORDS_A_SECOND = 2.5  # that speech without a text counts for, in the confidence of the whole

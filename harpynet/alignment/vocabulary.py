@@ -4,12 +4,12 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from harpynet.alignment.known_text import Token
 from harpynet.language.grammar.written import spelled_capitals, written_words
 from harpynet.lexicon.pronouncer import Pronounced, Pronouncer, describe_guesses
 from harpynet.lexicon.reader import Lexicon
 from harpynet.network.sources import listed
 from harpynet.text.readings import ABBREVIATIONS, roman_readings
-from harpynet.text.script import Token
 from harpynet.text.spoken import likeliest_joins
 
 NUMERAL = "numeral "  # begins the key of a Roman one

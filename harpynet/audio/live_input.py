@@ -10,7 +10,7 @@ import numpy as np
 from harpynet.arrays import Float32Array
 from harpynet.audio.signatures import OPENING_BYTES, format_named_by
 from harpynet.errors import InputError
-from harpynet.files import reading
+from harpynet.storage.files import reading
 
 _CHUNK_BYTES = 9600  # at most, when audio has piled up
 _PATIENCE_SECONDS = 5

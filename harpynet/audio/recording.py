@@ -18,7 +18,7 @@ from harpynet.audio.samples import ChunkReader, as_array, as_floats, checked_rat
 from harpynet.audio.sound_file import check_track, open_sound
 from harpynet.audio.source import Source, block_frames
 from harpynet.errors import InputError, OptionError
-from harpynet.files import PathLike, reading
+from harpynet.storage.files import PathLike, reading
 
 _TOLERATED_OVERSHOOT = 0.5  # seconds by which a segment may pass the end, as in Kaldi
 

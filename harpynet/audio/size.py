@@ -7,7 +7,7 @@ from typing import BinaryIO, NamedTuple
 from harpynet.audio.recording import locate, naming
 from harpynet.audio.samples import checked_rate
 from harpynet.audio.sound_file import open_sound
-from harpynet.files import PathLike
+from harpynet.storage.files import PathLike
 
 
 class AudioSize(NamedTuple):

@@ -18,7 +18,7 @@ from harpynet.batch.operations import Operation, run_operation
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import HarpynetError, InputError, MissingExtraError, OptionError
 from harpynet.recognition.recognizer import Recognizer
-from harpynet.results import Result
+from harpynet.results.result import Result
 
 CONNECT_SECONDS = 10
 LOOK_SECONDS, MOST_LOOKS = 3.0, 10  # at a scheduler without workers, before giving up

@@ -5,19 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
-from harpynet.acoustic.gmm.defaults import GAUSSIAN_BEAMS
-from harpynet.acoustic.gmm.model import GmmModel
 from harpynet.arrays import Float32Array
 from harpynet.batch.kaldi_matrices import cepstra_of, cepstral_settings, log_likelihoods
 from harpynet.corpus.archives import MAX_VALUES, write_matrix
 from harpynet.corpus.pauses import Activity, Pauses, entry_key, write_pauses
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
-from harpynet.features.segmenting import open_audio
-from harpynet.files import written_whole
+from harpynet.models.gmm.defaults import GAUSSIAN_BEAMS
+from harpynet.models.gmm.model import GmmModel
 from harpynet.recognition.commands import Commands
 from harpynet.recognition.tasks import Dictation
-from harpynet.results import Result
+from harpynet.results.result import Result
+from harpynet.segmentation.segmenter import open_audio
+from harpynet.storage.files import written_whole
 from harpynet.threads import count_jobs, ordered_map
 
 Extracted = tuple[Float32Array, Activity]

@@ -18,10 +18,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from harpynet.bundled import cache_folder
 from harpynet.corpus.utterance import Utterance
 from harpynet.output.records import result_from_dict
-from harpynet.results import Result
+from harpynet.results.result import Result
+from harpynet.storage.bundled import cache_folder
 
 KEPT_DAYS = 30
 

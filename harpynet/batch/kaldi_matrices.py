@@ -10,22 +10,22 @@ from typing import Any, cast
 
 import numpy as np
 
-from harpynet.acoustic.gmm.model import GmmModel
-from harpynet.acoustic.gmm.streams import BLOCK
-from harpynet.acoustic.scorer import Scorer
 from harpynet.arrays import Float32Array
 from harpynet.audio.recording import Recording
 from harpynet.corpus.archives import read_matrix
 from harpynet.corpus.pauses import Activity, activity_of
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError, OptionError
-from harpynet.features.activity import ActivityDetector
 from harpynet.features.cepstra import CepstrumStream
-from harpynet.features.endpointer import Cutting, Endpointer
-from harpynet.features.segments import CepstralSegment, ScoredSegment, Segment
-from harpynet.features.settings import FrontEnd
-from harpynet.models import Model
+from harpynet.features.front_end import FrontEnd
+from harpynet.models.gmm.model import GmmModel
+from harpynet.models.gmm.streams import BLOCK
+from harpynet.models.registry import Model
+from harpynet.models.scorer import Scorer
 from harpynet.recognition.pipeline import KnownLength, Pipeline, Source
+from harpynet.segmentation.activity import ActivityDetector
+from harpynet.segmentation.endpointer import Cutting, Endpointer
+from harpynet.segmentation.segments import CepstralSegment, ScoredSegment, Segment
 
 LARGEST_CEPSTRUM = 1e4  # a hundred times what any sound gives
 _LATER_STEPS = ("subtract_mean", "normalise_variance", "vector_type", "streams")

@@ -12,10 +12,10 @@ from typing import Any, Literal
 from harpynet.batch.kaldi_matrices import matrix_source
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError, OptionError
-from harpynet.features.segments import Segment
 from harpynet.recognition.parts import Parts
 from harpynet.recognition.pipeline import Pipeline, Source
-from harpynet.results import Progress, Result
+from harpynet.results.result import Progress, Result
+from harpynet.segmentation.segments import Segment
 
 Operation = Literal["transcribe", "align"]
 

@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 
 from harpynet.batch.journal import Group, Journal
 from harpynet.batch.operations import Operation, run_operation
-from harpynet.catalogue import is_path
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
+from harpynet.models.catalogue import is_path
 from harpynet.recognition.recognizer import Recognizer
-from harpynet.results import Progress, Result
+from harpynet.results.result import Progress, Result
 from harpynet.threads import ordered_map
 
 AHEAD = 256  # groups that each thread may finish while a long one holds up the output

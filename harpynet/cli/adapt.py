@@ -5,12 +5,8 @@ from typing import Any
 
 import click
 
-from harpynet.cli.options import (
-    flag,
-    model_option,
-    set_options,
-)
-from harpynet.cli.training import hybrid_options, output_option, print_report, showing_stages
+from harpynet.cli.shared.options import flag, model_option, set_options
+from harpynet.cli.shared.progress import hybrid_options, output_option, print_report, showing_stages
 from harpynet.corpus.sets import read_set
 
 
@@ -39,7 +35,7 @@ def command(
       harpynet adapt my-recordings/ -o my-voice
       harpynet transcribe --model my-voice memo.wav
     """
-    from harpynet.adaptation.supervised import adapt  # loads numba, which --help should not
+    from harpynet.training.adapt import adapt  # loads numba, which --help should not
 
     data = read_set(data_set, split, column=ref_column) if split or ref_column else data_set
     with showing_stages() as progress:

@@ -11,23 +11,19 @@ from typing import Any
 import click
 
 from harpynet.audio.suffixes import AUDIO_SUFFIXES
-from harpynet.cli.batches import reported_batch, write_batch
-from harpynet.cli.options import (
-    batch_options,
-    flags,
-    set_options,
-)
-from harpynet.cli.output_options import PLACING_OPTIONS, output_options, take_layout
-from harpynet.cli.scoring import printable
-from harpynet.cli.stretches import stretch_options, within
+from harpynet.cli.shared.batches import reported_batch, write_batch
+from harpynet.cli.shared.error_rates import printable
+from harpynet.cli.shared.options import batch_options, flags, set_options
+from harpynet.cli.shared.output_options import PLACING_OPTIONS, output_options, take_layout
+from harpynet.cli.shared.stretches import stretch_options, within
 from harpynet.corpus.ids import some_of
 from harpynet.corpus.inputs import gather_inputs
 from harpynet.corpus.sets import read_set
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
-from harpynet.files import SCRIPT, read_text
 from harpynet.output.writers import choose_format
-from harpynet.results import Result
+from harpynet.results.result import Result
+from harpynet.storage.files import SCRIPT, read_text
 from harpynet.text.subtitles import read_cues, subtitle_format
 
 DOUBTED = 0.5  # the confidence under which a word is listed

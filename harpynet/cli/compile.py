@@ -5,10 +5,7 @@ from pathlib import Path
 import click
 from rich import filesize
 
-from harpynet.cli.options import (
-    OutputPath,
-    flags,
-)
+from harpynet.cli.shared.options import OutputPath, flags
 
 
 @click.command("compile")

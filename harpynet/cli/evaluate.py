@@ -15,15 +15,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from harpynet.cli.batches import on_channel, recognizer_for, reported_batch
-from harpynet.cli.options import (
-    OutputPath,
-    batch_options,
-    recognition_options,
-    set_options,
-)
-from harpynet.cli.provenance import provenance
-from harpynet.cli.scoring import (
+from harpynet.cli.shared.batches import on_channel, recognizer_for, reported_batch
+from harpynet.cli.shared.error_rates import (
     Scoring,
     check_table,
     print_score,
@@ -32,13 +25,15 @@ from harpynet.cli.scoring import (
     scoring_options,
     systems_record,
 )
+from harpynet.cli.shared.options import OutputPath, batch_options, recognition_options, set_options
+from harpynet.cli.shared.provenance import provenance
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
+from harpynet.evaluation.wer.measures import Measures, has_markup, measure, read_test_set
+from harpynet.evaluation.wer.systems import as_cell, compare_systems
 from harpynet.output.ctm import ctm_writer
 from harpynet.output.writers import choose_format, open_output
-from harpynet.results import Result
-from harpynet.wer.measures import Measures, has_markup, measure, read_test_set
-from harpynet.wer.systems import as_cell, compare_systems
+from harpynet.results.result import Result
 
 if TYPE_CHECKING:
     from harpynet.recognition.recognizer import Recognizer

@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from harpynet.cli.batches import progress_bar
-from harpynet.cli.options import OutputPath, recognition_options, set_options
-from harpynet.cli.provenance import provenance
-from harpynet.cli.scoring import BY_CHARACTER, Scoring, normaliser_options, printable
+from harpynet.cli.shared.batches import progress_bar
+from harpynet.cli.shared.error_rates import BY_CHARACTER, Scoring, normaliser_options, printable
+from harpynet.cli.shared.options import OutputPath, recognition_options, set_options
+from harpynet.cli.shared.provenance import provenance
 from harpynet.errors import OptionError
-from harpynet.files import written_whole
-from harpynet.wer.measures import has_markup, read_test_set
-from harpynet.wer.score import counted
+from harpynet.evaluation.wer.measures import has_markup, read_test_set
+from harpynet.evaluation.wer.score import counted
+from harpynet.storage.files import written_whole
 
 if TYPE_CHECKING:
-    from harpynet.explain.explanation import Explanation
+    from harpynet.evaluation.explain.explanation import Explanation
 
 WIDTH = 100
 _SOURCES = {"lm": "n-gram", "code": "--language"}
@@ -67,7 +67,10 @@ def command(
     Example:
       harpynet explain data/test --lm test.arpa --html errors.html
     """
-    from harpynet.explain.explanation import explain_set, with_transcripts  # these load numba
+    from harpynet.evaluation.explain.explanation import (
+        explain_set,  # these load numba
+        with_transcripts,  # these load numba
+    )
     from harpynet.recognition.recognizer import Recognizer
 
     if pictures is not None and not html:
@@ -86,7 +89,7 @@ def command(
                 progress=advance,
             )
         if page:
-            from harpynet.explain.report.errors_page import errors_page
+            from harpynet.evaluation.explain.page.errors_page import errors_page
 
             about = _about(provenance(recognizer, options), scoring)
             if left_out := len(listed) - len(explanation.findings):

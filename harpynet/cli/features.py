@@ -6,15 +6,11 @@ from pathlib import Path
 
 import click
 
-from harpynet.catalogue import model_for
-from harpynet.cli.batches import progress_bar, report_result
-from harpynet.cli.options import (
-    OutputPath,
-    flag,
-    model_option,
-)
+from harpynet.cli.shared.batches import progress_bar, report_result
+from harpynet.cli.shared.options import OutputPath, flag, model_option
 from harpynet.corpus.inputs import gather_inputs
 from harpynet.errors import OptionError
+from harpynet.models.catalogue import model_for
 
 
 @click.command("features")
@@ -46,7 +42,7 @@ def command(
     """
     from harpynet.batch.extracting import write_archive  # these load numba, and --help should not
     from harpynet.batch.kaldi_matrices import archive_model
-    from harpynet.models import load_model
+    from harpynet.models.registry import load_model
     from harpynet.recognition.commands import Commands
     from harpynet.recognition.tasks import Dictation
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import click
 
-from harpynet.cli.options import flag, flags
-from harpynet.cli.pronouncing import pronouncer_for
+from harpynet.cli.shared.options import flag, flags
+from harpynet.cli.shared.pronouncing import pronouncer_for
 from harpynet.errors import InputError
 from harpynet.language.grammar.grammar import Mismatch
 from harpynet.language.grammar.graph import FREE_WORDS

@@ -2,8 +2,8 @@
 
 import click
 
-from harpynet.cli.options import flags
-from harpynet.cli.pronouncing import pronouncer_for
+from harpynet.cli.shared.options import flags
+from harpynet.cli.shared.pronouncing import pronouncer_for
 from harpynet.errors import InputError
 from harpynet.lexicon.reader import format_entries
 from harpynet.text.words import fold

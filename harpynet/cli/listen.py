@@ -13,12 +13,12 @@ from typing import Any
 
 import click
 
-from harpynet.cli.batches import phrases_sought
-from harpynet.cli.options import keyword_options, recognition_options, with_keywords
-from harpynet.cli.scoring import printable
+from harpynet.cli.shared.batches import phrases_sought
+from harpynet.cli.shared.error_rates import printable
+from harpynet.cli.shared.options import keyword_options, recognition_options, with_keywords
 from harpynet.errors import OptionError
 from harpynet.output.writers import open_output
-from harpynet.results import Result
+from harpynet.results.result import Result
 
 SURE_SECONDS = 1.0  # of audio that a warning must last for, since the first guess may be wrong
 CLEAR_LINE = "\r\x1b[K"

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import click
 
-from harpynet.bundled import bundled_ngram_path
-from harpynet.cli.options import OutputPath
+from harpynet.cli.shared.options import OutputPath
 from harpynet.errors import OptionError, shortened
 from harpynet.language.ngram.arpa import write_arpa
 from harpynet.language.ngram.kneser_ney import build_ngram
@@ -18,6 +17,7 @@ from harpynet.language.ngram.model import MAX_ORDER, NgramModel
 from harpynet.language.ngram.perplexity import perplexity
 from harpynet.language.ngram.reader import read_ngram
 from harpynet.language.ngram.sentences import read_lines
+from harpynet.storage.bundled import bundled_ngram_path
 
 _UNKNOWN_WORDS_SHOWN = 10
 

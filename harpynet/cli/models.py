@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from harpynet.catalogue import CATALOGUE
-from harpynet.cli.scoring import printable
+from harpynet.cli.shared.error_rates import printable
 from harpynet.errors import OptionError
-from harpynet.files import writing
+from harpynet.models.catalogue import CATALOGUE
+from harpynet.storage.files import writing
 
 
 @click.group("models", invoke_without_command=True)
@@ -48,7 +48,10 @@ def get(name: str, output: Path | None) -> None:
     """
     import numpy as np
 
-    from harpynet.models import load_model, save_copy  # these load numba, and --help should not
+    from harpynet.models.registry import (
+        load_model,  # these load numba, and --help should not
+        save_copy,  # these load numba, and --help should not
+    )
     from harpynet.recognition.recognizer import Recognizer
 
     if output:

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import click
 
-from harpynet.cli.options import set_options
-from harpynet.cli.scoring import (
+from harpynet.cli.shared.error_rates import (
     Scoring,
     check_table,
     print_systems,
@@ -14,14 +13,15 @@ from harpynet.cli.scoring import (
     scoring_options,
     systems_record,
 )
+from harpynet.cli.shared.options import set_options
 from harpynet.corpus.formats import TRANSCRIPT_FORMATS
 from harpynet.corpus.kaldi import read_speakers
 from harpynet.corpus.transcripts import read_transcripts
 from harpynet.errors import InputError
-from harpynet.wer.measures import Measures
-from harpynet.wer.score import score_transcripts
-from harpynet.wer.slots import score_slots
-from harpynet.wer.systems import compare_systems
+from harpynet.evaluation.wer.measures import Measures
+from harpynet.evaluation.wer.score import score_transcripts
+from harpynet.evaluation.wer.slots import score_slots
+from harpynet.evaluation.wer.systems import compare_systems
 
 _FORMAT = click.Choice(TRANSCRIPT_FORMATS, case_sensitive=False)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from harpynet.cli.options import keyword_options, recognition_options, with_keywords
+from harpynet.cli.shared.options import keyword_options, recognition_options, with_keywords
 from harpynet.errors import MissingExtraError, OptionError
 from harpynet.server.addresses import Address, url_of
 from harpynet.server.limits import HIGHEST_RATE, LOWEST_RATE, Limits

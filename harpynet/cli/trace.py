@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, cast
 
 import click
 
-from harpynet.cli.batches import report_result
-from harpynet.cli.options import OutputPath, recognition_options
-from harpynet.cli.scoring import printable
-from harpynet.cli.stretches import check_order, stretch_options
-from harpynet.files import written_whole
+from harpynet.cli.shared.batches import report_result
+from harpynet.cli.shared.error_rates import printable
+from harpynet.cli.shared.options import OutputPath, recognition_options
+from harpynet.cli.shared.stretches import check_order, stretch_options
 from harpynet.output.lines import json_line
-from harpynet.results import Result
+from harpynet.results.result import Result
+from harpynet.storage.files import written_whole
 
 if TYPE_CHECKING:
-    from harpynet.tracing.trace import Trace
+    from harpynet.evaluation.trace.trace import Trace
 
 READABLE = 8  # paths of each fate, in text or on the page
 
@@ -64,8 +64,8 @@ def command(
       harpynet trace order.wav --grammar coffee.jsgf --beam 40 | less
       harpynet trace talk.wav --start 12 --end 15 --html trace.html
     """
+    from harpynet.evaluation.trace.trace import trace
     from harpynet.recognition.recognizer import Recognizer  # these load numba
-    from harpynet.tracing.trace import trace
 
     start = start or 0.0
     check_order(start, end)
@@ -88,7 +88,7 @@ def command(
 
 
 def _lines(traced: "Trace") -> Iterator[str]:
-    from harpynet.tracing.text import pruning_text
+    from harpynet.search.inspect.text import pruning_text
 
     yield f"Searching with {pruning_text(traced.pruning)}. Costs are in nats."
     for line in traced.lines():

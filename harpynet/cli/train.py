@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from harpynet.bundled import bundled_lexicon_path
-from harpynet.cli.options import flag, set_options
-from harpynet.cli.training import hybrid_options, output_option, print_report, showing_stages
+from harpynet.cli.shared.options import flag, set_options
+from harpynet.cli.shared.progress import hybrid_options, output_option, print_report, showing_stages
 from harpynet.corpus.sets import read_set
+from harpynet.storage.bundled import bundled_lexicon_path
 
 
 def _english_for_a_hybrid() -> list[str]:
@@ -60,7 +60,7 @@ def command(
       harpynet train data/train --lexicon words.dict --hybrid -o my-hybrid
       harpynet transcribe --model my-model memo.wav
     """
-    from harpynet.training.runs import train  # loads numba, which --help should not
+    from harpynet.training.train import train  # loads numba, which --help should not
 
     data = read_set(data_set, split, column=ref_column) if split or ref_column else data_set
     with showing_stages() as progress:

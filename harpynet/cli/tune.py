@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from harpynet.cli.batches import progress_bar
-from harpynet.cli.options import OutputPath, recognition_options, set_options
-from harpynet.cli.provenance import as_json, provenance
-from harpynet.cli.scoring import Scoring, normaliser_options, printable
+from harpynet.cli.shared.batches import progress_bar
+from harpynet.cli.shared.error_rates import Scoring, normaliser_options, printable
+from harpynet.cli.shared.options import OutputPath, recognition_options, set_options
+from harpynet.cli.shared.provenance import as_json, provenance
 from harpynet.errors import InputError, OptionError
-from harpynet.files import written_whole
-from harpynet.wer.measures import has_markup, read_test_set
+from harpynet.evaluation.wer.measures import has_markup, read_test_set
+from harpynet.storage.files import written_whole
 
 if TYPE_CHECKING:
-    from harpynet.tune.tuning import Tuning
+    from harpynet.evaluation.tune.tuning import Tuning
 
 BAR = 24  # characters
 FEW_ERRORS = 50
@@ -71,10 +71,10 @@ def command(
         raise OptionError(f"{plot}: the plot is an SVG file of its own; give it a name.svg")
     if output.is_dir() or not output.parent.is_dir():  # found now, and not after the work
         raise InputError(f"{output}: cannot be written; name a file in a folder that exists")
+    from harpynet.evaluation.tune.beam_plot import beam_plot
+    from harpynet.evaluation.tune.tuning import tune_set  # these load numba
     from harpynet.recognition.recognizer import Recognizer
     from harpynet.recognition.settings_file import write_settings
-    from harpynet.tune.beam_plot import beam_plot
-    from harpynet.tune.tuning import tune_set  # these load numba
 
     utterances, recognizer = read_test_set(data_set, split, ref_column), Recognizer(**options)
     held = [name for name, value in options.items() if value is not None]

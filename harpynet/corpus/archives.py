@@ -27,7 +27,7 @@ from harpynet.corpus.ids import escape_id
 from harpynet.corpus.kaldi import read_speakers
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
-from harpynet.files import PathLike, reading
+from harpynet.storage.files import PathLike, reading
 
 MAX_VALUES = 2**29  # in one matrix
 

@@ -14,8 +14,8 @@ from typing import Any, Literal, NamedTuple
 
 from harpynet.corpus.ids import some_of
 from harpynet.errors import InputError
-from harpynet.text.scripts import by_character
 from harpynet.text.words import split_words
+from harpynet.text.writing_systems import by_character
 
 logger = logging.getLogger(__name__)
 

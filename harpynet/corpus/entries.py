@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from harpynet.corpus.markup import Marked, has_alternatives, has_optional_words, parse_markup
 from harpynet.errors import InputError
-from harpynet.files import read_text
+from harpynet.storage.files import read_text
 
 
 class Entry(NamedTuple):

@@ -23,8 +23,8 @@ from harpynet.corpus.ids import plain_id
 from harpynet.corpus.tables import JSON_SUFFIXES, find_fleurs, find_header, is_json
 from harpynet.corpus.tracks import TimedWord, Track
 from harpynet.errors import InputError
-from harpynet.text.scripts import is_unspaced
 from harpynet.text.subtitles import subtitle_format
+from harpynet.text.writing_systems import is_unspaced
 
 SUBTITLES = ("srt", "vtt")
 TRANSCRIPT_FORMATS = (

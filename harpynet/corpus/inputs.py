@@ -12,7 +12,7 @@ from harpynet.corpus.parquet import COLUMNAR_SUFFIXES
 from harpynet.corpus.sets import SET_SUFFIXES, read_set
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
-from harpynet.files import PathLike, reading
+from harpynet.storage.files import PathLike, reading
 
 _KALDI_TABLE = re.compile(r"(ark|scp)(?:,[a-z]+)*:(.+)")  # as in "ark,t:feats.txt"
 

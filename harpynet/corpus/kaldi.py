@@ -17,7 +17,7 @@ from harpynet.corpus.entries import (
 from harpynet.corpus.ids import some_of
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
-from harpynet.files import read_text
+from harpynet.storage.files import read_text
 from harpynet.text.json_text import parse_json
 
 logger = logging.getLogger(__name__)

@@ -19,7 +19,7 @@ from harpynet.corpus.parquet import COLUMNAR_SUFFIXES, AudioCell, read_records
 from harpynet.corpus.tables import JSON_SUFFIXES, find_fleurs, is_json, parse_table, table_of
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
-from harpynet.files import CONTROLS, read_text
+from harpynet.storage.files import CONTROLS, read_text
 
 logger = logging.getLogger(__name__)
 

@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from harpynet.errors import InputError, MissingExtraError
-from harpynet.files import ANY_PACKING_UP_TO, MAX_PACKING, MB, reading
-from harpynet.watching import Stamp, stamp_of
+from harpynet.storage.file_watch import Stamp, stamp_of
+from harpynet.storage.files import ANY_PACKING_UP_TO, MAX_PACKING, MB, reading
 
 COLUMNAR_SUFFIXES = frozenset({".parquet", ".arrow"})
 

@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from harpynet.archive import read_arrays, write_arrays
 from harpynet.arrays import BoolArray, Float32Array
 from harpynet.errors import InputError
-from harpynet.files import PathLike
-from harpynet.versions import check_version
-from harpynet.watching import Stamp, note_reading, stamp_of
+from harpynet.storage.archive import read_arrays, write_arrays
+from harpynet.storage.file_watch import Stamp, note_reading, stamp_of
+from harpynet.storage.files import PathLike
+from harpynet.storage.versions import check_version
 
 FORMAT_VERSION = 1
 

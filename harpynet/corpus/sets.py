@@ -41,7 +41,7 @@ from harpynet.corpus.text_files import (
 )
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
-from harpynet.files import MB, PathLike, reading
+from harpynet.storage.files import MB, PathLike, reading
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from harpynet.corpus.ids import ids_for_paths, made_distinct
 from harpynet.corpus.markup import first_reading
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
-from harpynet.files import read_text
+from harpynet.storage.files import read_text
 
 _AUDIO_SUFFIXES = ("", ".wav", ".sph", ".flac", ".WAV", ".SPH", ".nist", ".mp3", ".ogg")
 

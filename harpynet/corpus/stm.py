@@ -26,7 +26,7 @@ from harpynet.corpus.markup import first_reading, parse_markup
 from harpynet.corpus.tracks import TimedWord, Track
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
-from harpynet.files import read_text
+from harpynet.storage.files import read_text
 
 _LABEL = re.compile(r"\A<[^<>]*>")
 _IGNORED = re.compile(r"ignore_?time_?segment_?in_?scoring", re.IGNORECASE)

@@ -16,9 +16,9 @@ from harpynet.audio.suffixes import AUDIO_SUFFIXES
 from harpynet.corpus.columns import Row, Table, is_header, is_known, plain, roles_of
 from harpynet.corpus.entries import numbered_lines
 from harpynet.errors import InputError
-from harpynet.results import FORMAT_VERSION
+from harpynet.results.result import FORMAT_VERSION
+from harpynet.storage.versions import check_version
 from harpynet.text.json_text import parse_json
-from harpynet.versions import check_version
 
 JSON_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson"})
 

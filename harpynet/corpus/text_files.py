@@ -16,10 +16,10 @@ from harpynet.corpus.entries import check_span
 from harpynet.corpus.ids import ids_for_paths, segment_id
 from harpynet.corpus.manifests import read_table, utterances_of
 from harpynet.corpus.tables import has_role, is_json, is_result, json_records, rows_within
-from harpynet.corpus.textgrids import SCRIPT, read_textgrid
+from harpynet.corpus.textgrids import read_textgrid
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
-from harpynet.files import CONTROLS, read_text
+from harpynet.storage.files import CONTROLS, SCRIPT, read_text
 from harpynet.text.asides import rolled_over, without_evident_asides
 from harpynet.text.subtitles import read_cues, subtitle_format
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harpynet.errors import InputError
-from harpynet.files import SCRIPT, read_text
+from harpynet.storage.files import SCRIPT, read_text
 
 _TOKEN = re.compile(r'"((?:[^"]|"")*+)"|![^\n]*|([^\s"]+)')
 _NUMBER = re.compile(r"[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d{1,2})?")

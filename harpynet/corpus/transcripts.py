@@ -38,7 +38,7 @@ from harpynet.corpus.tracks import words_by_utterance
 from harpynet.corpus.utterance import Utterance
 from harpynet.corpus.whole_recordings import by_recording
 from harpynet.errors import InputError, OptionError
-from harpynet.files import PathLike, read_text, reading
+from harpynet.storage.files import PathLike, read_text, reading
 from harpynet.text.subtitles import subtitle_format
 from harpynet.text.words import split_words
 

@@ -18,8 +18,8 @@ import numpy as np
 from harpynet.arrays import Float32Array, Int32Array, windows
 from harpynet.errors import InputError
 from harpynet.features.filters import cosine_transform, mel_filters
-from harpynet.features.settings import FrontEnd
-from harpynet.kernel import helper, kernel
+from harpynet.features.front_end import FrontEnd
+from harpynet.jit.kernel import helper, kernel
 
 _FULL_SCALE = 32768  # the constants below assume 16-bit samples
 _LOG_OFFSET = np.float32(1e-4)  # keeps the log of digital silence finite

@@ -3,7 +3,7 @@
 import numpy as np
 
 from harpynet.arrays import Float64Array
-from harpynet.features.settings import FrontEnd
+from harpynet.features.front_end import FrontEnd
 
 
 def mel_filters(front_end: FrontEnd) -> Float64Array:

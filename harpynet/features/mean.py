@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harpynet.arrays import BoolArray, Float32Array
-from harpynet.features.settings import FrontEnd
+from harpynet.features.front_end import FrontEnd
 
 REACH = 0.2  # seconds around a loud frame that count as speech
 SMOOTHING = 5  # frames

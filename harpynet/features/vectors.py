@@ -9,7 +9,7 @@ import numpy as np
 
 from harpynet.arrays import Float32Array
 from harpynet.errors import InputError
-from harpynet.features.settings import FrontEnd
+from harpynet.features.front_end import FrontEnd
 
 CONTEXT = 4  # the most frames on each side that a vector depends on
 

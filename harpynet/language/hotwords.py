@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from harpynet.errors import InputError, OptionError
-from harpynet.files import LIST, PathLike, read_text
-from harpynet.results import Alternative, Result
+from harpynet.results.result import Alternative, Result
+from harpynet.storage.files import LIST, PathLike, read_text
 from harpynet.text.typed_lists import without_titles
 from harpynet.text.words import split_words
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from harpynet.errors import InputError, OptionError
-from harpynet.files import LIST, PathLike, read_text
+from harpynet.storage.files import LIST, PathLike, read_text
 from harpynet.text.typed_lists import bare_entries
 from harpynet.text.words import split_words
 

@@ -14,10 +14,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from harpynet.archive import Arrays, pack_strings, unpack_strings
 from harpynet.lexicon.graphone_ngram import END, FIRST_GRAPHONE, GraphoneNgram, estimate
 from harpynet.lexicon.graphones import Entry, align
 from harpynet.lexicon.reader import Pronunciation
+from harpynet.storage.archive import Arrays, pack_strings, unpack_strings
 from harpynet.text.words import without_accents
 
 _BEAM = 10.0  # nats behind a word's best path

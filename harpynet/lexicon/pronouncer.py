@@ -17,11 +17,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from harpynet.archive import Arrays
-from harpynet.cache import cached_arrays, fingerprint
 from harpynet.lexicon.guesser import Guesser, learn_spelling
 from harpynet.lexicon.reader import FILLER, Lexicon, Pronunciation, read_lexicon
 from harpynet.lexicon.table import LexiconTable
+from harpynet.storage.archive import Arrays
+from harpynet.storage.cache import cached_arrays, fingerprint
 from harpynet.text.spoken import likeliest_joins, spelled_out, spoken_forms
 from harpynet.text.words import fold, without_accents
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from harpynet.errors import InputError
-from harpynet.files import LEXICON, PathLike, read_text
+from harpynet.storage.files import LEXICON, PathLike, read_text
 from harpynet.text.words import fold
 
 Pronunciation = tuple[str, ...]

@@ -8,9 +8,9 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harpynet.archive import Arrays, pack_strings, unpack_strings
-from harpynet.cache import cached_arrays, fingerprint
 from harpynet.lexicon.reader import Lexicon, Pronunciation, read_lexicon
+from harpynet.storage.archive import Arrays, pack_strings, unpack_strings
+from harpynet.storage.cache import cached_arrays, fingerprint
 
 _VERSION = 2  # of these arrays, of the reader and of text.words.fold
 

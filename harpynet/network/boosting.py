@@ -4,11 +4,11 @@ import logging
 import math
 from typing import NamedTuple
 
-from harpynet.acoustic.model import AcousticModel
 from harpynet.language.hotwords import Hotwords
 from harpynet.lexicon.pronouncer import Pronouncer
+from harpynet.models.base import AcousticModel
 from harpynet.network.network import Network
-from harpynet.network.open_vocabulary import NO_HISTORY
+from harpynet.network.piece_loop import NO_HISTORY
 from harpynet.network.sources import listed
 from harpynet.network.splicing import with_phrases
 from harpynet.settings import Settings

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harpynet.acoustic.units import ALONE, WORD_FINAL, WORD_INITIAL, Units
 from harpynet.arrays import Int32Array, UInt16Array
 from harpynet.errors import InputError
 from harpynet.language.automaton import NO_STATE, WordAutomaton
+from harpynet.models.units import ALONE, WORD_FINAL, WORD_INITIAL, Units
 from harpynet.network.network import (
     ARC,
     END,

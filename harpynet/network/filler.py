@@ -17,12 +17,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harpynet.acoustic.costs import Costs, no_costs
-from harpynet.acoustic.scorer import CostStream, SegmentScorer
-from harpynet.acoustic.units import ALONE, WORD_FINAL, WORD_INITIAL, Units
 from harpynet.arrays import Float32Array, Int32Array
-from harpynet.features.segments import Segment
+from harpynet.models.costs import Costs, no_costs
+from harpynet.models.scorer import CostStream, SegmentScorer
+from harpynet.models.units import ALONE, WORD_FINAL, WORD_INITIAL, Units
 from harpynet.network.network import Network
+from harpynet.segmentation.segments import Segment
 
 
 def any_speech(units: Units) -> tuple[str, ...]:

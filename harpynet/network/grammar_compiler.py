@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from harpynet.cache import bypassing
-from harpynet.files import PathLike
 from harpynet.language.grammar.grammar import Grammar
-from harpynet.models import Model, name_of, with_frames
+from harpynet.models.registry import Model, name_of, with_frames
 from harpynet.network.sources import grammar_network
 from harpynet.network.storage import write_network
+from harpynet.storage.cache import bypassing
+from harpynet.storage.files import PathLike
 
 
 class GrammarCompiler:

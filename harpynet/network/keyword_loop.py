@@ -8,11 +8,11 @@ import dataclasses
 import logging
 from collections.abc import Sequence
 
-from harpynet.acoustic.units import Units
 from harpynet.errors import InputError
 from harpynet.language.automaton import WordAutomaton
 from harpynet.language.grammar.written import spelled_capitals, written_words
 from harpynet.lexicon.pronouncer import Pronouncer, describe_guesses
+from harpynet.models.units import Units
 from harpynet.network.compiler import compile_network
 from harpynet.network.filler import any_speech
 from harpynet.network.network import Network

@@ -12,7 +12,7 @@ with a depth is a node of that state's prefix tree. The search makes nodes as it
 The HMM of a phone depends on both neighbours. A *context* is what is known before the right
 neighbour is: the phone, its left neighbour and its position in the word. Contexts that lead to
 the same units have one number, so paths that differ only in them recombine. A neighbour counts
-by its class (acoustic/units.py), but a phone before itself has the last column of `context_unit`.
+by its class (models/units.py), but a phone before itself has the last column of `context_unit`.
 """
 
 from collections.abc import Sequence
@@ -21,8 +21,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harpynet.acoustic.units import DEFAULT_LOOK_AHEAD, LookAhead, UnitKind
 from harpynet.arrays import Float32Array, Int32Array, UInt16Array, UInt32Array
+from harpynet.models.units import DEFAULT_LOOK_AHEAD, LookAhead, UnitKind
 
 END = 2**16 - 1  # closes each pronunciation in `spelling`
 # `spelling` opens with three places of silence: for a path that has chosen to pause and is still

@@ -16,9 +16,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from harpynet.acoustic.units import DELIMITER, SPACE, text_of
 from harpynet.arrays import Float64Array
 from harpynet.language.automaton import NO_STATE, WordAutomaton
+from harpynet.models.units import DELIMITER, SPACE, text_of
 from harpynet.network.compiler import Pronunciations
 from harpynet.network.piece_loop import NO_HISTORY, piece_name, with_piece_loop
 

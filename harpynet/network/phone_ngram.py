@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from harpynet.acoustic.units import MAX_PHONES, Units
 from harpynet.errors import InputError
 from harpynet.language.automaton import WordAutomaton
+from harpynet.models.units import MAX_PHONES, Units
 from harpynet.network.compiler import compile_network
 from harpynet.network.network import Network
 from harpynet.text.words import fold

@@ -13,10 +13,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from harpynet.acoustic.units import DELIMITER, SPACE, spaces_follow
 from harpynet.language.automaton import NO_STATE, WordAutomaton
+from harpynet.models.units import DELIMITER, SPACE, spaces_follow
 from harpynet.network.compiler import Pronunciations
-from harpynet.text.scripts import is_unspaced
+from harpynet.text.writing_systems import is_unspaced
 
 NO_HISTORY = 0  # back-off arcs lead to lower-numbered states, so all end here
 

@@ -5,25 +5,25 @@ import logging
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from harpynet.acoustic.model import AcousticModel
-from harpynet.acoustic.units import Units
-from harpynet.archive import Arrays, pack_strings, unpack_strings
-from harpynet.bundled import BUNDLED_MODEL, bundled_ngram_path
-from harpynet.cache import cached_arrays, fingerprint
 from harpynet.errors import InputError, OptionError, shortened
-from harpynet.files import PathLike
 from harpynet.language.automaton import WordAutomaton
 from harpynet.language.grammar.grammar import Grammar
 from harpynet.language.grammar.graph import FREE_WORDS
 from harpynet.language.grammar.lists import CheckedLists
 from harpynet.lexicon.pronouncer import Pronouncer, describe_guesses
 from harpynet.lexicon.reader import Lexicon
+from harpynet.models.base import AcousticModel
+from harpynet.models.units import Units
 from harpynet.network.compiler import compile_network
 from harpynet.network.filler import any_speech
 from harpynet.network.network import Network
 from harpynet.network.open_vocabulary import UNKNOWN_COST, spelling_alone, with_spelling
 from harpynet.network.phone_ngram import phone_network, phones_named
 from harpynet.network.storage import FORMAT_VERSION, from_arrays, read_network, to_arrays
+from harpynet.storage.archive import Arrays, pack_strings, unpack_strings
+from harpynet.storage.bundled import BUNDLED_MODEL, bundled_ngram_path
+from harpynet.storage.cache import cached_arrays, fingerprint
+from harpynet.storage.files import PathLike
 
 _VERSION = (FORMAT_VERSION, 4)  # the second number is of the readers and the compiler
 _SLOW_NGRAM = 2**20  # bytes

@@ -14,12 +14,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from harpynet.acoustic.units import Units
 from harpynet.arrays import Int32Array, Int64Array, UInt16Array
 from harpynet.language.automaton import WordAutomaton
+from harpynet.models.units import Units
 from harpynet.network.compiler import Pronunciations, compile_network, with_hmms
 from harpynet.network.network import END, FIRST_PRONUNCIATION, Network
-from harpynet.network.open_vocabulary import NO_HISTORY
+from harpynet.network.piece_loop import NO_HISTORY
 
 Phrases = Mapping[tuple[str, ...], float]  # the words of each, and its cost
 _START, _AFTER, _FIRST_INNER = 0, 1, 2  # the small network's states

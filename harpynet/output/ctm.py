@@ -8,7 +8,7 @@ from harpynet.corpus.utterance import Utterance
 from harpynet.output.layout import words_by_channel
 from harpynet.output.lines import ctm_line
 from harpynet.output.writers import Output
-from harpynet.results import Result
+from harpynet.results.result import Result
 
 
 @contextmanager

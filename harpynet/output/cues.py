@@ -13,7 +13,7 @@ from typing import NamedTuple
 from harpynet.output.layout import DEFAULT_LAYOUT, Layout, channel_name, words_by_channel
 from harpynet.output.sentences import written_sentences
 from harpynet.output.wrapping import balanced_lines
-from harpynet.results import Result, Word, between_pauses
+from harpynet.results.result import Result, Word, between_pauses
 from harpynet.text.phrases import name_spans, phrase_spans
 
 LONGEST_CUE = 7.0  # seconds

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harpynet.results import Result, Word
+from harpynet.results.result import Result, Word
 
 
 class Layout(NamedTuple):

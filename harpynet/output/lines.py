@@ -7,7 +7,7 @@ from urllib.parse import quote
 from harpynet.corpus.ids import escape_id
 from harpynet.output.layout import words_by_channel
 from harpynet.output.prose import one_line, turns
-from harpynet.results import Result, Word
+from harpynet.results.result import Result, Word
 
 _LINE_BREAK = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
 # What would hide where "id: " begins or ends, or make the line a comment.

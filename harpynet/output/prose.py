@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator
 
 from harpynet.output.layout import channel_name
-from harpynet.results import Result, Word, between_pauses, text_of
+from harpynet.results.result import Result, Word, between_pauses, text_of
 
 PARAGRAPH_PAUSE = 2.0  # seconds
 

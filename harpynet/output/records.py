@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
 from harpynet.errors import InputError
-from harpynet.results import Alternative, Hit, Phone, Result, Status, Tag, Word
+from harpynet.results.result import Alternative, Hit, Phone, Result, Status, Tag, Word
 
 
 def result_from_dict(record: Mapping[str, Any]) -> Result:

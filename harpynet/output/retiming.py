@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Sequence
 
 from harpynet.output.cues import Cue, lengthened
-from harpynet.results import Result
+from harpynet.results.result import Result
 from harpynet.text import subtitles
 
 INSTANT = 0.002  # seconds: a cue must end after it starts, once both are rounded

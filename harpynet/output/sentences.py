@@ -4,7 +4,7 @@ import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 
-from harpynet.results import Word
+from harpynet.results.result import Word
 from harpynet.text.readings import ABBREVIATIONS
 
 WRAPPED = range(50, 101)  # characters in a line that ends only because the page is no wider

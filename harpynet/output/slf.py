@@ -2,7 +2,7 @@
 
 import re
 
-from harpynet.results import Result
+from harpynet.results.result import Result
 
 
 def slf_document(result: Result) -> str:

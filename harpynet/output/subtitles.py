@@ -3,11 +3,11 @@
 import html
 import re
 
-from harpynet.files import CONTROLS
 from harpynet.output.cues import Cue, cues_of
 from harpynet.output.layout import Layout
 from harpynet.output.retiming import retimed
-from harpynet.results import Result
+from harpynet.results.result import Result
+from harpynet.storage.files import CONTROLS
 from harpynet.text.subtitles import read_cues, subtitle_format
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from harpynet.output.layout import channel_name, words_by_channel
-from harpynet.results import Result
+from harpynet.results.result import Result
 
 Interval = tuple[int, int, str]  # start and end in milliseconds, and the label
 

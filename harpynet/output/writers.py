@@ -16,14 +16,14 @@ from pathlib import Path
 from harpynet.corpus.ids import made_distinct, some_of
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
-from harpynet.files import is_taken, writing, written_whole
 from harpynet.output import lines
 from harpynet.output.layout import DEFAULT_LAYOUT, Layout
 from harpynet.output.prose import paragraphs
 from harpynet.output.subtitles import srt_document, vtt_document
 from harpynet.output.textgrid import textgrid_document
-from harpynet.results import Result
-from harpynet.watching import check_unread
+from harpynet.results.result import Result
+from harpynet.storage.file_watch import check_unread
+from harpynet.storage.files import is_taken, writing, written_whole
 
 _PLAIN: dict[str, Callable[[Result], str]] = {
     "json": lines.json_line,

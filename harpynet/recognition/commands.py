@@ -7,28 +7,28 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from harpynet.acoustic.calibration import Evidence
-from harpynet.acoustic.costs import Costs
-from harpynet.acoustic.model import AcousticModel, TaskName
-from harpynet.acoustic.scorer import SegmentScorer
 from harpynet.arrays import Float32Array, Int32Array
-from harpynet.features.endpointer import Cutting
+from harpynet.confidence.commands import command_evidence, word_chances
+from harpynet.confidence.dictation import log_odds_of
+from harpynet.confidence.path_fit import path_fit
 from harpynet.features.filters import cosine_transform
+from harpynet.features.front_end import FrontEnd
 from harpynet.features.mean import near_speech
-from harpynet.features.segments import Segment
-from harpynet.features.settings import FrontEnd
 from harpynet.language.grammar.grammar import Grammar
 from harpynet.language.grammar.graph import FREE_WORDS
+from harpynet.models.base import AcousticModel, TaskName
+from harpynet.models.calibration import Evidence
+from harpynet.models.costs import Costs
+from harpynet.models.scorer import SegmentScorer
 from harpynet.network.filler import Filler
 from harpynet.network.network import Network
-from harpynet.recognition.command_confidence import command_evidence, word_chances
-from harpynet.recognition.confidence import log_odds_of
-from harpynet.recognition.fit import path_fit
-from harpynet.recognition.meaning import Dictate, with_slots
+from harpynet.recognition.slots import Dictate, with_slots
 from harpynet.recognition.tasks import Decode, DecodedUtterance, Searched, Task
-from harpynet.results import Result, Status
+from harpynet.results.result import Result, Status
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
+from harpynet.segmentation.endpointer import Cutting
+from harpynet.segmentation.segments import Segment
 from harpynet.settings import Settings
 
 SURE = 0.9  # the confidence from which a command is cut out of other speech

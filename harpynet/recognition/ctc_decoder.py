@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from harpynet.acoustic.ctc.labels import Labels
-from harpynet.acoustic.ctc.model import CtcModel
-from harpynet.acoustic.ctc.pieces import symbols_for
-from harpynet.acoustic.ctc.shortlists import shortlists
 from harpynet.alignment.frames import Frames
 from harpynet.arrays import Float32Array
 from harpynet.errors import OptionError
-from harpynet.features.segments import ScoredSegment
+from harpynet.models.ctc.labels import Labels
+from harpynet.models.ctc.model import CtcModel
+from harpynet.models.ctc.pieces import symbols_for
+from harpynet.models.ctc.shortlists import shortlists
 from harpynet.recognition.pipeline import KnownLength, Source
 from harpynet.recognition.recognizer import Recognizer
-from harpynet.results import Result
+from harpynet.results.result import Result
+from harpynet.segmentation.segments import ScoredSegment
 
 
 class CtcDecoder:

@@ -5,26 +5,26 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from harpynet.acoustic.costs import Costs
-from harpynet.acoustic.model import AcousticModel, SpelledStep, Spelling
-from harpynet.acoustic.scorer import SegmentScorer
-from harpynet.adaptation.unsupervised import adapted_model
 from harpynet.arrays import Int32Array
-from harpynet.features.endpointer import Cutting
-from harpynet.features.segments import Segment
-from harpynet.joining import join
+from harpynet.models.base import AcousticModel, SpelledStep, Spelling
+from harpynet.models.costs import Costs
+from harpynet.models.scorer import SegmentScorer
+from harpynet.models.transcriber import LiveUtterance
 from harpynet.network.costs import language_costs
 from harpynet.network.network import first_place
 from harpynet.network.open_vocabulary import piece_in
-from harpynet.recognition.live import LiveDictation
-from harpynet.recognition.live_commands import LiveCommands
+from harpynet.recognition.adaptation import adapted_model
+from harpynet.recognition.live.commands import LiveCommands
+from harpynet.recognition.live.search import LiveDictation
 from harpynet.recognition.tasks import DecodedUtterance, Searched, Task
-from harpynet.results import Alternative, Result, Word, WordLattice, text_of
+from harpynet.results.joining import join
+from harpynet.results.result import Alternative, Result, Word, WordLattice, text_of
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
 from harpynet.search.word_graph import word_graph
+from harpynet.segmentation.endpointer import Cutting
+from harpynet.segmentation.segments import Segment
 from harpynet.settings import Settings
-from harpynet.transcriber import LiveUtterance
 
 RERANKED = 100  # at least this many hypotheses compete under length normalisation
 UNFINISHED = "no path could end where the speech does, so a last word may be missing"

@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from harpynet.archive import Arrays
-from harpynet.bundled import BUNDLED_HYBRID, BUNDLED_MODEL
-from harpynet.cache import cached_arrays, fingerprint
-from harpynet.catalogue import CHOOSING, OWN_NAMES, Job, is_path, name_stored
 from harpynet.errors import InputError
-from harpynet.files import PathLike
-from harpynet.hub import is_hub_name
-from harpynet.models import DefaultModels, known_abilities, with_frames
+from harpynet.models.catalogue import CHOOSING, OWN_NAMES, Job, is_path, name_stored
+from harpynet.models.hub import is_hub_name
+from harpynet.models.onnx_runtime import check_device
+from harpynet.models.registry import DefaultModels, known_abilities, with_frames
 from harpynet.network.phone_ngram import is_arpabet
 from harpynet.network.storage import read_origin
-from harpynet.onnx_runtime import check_device
 from harpynet.recognition.options import LANGUAGES, Options
+from harpynet.storage.archive import Arrays
+from harpynet.storage.bundled import BUNDLED_HYBRID, BUNDLED_MODEL
+from harpynet.storage.cache import cached_arrays, fingerprint
+from harpynet.storage.files import PathLike
 
 # With a change to one of these, the model is chosen afresh.
 JOB_OPTIONS = CHOOSING | {"model", "language", "settings", *LANGUAGES}

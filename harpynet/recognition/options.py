@@ -12,20 +12,20 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harpynet.bundled import BUNDLED_HYBRID
-from harpynet.catalogue import ENGLISH, GRANITE, is_path, model_of_environment
 from harpynet.errors import OptionError
-from harpynet.files import PathLike
+from harpynet.models.catalogue import ENGLISH, GRANITE, is_path, model_of_environment
 from harpynet.recognition.settings_file import read_settings
 from harpynet.settings import Settings
+from harpynet.storage.bundled import BUNDLED_HYBRID
+from harpynet.storage.files import PathLike
 from harpynet.text import numerals
 from harpynet.threads import count_jobs
 
 if TYPE_CHECKING:
     from harpynet.language.grammar.grammar import Grammar
     from harpynet.language.grammar.lists import CheckedLists
-    from harpynet.models import Abilities, Model
-    from harpynet.transcriber import Hints
+    from harpynet.models.registry import Abilities, Model
+    from harpynet.models.transcriber import Hints
 
 LANGUAGES = "grammar", "lm", "network"
 _ANY_LANGUAGE = "auto"
@@ -80,7 +80,7 @@ def _jobs(name: str, jobs: Any) -> int | None:
 
 
 def _model(name: str, model: Any) -> "PathLike | Model | None":
-    from harpynet.models import is_model
+    from harpynet.models.registry import is_model
 
     if model is None:
         return model_of_environment()
@@ -266,7 +266,7 @@ class Options:
 
     @property
     def hints(self) -> "Hints":
-        from harpynet.transcriber import Hints
+        from harpynet.models.transcriber import Hints
 
         names = ", ".join(self.hotwords) + "." if self.hotwords else None
         return Hints(self.language, " ".join(filter(None, [names, self.prompt])) or None)
@@ -284,7 +284,7 @@ class Options:
 
     def fitted_to(self, model: "Model | Abilities") -> "Options":
         """Refuses what the model does not support."""
-        from harpynet.transcriber import TextModel
+        from harpynet.models.transcriber import TextModel
 
         if not isinstance(model, TextModel):
             self._check_language(model.languages)

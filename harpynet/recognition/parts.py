@@ -14,34 +14,34 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from harpynet.acoustic.model import AcousticModel
-from harpynet.acoustic.scorer import SegmentScorer
 from harpynet.alignment.aligner import Transcript
 from harpynet.alignment.frames import Frames
-from harpynet.cache import fingerprint
 from harpynet.errors import InputError, OptionError
-from harpynet.features.segmenting import Audio, open_audio, segments
-from harpynet.joining import shifted
 from harpynet.language.grammar.grammar import Grammar
 from harpynet.language.grammar.graph import DICTATION
 from harpynet.language.hotwords import Hotwords
 from harpynet.lexicon.pronouncer import Pronouncer
-from harpynet.models import Model, name_of, with_frames
+from harpynet.models.base import AcousticModel
+from harpynet.models.registry import Model, name_of, with_frames
+from harpynet.models.scorer import SegmentScorer
+from harpynet.models.transcriber import TextModel, Transcriber
 from harpynet.network.boosting import Bonus, boosted
 from harpynet.network.network import Network
 from harpynet.network.sources import network_for
 from harpynet.recognition.commands import Commands
 from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.recognition.job import JOB_OPTIONS
-from harpynet.recognition.meaning import Dictate
+from harpynet.recognition.keywords import Spotter
 from harpynet.recognition.options import LANGUAGES, NAMES, Options
 from harpynet.recognition.pipeline import Pipeline, named
-from harpynet.recognition.spotter import Spotter
+from harpynet.recognition.slots import Dictate
 from harpynet.recognition.stages import STAGES
 from harpynet.recognition.tasks import Dictation, Task
-from harpynet.results import Progress, Result
+from harpynet.results.joining import shifted
+from harpynet.results.result import Progress, Result
 from harpynet.search.engine import Engine
-from harpynet.transcriber import TextModel, Transcriber
+from harpynet.segmentation.segmenter import Audio, open_audio, segments
+from harpynet.storage.cache import fingerprint
 
 Part = TypeVar("Part")
 

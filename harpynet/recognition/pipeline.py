@@ -12,23 +12,23 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from harpynet.acoustic.scorer import PrecomputedScorer
 from harpynet.audio.channels import channels_of
 from harpynet.corpus.ids import ids_for_paths
-from harpynet.dialogue import Crosstalk, dialogue
 from harpynet.errors import OptionError
-from harpynet.features.endpointer import Cutting
-from harpynet.features.segmenting import Audio, open_audio, segments
-from harpynet.features.segments import Segment
-from harpynet.joining import shifted
-from harpynet.models import Model, with_frames
+from harpynet.models.registry import Model, with_frames
+from harpynet.models.scorer import PrecomputedScorer
+from harpynet.models.transcriber import Transcriber
 from harpynet.recognition.frame_transcriber import FrameTranscriber
-from harpynet.recognition.spotter import Spotter
+from harpynet.recognition.keywords import Spotter
 from harpynet.recognition.tasks import DecodedUtterance
-from harpynet.recognition.wake import WakeGate
-from harpynet.results import Progress, Result
+from harpynet.recognition.wake_gate import WakeGate
+from harpynet.results.dialogue import Crosstalk, dialogue
+from harpynet.results.joining import shifted
+from harpynet.results.result import Progress, Result
+from harpynet.segmentation.endpointer import Cutting
+from harpynet.segmentation.segmenter import Audio, open_audio, segments
+from harpynet.segmentation.segments import Segment
 from harpynet.threads import ordered_map
-from harpynet.transcriber import Transcriber
 
 # Rewrites an utterance's result, given the last one before it that had words.
 Stage = Callable[[Result, Result | None], Result]

@@ -6,18 +6,18 @@ import logging
 from collections.abc import Collection
 from typing import Any
 
-from harpynet.catalogue import OWN_NAMES, Job
 from harpynet.errors import OptionError
-from harpynet.features.segmenting import Audio
-from harpynet.files import PathLike
-from harpynet.models import DefaultModels, Model, known_abilities, load_model, name_of
+from harpynet.models.catalogue import OWN_NAMES, Job
+from harpynet.models.registry import DefaultModels, Model, known_abilities, load_model, name_of
 from harpynet.network.network import Network
 from harpynet.recognition.job import check_before_loading, check_files, job_of
+from harpynet.recognition.live.stream import Stream
 from harpynet.recognition.options import Options
 from harpynet.recognition.parts import Memo, Parts
 from harpynet.recognition.pipeline import OnUtterance
-from harpynet.recognition.stream import Stream
-from harpynet.results import Channel, Progress, Result
+from harpynet.results.result import Channel, Progress, Result
+from harpynet.segmentation.segmenter import Audio
+from harpynet.storage.files import PathLike
 
 logger = logging.getLogger(__name__)
 
@@ -114,7 +114,7 @@ class Recognizer:
 
     def for_job(self, *uses: str) -> "Recognizer":
         """With its model settled and loaded, as if the user had named it. `uses` are what the job
-        involves beyond the options; see catalogue.py."""
+        involves beyond the options; see models/catalogue.py."""
         if self.options.model is not None:
             return self
         job = self._job._replace(involves={*self._job.involves, *uses})

@@ -5,12 +5,12 @@ import dataclasses
 import math
 from typing import Any, NamedTuple
 
-from harpynet.catalogue import name_stored, name_to_store
 from harpynet.errors import InputError, OptionError
-from harpynet.files import PathLike, read_text
+from harpynet.models.catalogue import name_stored, name_to_store
 from harpynet.settings import Settings
+from harpynet.storage.files import PathLike, read_text
+from harpynet.storage.versions import check_version, write_description
 from harpynet.text.json_text import parse_json
-from harpynet.versions import check_version, write_description
 
 FORMAT_VERSION = 2  # the first named no model
 

@@ -6,18 +6,18 @@ The task of a grammar is in commands.py, and that of a known transcript in align
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from harpynet.acoustic.calibration import Calibration, chance
-from harpynet.acoustic.costs import Costs
-from harpynet.acoustic.model import TaskName
-from harpynet.acoustic.scorer import SegmentScorer
 from harpynet.arrays import Int32Array
-from harpynet.features.endpointer import Cutting
-from harpynet.features.segments import Segment
+from harpynet.confidence.dictation import dictation_evidence
+from harpynet.models.base import TaskName
+from harpynet.models.calibration import Calibration, chance
+from harpynet.models.costs import Costs
+from harpynet.models.scorer import SegmentScorer
 from harpynet.network.network import Network
-from harpynet.recognition.confidence import dictation_evidence
-from harpynet.results import Result, Status
+from harpynet.results.result import Result, Status
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
+from harpynet.segmentation.endpointer import Cutting
+from harpynet.segmentation.segments import Segment
 from harpynet.settings import Settings
 
 LIKELY = 0.5  # the confidence from which a command needs no second look

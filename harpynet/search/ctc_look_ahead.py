@@ -10,9 +10,9 @@ not coming are then never chosen, which keeps a quarter as many paths for the sa
 
 import numpy as np
 
-from harpynet.acoustic.units import LookAhead
 from harpynet.arrays import Float32Array, Int32Array, UInt32Array
-from harpynet.kernel import kernel
+from harpynet.jit.kernel import kernel
+from harpynet.models.units import LookAhead
 from harpynet.search.look_ahead import Block, least_cost, quantise
 from harpynet.search.tokens import PER_NAT
 

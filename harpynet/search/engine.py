@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from harpynet.acoustic.costs import Costs
 from harpynet.arrays import Float32Array, Float64Array
+from harpynet.models.costs import Costs
 from harpynet.network.compiler import narrowed
 from harpynet.network.network import Network
 from harpynet.search.decoder import Decoder, Outcome

@@ -6,8 +6,8 @@ are proposed as newcomers.
 
 import numpy as np
 
-from harpynet.hints import either, prefetch
-from harpynet.kernel import helper
+from harpynet.jit.intrinsics import either, prefetch
+from harpynet.jit.kernel import helper
 from harpynet.network.network import Tables
 from harpynet.search.newcomers import admit_newcomers, propose
 from harpynet.search.paths import find_cutoff

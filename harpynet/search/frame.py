@@ -14,11 +14,11 @@ tail there is one choice. At a fork there are several (forks.py). Each choice ma
 
 import numpy as np
 
-from harpynet.acoustic.units import ALONE, INTERNAL, WORD_FINAL
 from harpynet.arrays import Float32Array
-from harpynet.hints import either, prefetch
-from harpynet.inlining import by_reference
-from harpynet.kernel import helper, kernel
+from harpynet.jit.inlining import by_reference
+from harpynet.jit.intrinsics import either, prefetch
+from harpynet.jit.kernel import helper, kernel
+from harpynet.models.units import ALONE, INTERNAL, WORD_FINAL
 from harpynet.network.network import (
     END,
     FIRST_PRONUNCIATION,

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harpynet.arrays import Float64Array, Int64Array
-from harpynet.kernel import kernel
+from harpynet.jit.kernel import kernel
 from harpynet.network.network import Network
 from harpynet.search.hypothesis import Hypothesis, read_back
 from harpynet.search.tokens import PER_NAT

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harpynet.acoustic.units import LookAhead
 from harpynet.arrays import Float32Array, Int32Array, Int64Array, UInt32Array
-from harpynet.kernel import helper, kernel
+from harpynet.jit.kernel import helper, kernel
+from harpynet.models.units import LookAhead
 from harpynet.search.tokens import IMPOSSIBLE, LARGEST_STEP, PER_NAT, least_of
 from harpynet.search.workspace import Rules, Work
 

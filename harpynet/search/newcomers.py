@@ -6,8 +6,8 @@ do are admitted together, which lets the processor fetch their units side by sid
 
 import numpy as np
 
-from harpynet.hints import either, prefetch
-from harpynet.kernel import helper
+from harpynet.jit.intrinsics import either, prefetch
+from harpynet.jit.kernel import helper
 from harpynet.network.network import Tables
 from harpynet.search.paths import bucket_of, new_side
 from harpynet.search.tokens import DEAD, OUT_OF_REACH, cost_of, plus, trace_of

@@ -8,7 +8,7 @@ have no contexts and only the cost is wanted, so this is plain Viterbi, with no 
 import numpy as np
 
 from harpynet.arrays import Float32Array, Float64Array, UInt16Array
-from harpynet.kernel import kernel
+from harpynet.jit.kernel import kernel
 from harpynet.network.network import Network
 
 PHONE_COST = 5.0

@@ -5,8 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from harpynet.acoustic.units import text_of
 from harpynet.arrays import Float64Array, Int64Array
+from harpynet.models.units import text_of
 from harpynet.network.network import Network, first_place
 from harpynet.network.open_vocabulary import is_letter_piece, joined_pieces
 from harpynet.search.hypothesis import Hypothesis, Span, Step

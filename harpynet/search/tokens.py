@@ -10,7 +10,7 @@ in any order, so a path's cost does not depend on how it was found.
 import numpy as np
 
 from harpynet.arrays import Int32Array
-from harpynet.kernel import helper
+from harpynet.jit.kernel import helper
 
 PER_NAT = 1024
 LARGEST_STEP = 2**25  # finite costs are clipped to this

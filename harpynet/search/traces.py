@@ -9,8 +9,8 @@ Those make the traces a lattice.
 import numpy as np
 
 from harpynet.arrays import Int32Array
-from harpynet.hints import either
-from harpynet.kernel import helper, kernel
+from harpynet.jit.intrinsics import either
+from harpynet.jit.kernel import helper, kernel
 from harpynet.search.tokens import OUT_OF_REACH, cost_of, trace_of, with_trace
 from harpynet.search.workspace import NONE, Rules, Shortage, Work
 

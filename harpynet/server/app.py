@@ -12,12 +12,12 @@ from starlette.responses import Response
 
 from harpynet import HarpynetError
 from harpynet.server.access import Access, Guard
-from harpynet.server.intake import Intake
 from harpynet.server.limits import Refusal
 from harpynet.server.openai_routes import openai_routes
 from harpynet.server.own_routes import own_routes
 from harpynet.server.replies import error_reply, invalid
 from harpynet.server.service import Service
+from harpynet.server.upload_limits import Intake
 from harpynet.server.vosk import VoskSession
 
 _PAGE = {

@@ -14,7 +14,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from harpynet import HarpynetError, Recognizer, Result, Word, render
-from harpynet.server.choices import Choices, Language, Phrases, Prompt
+from harpynet.server.client_options import Choices, Language, Phrases, Prompt
 from harpynet.server.replies import ERRORS, error_record, json_reply
 from harpynet.server.service import Service
 from harpynet.server.uploads import CLOSES_FILES, check_upload, decode_upload

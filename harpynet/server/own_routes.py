@@ -12,7 +12,7 @@ from starlette.responses import Response
 
 from harpynet import Result, render
 from harpynet.server import limits
-from harpynet.server.choices import AsText, Choices
+from harpynet.server.client_options import AsText, Choices
 from harpynet.server.limits import Refusal
 from harpynet.server.replies import ERRORS, json_reply
 from harpynet.server.service import Service

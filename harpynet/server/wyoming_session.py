@@ -19,7 +19,7 @@ from wyoming.ping import Ping, Pong
 from wyoming.wake import Detect, Detection, NotDetected
 
 from harpynet import HarpynetError, Result
-from harpynet.server.choices import Choices
+from harpynet.server.client_options import Choices
 from harpynet.server.limits import MESSAGE_BYTES, Refusal
 from harpynet.server.live import LiveAudio, PcmFormat, text_of
 from harpynet.server.replies import invalid

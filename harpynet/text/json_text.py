@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from harpynet.errors import InputError
-from harpynet.files import PathLike
+from harpynet.storage.files import PathLike
 
 
 def parse_json(path: PathLike, text: str, first_line: int | None = None) -> Any:

@@ -2,7 +2,7 @@
 
 import re
 
-from harpynet.text.numbers import say_number, say_ordinal
+from harpynet.text.number_words import say_number, say_ordinal
 
 # What each may stand for. A full stop after one of these need not end a sentence.
 ABBREVIATIONS = {

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from harpynet.text.numbers import (
+from harpynet.text.number_words import (
     CURRENCIES,
     say_digits,
     say_fraction,

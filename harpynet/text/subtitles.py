@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from harpynet.errors import InputError
-from harpynet.files import CONTROLS
+from harpynet.storage.files import CONTROLS
 
 SubtitleFormat = Literal["srt", "vtt", "other"]
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 
 from harpynet.errors import InputError
-from harpynet.files import PathLike
+from harpynet.storage.files import PathLike
 
 _MARK = re.compile(r"(\d++[.)]|\(\d++\)|\[\d++\]|[-*•–])\s++")
 _HEADER = r"(phrase|sentence|utterance|keyword|hotword|value)s?|commands|names|words|terms"

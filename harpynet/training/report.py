@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from harpynet.acoustic.model import AcousticModel
 from harpynet.corpus.sets import read_set
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError, OptionError
-from harpynet.files import PathLike
+from harpynet.models.base import AcousticModel
+from harpynet.storage.files import PathLike
 from harpynet.threads import count_jobs
 
 Data = PathLike | Sequence[Utterance]

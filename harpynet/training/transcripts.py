@@ -6,14 +6,14 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from harpynet.acoustic.model import AcousticModel
 from harpynet.corpus.ids import some_of
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
-from harpynet.files import PathLike, written_whole
 from harpynet.language.automaton import WordAutomaton
 from harpynet.lexicon.pronouncer import Pronouncer, describe_guesses
 from harpynet.lexicon.reader import Lexicon, format_entries, read_lexicon
+from harpynet.models.base import AcousticModel
+from harpynet.storage.files import PathLike, written_whole
 from harpynet.text.words import fold, split_words
 
 _MARKER = re.compile(r"<.*>|\[.*\]|\+\+.*\+\+")  # such as [noise], which a pause can stand for

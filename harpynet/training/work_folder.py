@@ -6,10 +6,10 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from harpynet.drafts import sole_use
 from harpynet.errors import InputError, OptionError
+from harpynet.storage.atomic import sole_use
+from harpynet.storage.file_watch import stamp_of
 from harpynet.training.report import Job
-from harpynet.watching import stamp_of
 
 UNFINISHED = ".unfinished"
 

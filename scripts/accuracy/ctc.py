@@ -3,7 +3,7 @@
 from common import speech_sets as sets
 from common.ctc_trial import CHARACTER_MODEL, Trial, remembering
 from harpynet import Recognizer
-from harpynet.wer.score import score_transcripts
+from harpynet.evaluation.wer.score import score_transcripts
 
 
 def words(data, model=CHARACTER_MODEL, step=1):

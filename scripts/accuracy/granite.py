@@ -7,7 +7,7 @@ import numpy as np
 
 import harpynet
 from common import speech_sets as sets
-from harpynet.acoustic.ctc.shortlists import shortlists
+from harpynet.models.ctc.shortlists import shortlists
 
 ENGLISH = ["voice-dev", "libri-dev", "libri-other-dev", "book-dev", "meeting-dev"]
 OTHERS = ["de-dev", "es-dev", "fr-dev"]

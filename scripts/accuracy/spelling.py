@@ -10,9 +10,9 @@ from pathlib import Path
 
 from rapidfuzz.distance import Levenshtein
 
-from harpynet.bundled import bundled_lexicon_path
 from harpynet.lexicon.guesser import Guesser, learn_spelling
 from harpynet.lexicon.reader import read_lexicon
+from harpynet.storage.bundled import bundled_lexicon_path
 
 
 def spelling(lexicon: Path | None = None, seed: int = 0) -> Iterator[str]:

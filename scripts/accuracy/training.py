@@ -10,7 +10,7 @@ from common import CLONE
 from harpynet import Recognizer, adapt, train
 from harpynet.batch.run import run_batch
 from harpynet.corpus.sets import read_set
-from harpynet.wer.measures import measure
+from harpynet.evaluation.wer.measures import measure
 
 
 def both_ways(utterances, jobs, **options):

@@ -10,7 +10,7 @@ import numpy as np
 
 from common import speech_sets as sets
 from harpynet import Recognizer, beam_search
-from harpynet.seq2seq.transcriber import novel_length
+from harpynet.models.whisper.transcriber import novel_length
 
 ROWS = {  # B, α, and what counts as length
     "cost / tokens, greedy": (1, 1, len),

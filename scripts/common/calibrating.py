@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harpynet.acoustic.calibration import INTERCEPT, read_calibration, write_calibration
+from harpynet.models.calibration import INTERCEPT, read_calibration, write_calibration
 
 
 def add_output(parser):

@@ -9,8 +9,8 @@ import numpy as np
 
 from common import speech_sets as sets
 from harpynet import Recognizer, load_model
-from harpynet.features.segmenting import open_audio, segments
-from harpynet.wer.score import score_transcripts
+from harpynet.evaluation.wer.score import score_transcripts
+from harpynet.segmentation.segmenter import open_audio, segments
 
 CHARACTER_MODEL = "facebook/wav2vec2-base-960h"
 

@@ -25,8 +25,8 @@ def transformers(precision):
     import torch
     from transformers import AutoModelForCTC, AutoTokenizer
 
-    from harpynet.acoustic.ctc.granite.checkpoint import PUBLISHED, Checkpoint
-    from harpynet.acoustic.ctc.granite.network import features
+    from harpynet.models.ctc.granite.checkpoint import PUBLISHED, Checkpoint
+    from harpynet.models.ctc.granite.network import features
 
     torch.set_num_threads(1)
     folder, dtype = PUBLISHED.fetch(), getattr(torch, precision)

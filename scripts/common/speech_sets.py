@@ -12,9 +12,9 @@ import numpy as np
 from harpynet.audio.recording import read_audio
 from harpynet.corpus.sets import read_set
 from harpynet.corpus.utterance import Utterance
-from harpynet.results import Result
+from harpynet.evaluation.wer.alignment import align_words
+from harpynet.results.result import Result
 from harpynet.text.words import split_words
-from harpynet.wer.alignment import align_words
 
 RATE = 16000
 CHUNK = 1600  # samples of live audio

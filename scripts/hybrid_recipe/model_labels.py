@@ -8,7 +8,7 @@ import torch
 
 from harpynet.audio.recording import read_audio
 from harpynet.corpus.utterance import Utterance
-from harpynet.pretrained import inference, read_parts
+from harpynet.models.huggingface import inference, read_parts
 
 LABELLER, RATE = "nvidia/parakeet-ctc-0.6b", 16_000
 GROUP, BATCH = 512, 16  # clips that are sorted by length together, and that are scored together

@@ -21,12 +21,12 @@ import numpy as np
 from common import speech_sets as sets
 from common.ctc_trial import CHARACTER_MODEL, Trial, remembering
 from harpynet import CtcDecoder, Recognizer, load_model
-from harpynet.acoustic.ctc.precision import VARIABLE
-from harpynet.acoustic.ctc.pretrained import load_ctc
-from harpynet.bundled import bundled_ngram_path
 from harpynet.language.ngram.arpa import write_arpa
 from harpynet.language.ngram.reader import read_ngram
+from harpynet.models.ctc.precision import VARIABLE
+from harpynet.models.ctc.pretrained import load_ctc
 from harpynet.network.open_vocabulary import joined_pieces
+from harpynet.storage.bundled import bundled_ngram_path
 
 LM_WEIGHTS, WORD_BONUSES = (0.15, 0.3, 0.5), (-1.0, 1.0)  # in nats
 TUNING_WIDTH, WIDTHS = 10, (5, 10, 25, 100)

@@ -15,7 +15,7 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 # The command line, which also saves the seconds spent in ONNX Runtime's runs.
 TIMED = """
 import atexit, time
-from harpynet.acoustic.ctc.granite import network
+from harpynet.models.ctc.granite import network
 from harpynet.cli.main import run
 inside, through = [], network._through
 def timed(*arguments):

@@ -21,8 +21,8 @@ import jiwer
 
 from common.parts import CheckFailedError
 from harpynet.corpus.markup import parse_markup
-from harpynet.wer.normaliser import Normaliser
-from harpynet.wer.score import score_transcripts
+from harpynet.evaluation.wer.normaliser import Normaliser
+from harpynet.evaluation.wer.score import score_transcripts
 
 
 def random_transcripts(utterances: int, words: int) -> tuple[dict[str, str], dict[str, str]]:

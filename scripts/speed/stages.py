@@ -12,11 +12,11 @@ from onnx import TensorProto, helper, numpy_helper
 
 import harpynet
 from common import speech_sets as sets
-from harpynet.acoustic.hybrid.encoder import POSITIONS, count_layers
-from harpynet.acoustic.hybrid.scorer import LONGEST_BLOCK
-from harpynet.features.segmenting import open_audio, segments
-from harpynet.onnx_runtime import session
+from harpynet.models.hybrid.encoder import POSITIONS, count_layers
+from harpynet.models.hybrid.scorer import LONGEST_BLOCK
+from harpynet.models.onnx_runtime import session
 from harpynet.search.paths import step_hmms
+from harpynet.segmentation.segmenter import open_audio, segments
 from speed.decoding import HYBRID, Stopwatch
 
 SIDE = 1024  # of the matrices whose product gives the best rate

@@ -15,11 +15,11 @@ import transformers
 
 from common import speech_sets as sets
 from harpynet import Recognizer, beam_search
-from harpynet.seq2seq.whisper import WhisperEncoded
-from harpynet.seq2seq.whisper_decoder import TextDecoder
+from harpynet.evaluation.wer.score import score_transcripts
+from harpynet.models.transcriber import Hints
+from harpynet.models.whisper.model import WhisperEncoded
+from harpynet.models.whisper.text_decoder import TextDecoder
 from harpynet.text.words import split_words
-from harpynet.transcriber import Hints
-from harpynet.wer.score import score_transcripts
 
 ROWS = [(1, 1.0), (2, 0.0), (2, 1.0), (5, 0.0), (5, 0.7), (5, 1.0), (10, 1.0)]
 PEER = ("`generate`, 5 beams", 1.0)

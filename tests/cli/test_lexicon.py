@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from harpynet import load_model
-from harpynet.cli import pronouncing
+from harpynet.cli.shared import pronouncing
 
 
 def test_known_words_and_numbers_from_the_bundled_lexicon(harpynet_cli):

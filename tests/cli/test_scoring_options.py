@@ -12,10 +12,10 @@ from text_files import write_files
 
 from harpynet.corpus.markup import first_reading, parse_markup
 from harpynet.corpus.utterance import Utterance
-from harpynet.explain.findings import Finding, Reason, find_stretches
-from harpynet.explain.forgiveness import aligned, as_scored
-from harpynet.results import Result, Word
-from harpynet.wer.normaliser import Normaliser
+from harpynet.evaluation.explain.findings import Finding, Reason, find_stretches
+from harpynet.evaluation.explain.scored_words import aligned, as_scored
+from harpynet.evaluation.wer.normaliser import Normaliser
+from harpynet.results.result import Result, Word
 
 HELD = "--beam 90 --max-active 500 --lm-weight 2 --word-penalty 0 --min-confidence 0"
 

@@ -12,7 +12,7 @@ from harpynet.corpus.sets import read_set
 from harpynet.corpus.textgrids import read_textgrid
 from harpynet.errors import InputError
 from harpynet.output.textgrid import textgrid_document
-from harpynet.results import Phone, Result, Word
+from harpynet.results.result import Phone, Result, Word
 
 
 def rows(path, *names):

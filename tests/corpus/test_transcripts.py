@@ -8,7 +8,7 @@ from harpynet.corpus.sets import read_set
 from harpynet.corpus.transcripts import read_transcripts
 from harpynet.errors import InputError
 from harpynet.output.writers import render
-from harpynet.results import Result, Word
+from harpynet.results.result import Result, Word
 
 FILES = {
     "kaldi": "u1 go left\nu2 a\n",

@@ -8,7 +8,7 @@ import soundfile
 
 from harpynet.errors import InputError, OptionError
 from harpynet.features.cepstra import CepstrumStream, compute_cepstra
-from harpynet.features.settings import FrontEnd, read_feat_params
+from harpynet.features.front_end import FrontEnd, read_feat_params
 from harpynet.features.vectors import feature_vectors
 
 EN_US_FOLDER = Path(pocketsphinx.get_model_path("en-us/en-us"))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from harpynet.errors import InputError
-from harpynet.features.settings import FrontEnd
+from harpynet.features.front_end import FrontEnd
 from harpynet.features.vectors import CONTEXT, feature_vectors, stream_sizes
 
 CEPSTRA = np.random.default_rng(0).normal(size=(40, 13)).astype(np.float32)

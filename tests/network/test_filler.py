@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from harpynet import Decoder, Objective, Units, compile_network
-from harpynet.acoustic.scorer import PrecomputedScorer
-from harpynet.features.segments import ScoredSegment
+from harpynet.confidence.path_fit import path_fit
 from harpynet.language.automaton import WordAutomaton
+from harpynet.models.scorer import PrecomputedScorer
 from harpynet.network.filler import Filler, any_speech
-from harpynet.recognition.fit import path_fit
+from harpynet.segmentation.segments import ScoredSegment
 
 UNITS = Units.context_free(["SIL", "A", "B", "C"], "SIL")
 AROUND, WITHIN, N_FRAMES = 3.0, 1.0, 9

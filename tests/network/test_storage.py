@@ -7,10 +7,10 @@ from neural_fakes import LABELS, spikes
 from slow_decoder import random_task
 
 from harpynet import CtcDecoder
-from harpynet.archive import pack_strings, read_arrays, unpack_strings, write_arrays
 from harpynet.errors import InputError
 from harpynet.network.storage import read_network, write_network
 from harpynet.search.decoder import Decoder
+from harpynet.storage.archive import pack_strings, read_arrays, unpack_strings, write_arrays
 
 STORED = Path(__file__).parents[1] / "stored"
 

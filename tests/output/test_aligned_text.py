@@ -4,8 +4,8 @@ import pysubs2
 import pytest
 
 from harpynet import Result, Word
+from harpynet.alignment.known_text import read_script
 from harpynet.output.writers import render
-from harpynet.text.script import read_script
 
 SUBRIP = """7
 00:01:00,000 --> 00:01:02,000

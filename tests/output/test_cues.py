@@ -6,7 +6,7 @@ import pytest
 from harpynet.output.cues import cues_of
 from harpynet.output.layout import Layout
 from harpynet.output.wrapping import balanced_lines
-from harpynet.results import Result, Word
+from harpynet.results.result import Result, Word
 
 
 def cues(words, *layout, attached=False):

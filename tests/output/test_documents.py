@@ -10,7 +10,7 @@ from praatio import textgrid
 
 from harpynet.output.cues import cues_of
 from harpynet.output.writers import render
-from harpynet.results import Phone, Result, Word
+from harpynet.results.result import Phone, Result, Word
 
 HOSTILE = ["<script>", "<b>x</b>", "-->", '"quoted"', "=1+1", "&amp;", "{\\an8}", "a\n\nb", "café"]
 

@@ -10,7 +10,7 @@ import pytest
 from harpynet.errors import InputError, OptionError
 from harpynet.output.records import result_from_dict
 from harpynet.output.writers import file_names, open_output, render
-from harpynet.results import Alternative, Phone, Result, Tag, Word
+from harpynet.results.result import Alternative, Phone, Result, Tag, Word
 
 GO = Word("go", 0.1, 0.3, 0.9, (Phone("G", 0.1, 0.2), Phone("OW", 0.2, 0.3)))
 FIRST = Result(id="s_a b", path="a.wav", duration=1.0, words=(GO, Word("on", 0.3, 0.75, 0.5)))

@@ -20,8 +20,8 @@ from recordings import (
 )
 
 from harpynet import Grammar, Recognizer, Result
-from harpynet.acoustic.calibration import bundled_calibration
-from harpynet.recognition.command_confidence import word_chances
+from harpynet.confidence.commands import word_chances
+from harpynet.models.calibration import bundled_calibration
 from harpynet.recognition.frame_transcriber import FrameTranscriber
 
 

@@ -21,13 +21,13 @@ from recordings import (
 from small_sets import write_set
 
 from harpynet import InputError, OptionError, Recognizer, load_model, trace
-from harpynet.acoustic.ctc.granite import model as granite
 from harpynet.batch.run import for_batch, run_batch, unfinished
-from harpynet.bundled import bundled_ngram_path
 from harpynet.corpus.inputs import gather_inputs
-from harpynet.hub import File
+from harpynet.models.ctc.granite import model as granite
+from harpynet.models.hub import File
 from harpynet.network.storage import write_network
 from harpynet.output.records import result_from_dict
+from harpynet.storage.bundled import bundled_ngram_path
 
 STORED, HYBRID = ROOT / "tests" / "stored", "en-us-hybrid"
 TONES = tones(0.3, "the cat", 0.3)

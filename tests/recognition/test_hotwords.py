@@ -10,11 +10,11 @@ from recordings import (
 )
 
 from harpynet import InputError, OptionError, Recognizer
-from harpynet.acoustic.ctc.alphabet import Alphabet
-from harpynet.acoustic.ctc.model import CtcModel
 from harpynet.language.hotwords import MAX_HOTWORDS, Hotwords, checked_hotwords
+from harpynet.models.ctc.alphabet import Alphabet
+from harpynet.models.ctc.model import CtcModel
 from harpynet.recognition.options import Options
-from harpynet.results import Alternative, Result, Word
+from harpynet.results.result import Alternative, Result, Word
 
 NAMES = ("Anya", "Cape Wrath", "C++", "1,000 Islands")
 ARPA = "\\data\\\nngram 1={}\n\n\\1-grams:\n-99 <s>\n{}\n\\end\\\n"

@@ -8,8 +8,8 @@ import pytest
 from neural_fakes import LETTER_SECONDS, RATE, ToneWriter, tone_ctc, tones
 
 from harpynet import OptionError, Recognizer
-from harpynet.features.segmenting import open_audio, segments
-from harpynet.seq2seq.token_times import first_frames, token_spans
+from harpynet.models.whisper.token_times import first_frames, token_spans
+from harpynet.segmentation.segmenter import open_audio, segments
 from harpynet.text.words import split_words
 
 TALK = (1.0, "open the door", 60.0, "close the window", 1.0)

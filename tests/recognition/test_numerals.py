@@ -6,7 +6,7 @@ from num2words import num2words
 from platforms import needs_text2num
 
 from harpynet.recognition.stages.numerals import with_numerals
-from harpynet.results import Alternative, Result, Word
+from harpynet.results.result import Alternative, Result, Word
 
 pytestmark = needs_text2num
 

@@ -12,8 +12,8 @@ from harpynet import Grammar, Recognizer, trace
 from harpynet.audio.recording import read_audio
 from harpynet.batch.run import run_batch
 from harpynet.corpus.sets import read_set
-from harpynet.explain.explanation import explain_set
-from harpynet.tune.trials import Bench
+from harpynet.evaluation.explain.explanation import explain_set
+from harpynet.evaluation.tune.trials import Bench
 
 WORDS = "we are going to the market this afternoon"
 FREE_TEXT = "#JSGF V1.0; grammar g; public <s> = we are <DICTATION> {rest};"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from neural_fakes import LABELS, spikes
 
-from harpynet.acoustic.ctc.alphabet import Alphabet
+from harpynet.models.ctc.alphabet import Alphabet
 from harpynet.network.compiler import compile_network
 from harpynet.network.open_vocabulary import joined_pieces, spelling_alone
 from harpynet.search.decoder import Decoder

@@ -34,9 +34,9 @@ from serving import (
 )
 
 import harpynet
-from harpynet.bundled import cache_folder
 from harpynet.server.compiling import CompilerProcess
 from harpynet.server.notices import divert_notices
+from harpynet.storage.bundled import cache_folder
 
 openai = pytest.importorskip("openai", reason="needs the test extra")
 hypothesis = pytest.importorskip("hypothesis", reason="needs the test extra")

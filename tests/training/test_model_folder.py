@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from harpynet import HarpynetError, Recognizer, load_model
-from harpynet.acoustic.gmm.native import NativeModel, write_native_model
-from harpynet.archive import read_arrays, write_arrays
+from harpynet.models.gmm.native import NativeModel, write_native_model
+from harpynet.storage.archive import read_arrays, write_arrays
 
 ODD_VALUES = [None, True, -1, 0, 3, 1e30, 10**30, float("nan"), "", "x", "../x", [], [[]], [7], {}]
 

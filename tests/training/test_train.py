@@ -11,8 +11,8 @@ import soundfile
 from toy_language import share_right, write_set
 
 from harpynet import load_model, train
-from harpynet.archive import read_arrays
 from harpynet.corpus.sets import read_set
+from harpynet.storage.archive import read_arrays
 from harpynet.training.gmm import preparing
 
 

@@ -16,7 +16,7 @@ from harpynet.language.grammar.lists import CheckedLists, GivenLists, Lists, che
 from harpynet.language.grammar.parsing import Chart, Free, Label, Lattice, Parse
 from harpynet.language.grammar.saving import graph_from_json, graph_to_json
 from harpynet.language.grammar.written import spelled_capitals, written_words
-from harpynet.results import Tag
+from harpynet.results.result import Tag
 from harpynet.text.words import fold
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ class Grammar:
     @staticmethod
     def from_phrases(phrases: Iterable[str]) -> "Grammar":
         """Any one of these phrases, all equally likely. No sign in them is grammar syntax."""
-        from harpynet.language.grammar.phrases import phrase_graph
+        from harpynet.language.grammar.formats.phrase_list import phrase_graph
 
         listed = list(phrases)
         if isinstance(phrases, str) or not all(isinstance(phrase, str) for phrase in listed):

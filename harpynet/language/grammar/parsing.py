@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from harpynet.language.grammar.graph import DICTATION, FINAL, START, Mark, TaggedGraph
 from harpynet.language.grammar.values import OPERATIONS, Piece, joined
-from harpynet.results import Tag, Value, slots_of, values_of
+from harpynet.results.result import Tag, Value, slots_of, values_of
 
 FREE_WORD_COST = 20.0  # typed words are free text only where the grammar does not spell them out
 

@@ -4,7 +4,7 @@ import functools
 import re
 
 from harpynet.language.grammar.rules import Expansion, Numbers, Words, one_of, substituted
-from harpynet.text.numbers import say_amount
+from harpynet.text.number_words import say_amount
 
 MAX_NUMBERS = 10_001
 

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from harpynet.errors import InputError
-from harpynet.files import PathLike
-from harpynet.language.grammar import home_assistant, rhasspy, vosk
 from harpynet.language.grammar.expansion import expand
-from harpynet.language.grammar.fsg import read_fsg
+from harpynet.language.grammar.formats import home_assistant, rhasspy, vosk
+from harpynet.language.grammar.formats.fsg import read_fsg
+from harpynet.language.grammar.formats.jsgf_imports import load_rules, read_grammar_text
+from harpynet.language.grammar.formats.phrase_list import read_phrases
 from harpynet.language.grammar.grammar import Grammar
 from harpynet.language.grammar.graph import TaggedGraph
-from harpynet.language.grammar.imports import load_rules, read_grammar_text
 from harpynet.language.grammar.lists import CheckedLists, GivenLists, Lists, checked_lists
-from harpynet.language.grammar.phrases import read_phrases
+from harpynet.storage.files import PathLike
 
 _JSGF = re.compile(r"^[ \t]*#[ \t]*JSGF[ \t]+V?\d", re.IGNORECASE | re.MULTILINE)
 _FSG = re.compile(r"^[ \t]*(FSG_BEGIN|NUM_STATES|FSG_END)\b", re.IGNORECASE | re.MULTILINE)

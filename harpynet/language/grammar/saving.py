@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from harpynet.errors import InputError
 from harpynet.language.grammar.graph import FINAL, Jump, Mark, MarkKind, TaggedGraph
-from harpynet.versions import check_version
+from harpynet.storage.versions import check_version
 
 FORMAT_VERSION = 2  # 1 had no marks for values and intents
 

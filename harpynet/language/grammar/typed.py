@@ -7,7 +7,7 @@ say its words, and gains an edge for each grammar word that a stretch of the lat
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from harpynet.text.numbers import say_amount
+from harpynet.text.number_words import say_amount
 from harpynet.text.spoken import spoken_forms
 from harpynet.text.words import without_accents
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from harpynet.results import Value
+from harpynet.results.result import Value
 
 _NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,14})(\.[0-9]{1,15})?")  # so not the code 007
 _HALF_DAY, _DAY = 12 * 60, 24 * 60

@@ -25,7 +25,6 @@ from numpy.typing import NDArray
 
 from harpynet.arrays import Float32Array, Float64Array, Int32Array, Int64Array
 from harpynet.errors import InputError
-from harpynet.files import NGRAM, PathLike, blocks_of, decode_text, written_whole
 from harpynet.language.ngram.model import (
     MAX_ORDER,
     NATS_PER_LOG10,
@@ -35,6 +34,7 @@ from harpynet.language.ngram.model import (
     NgramTable,
     costs_from_log10,
 )
+from harpynet.storage.files import NGRAM, PathLike, blocks_of, decode_text, written_whole
 
 _GZIP_LEVEL = 4  # higher levels take much longer and save little
 _HEADING = re.compile(rb"^[ \t]*(\\(?:data\\|end\\|\d+-grams:))[ \t]*$", re.MULTILINE | re.I)

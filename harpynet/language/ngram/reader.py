@@ -3,11 +3,11 @@
 import io
 
 from harpynet.errors import InputError
-from harpynet.files import NGRAM, PathLike, opened_unpacked
 from harpynet.language.ngram.arpa import read_arpa
 from harpynet.language.ngram.folding import fold_words
 from harpynet.language.ngram.model import NgramModel
 from harpynet.language.ngram.sphinx_trie import MAGIC, read_sphinx_trie
+from harpynet.storage.files import NGRAM, PathLike, opened_unpacked
 
 _HEAD_BYTES = 32
 _UNSUPPORTED = {

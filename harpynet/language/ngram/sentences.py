@@ -10,8 +10,8 @@ import numpy as np
 
 from harpynet.arrays import Int32Array
 from harpynet.errors import InputError, OptionError
-from harpynet.files import PathLike, read_text
 from harpynet.language.ngram.model import END, START, UNKNOWN
+from harpynet.storage.files import PathLike, read_text
 from harpynet.text.words import split_words
 
 MARKS = (START, END, UNKNOWN)  # the first words of every encoded text

@@ -16,7 +16,6 @@ from numpy.typing import DTypeLike, NDArray
 
 from harpynet.arrays import Float32Array, Int32Array, UInt8Array
 from harpynet.errors import InputError
-from harpynet.files import PathLike, decode_text
 from harpynet.language.ngram.model import (
     MAX_ORDER,
     Indices,
@@ -24,6 +23,7 @@ from harpynet.language.ngram.model import (
     NgramTable,
     costs_from_log10,
 )
+from harpynet.storage.files import PathLike, decode_text
 
 MAGIC = b"Trie Language Model"
 _INDEX_BITS = 16

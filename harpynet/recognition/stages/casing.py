@@ -2,11 +2,11 @@
 
 import dataclasses
 
+from harpynet.models.transcriber import Transcriber
 from harpynet.recognition.options import Options
 from harpynet.recognition.pipeline import Stage
-from harpynet.results import Alternative, Result
+from harpynet.results.result import Alternative, Result
 from harpynet.text.casing import capitalised, ends_sentence
-from harpynet.transcriber import Transcriber
 
 
 def stage(options: Options, transcriber: Transcriber) -> Stage | None:

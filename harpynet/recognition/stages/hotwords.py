@@ -1,9 +1,9 @@
 """Writes each hotword as the user did, by whichever path it was recognised."""
 
 from harpynet.language.hotwords import Hotwords
+from harpynet.models.transcriber import Transcriber
 from harpynet.recognition.options import Options
 from harpynet.recognition.pipeline import Stage
-from harpynet.transcriber import Transcriber
 
 
 def stage(options: Options, transcriber: Transcriber) -> Stage | None:

@@ -3,13 +3,13 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from harpynet.catalogue import ENGLISH
+from harpynet.models.catalogue import ENGLISH
+from harpynet.models.transcriber import Transcriber
 from harpynet.recognition.options import Options
 from harpynet.recognition.pipeline import Stage
-from harpynet.results import Alternative, Result, Word, between_pauses, text_of
+from harpynet.results.result import Alternative, Result, Word, between_pauses, text_of
 from harpynet.text.numerals import LANGUAGES, numerals_in
 from harpynet.text.phrases import phrase_spans
-from harpynet.transcriber import Transcriber
 
 PAUSE = 0.5  # seconds: "twenty", such a pause, and "five" are two numbers
 

@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harpynet.acoustic.gmm.model import GmmModel
-from harpynet.acoustic.gmm.streams import costs_of
-from harpynet.acoustic.units import WORD_FINAL, WORD_INITIAL, Units
-from harpynet.archive import Arrays
 from harpynet.arrays import Int32Array
 from harpynet.features.mean import SMOOTHING, moving_sum
 from harpynet.lexicon.reader import Lexicon
+from harpynet.models.gmm.model import GmmModel
+from harpynet.models.gmm.streams import costs_of
+from harpynet.models.units import WORD_FINAL, WORD_INITIAL, Units
 from harpynet.network.compiler import compile_network
 from harpynet.search.engine import Engine
 from harpynet.search.hypothesis import Hypothesis
 from harpynet.search.workspace import Detail
 from harpynet.settings import Settings
+from harpynet.storage.archive import Arrays
 from harpynet.training.gmm.shards import UNALIGNED, Shard
 from harpynet.training.transcripts import side_by_side
 

@@ -9,10 +9,10 @@ import dataclasses
 
 import numpy as np
 
-from harpynet.acoustic.gmm.mixtures import VARIANCE_FLOOR, Mixtures
-from harpynet.acoustic.gmm.posteriors import Posteriors
-from harpynet.acoustic.units import Units
 from harpynet.arrays import Float32Array, Float64Array, Int32Array
+from harpynet.models.gmm.mixtures import VARIANCE_FLOOR, Mixtures
+from harpynet.models.gmm.posteriors import Posteriors
+from harpynet.models.units import Units
 
 STATES = 3
 LEAST_VARIANCE = 0.3  # of the average Gaussian's, in each dimension

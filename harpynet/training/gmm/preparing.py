@@ -11,8 +11,8 @@ from harpynet.arrays import Float32Array
 from harpynet.audio.recording import Recording, recording_from_samples
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
-from harpynet.features.segmenting import open_audio, segments
-from harpynet.features.settings import FrontEnd
+from harpynet.features.front_end import FrontEnd
+from harpynet.segmentation.segmenter import open_audio, segments
 from harpynet.threads import ordered_map
 from harpynet.training.gmm.shards import Shard, Shards, Take
 from harpynet.training.transcripts import Script

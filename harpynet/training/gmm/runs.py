@@ -9,8 +9,15 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from harpynet.acoustic.gmm.model import GmmModel
-from harpynet.acoustic.gmm.native import (
+from harpynet.audio.recording import open_recording
+from harpynet.corpus.utterance import Utterance
+from harpynet.errors import InputError
+from harpynet.features.front_end import FrontEnd
+from harpynet.language.ngram.arpa import write_arpa
+from harpynet.language.ngram.kneser_ney import build_ngram
+from harpynet.lexicon.pronouncer import Pronouncer
+from harpynet.models.gmm.model import GmmModel
+from harpynet.models.gmm.native import (
     DESCRIPTION,
     LEXICON,
     NativeModel,
@@ -18,14 +25,7 @@ from harpynet.acoustic.gmm.native import (
     read_native_model,
     write_native_model,
 )
-from harpynet.acoustic.units import MAX_PHONES
-from harpynet.audio.recording import open_recording
-from harpynet.corpus.utterance import Utterance
-from harpynet.errors import InputError
-from harpynet.features.settings import FrontEnd
-from harpynet.language.ngram.arpa import write_arpa
-from harpynet.language.ngram.kneser_ney import build_ngram
-from harpynet.lexicon.pronouncer import Pronouncer
+from harpynet.models.units import MAX_PHONES
 from harpynet.training.gmm.aligning import Fit
 from harpynet.training.gmm.preparing import prepare
 from harpynet.training.gmm.shards import Shards

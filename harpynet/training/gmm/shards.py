@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from harpynet.acoustic.gmm.native import NativeModel, put_together, taken_apart
-from harpynet.archive import Arrays, pack_strings, read_arrays, unpack_strings, write_arrays
 from harpynet.arrays import Float32Array, Int32Array
+from harpynet.models.gmm.native import NativeModel, put_together, taken_apart
+from harpynet.storage.archive import Arrays, pack_strings, read_arrays, unpack_strings, write_arrays
 from harpynet.threads import ordered_map
 
 Answer = TypeVar("Answer")

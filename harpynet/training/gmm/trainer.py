@@ -16,14 +16,14 @@ from functools import partial
 
 import numpy as np
 
-from harpynet.acoustic.gmm.model import GmmModel
-from harpynet.acoustic.gmm.native import NativeModel
-from harpynet.acoustic.units import Units
-from harpynet.archive import Arrays
 from harpynet.arrays import Float32Array
 from harpynet.errors import InputError
-from harpynet.features.settings import FrontEnd
+from harpynet.features.front_end import FrontEnd
 from harpynet.lexicon.reader import Lexicon
+from harpynet.models.gmm.model import GmmModel
+from harpynet.models.gmm.native import NativeModel
+from harpynet.models.units import Units
+from harpynet.storage.archive import Arrays
 from harpynet.training.gmm import aligning, estimating, transforms
 from harpynet.training.gmm.estimating import STATES
 from harpynet.training.gmm.shards import UNALIGNED, Shard, Shards

@@ -9,19 +9,19 @@ import itertools
 import numpy as np
 import scipy.linalg
 
-from harpynet.acoustic.gmm.fmllr import (
+from harpynet.arrays import Float32Array
+from harpynet.features.mean import normalised
+from harpynet.models.gmm.fmllr import (
     likeliest_rows,
     speaker_transform,
     transformed,
     weighted_scatters,
     with_ones,
 )
-from harpynet.acoustic.gmm.mixtures import Mixtures
-from harpynet.acoustic.gmm.native import NativeModel, spliced
-from harpynet.acoustic.gmm.posteriors import Posteriors, sum_by
-from harpynet.acoustic.gmm.speaker import LEAST_FRAMES, Speaker, is_spoken
-from harpynet.arrays import Float32Array
-from harpynet.features.mean import normalised
+from harpynet.models.gmm.mixtures import Mixtures
+from harpynet.models.gmm.native import NativeModel, spliced
+from harpynet.models.gmm.posteriors import Posteriors, sum_by
+from harpynet.models.gmm.speaker import LEAST_FRAMES, Speaker, is_spoken
 from harpynet.training.gmm.shards import Shard, Shards
 
 

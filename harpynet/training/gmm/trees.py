@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harpynet.acoustic.gmm.posteriors import moments, sum_by
-from harpynet.acoustic.units import Units
 from harpynet.arrays import BoolArray, Float32Array, Float64Array, Int32Array, Int64Array
+from harpynet.models.gmm.posteriors import moments, sum_by
+from harpynet.models.units import Units
 from harpynet.training.gmm.estimating import STATES, mean_and_variance
 
 LEAST_FRAMES = 60  # in a leaf

@@ -13,8 +13,8 @@ from scipy.fft import next_fast_len
 from torch import Tensor
 from torch.nn import functional
 
-from harpynet.acoustic.hybrid.log_mel import FRAME_LENGTH, SAMPLE_RATE
 from harpynet.arrays import Float32Array
+from harpynet.models.hybrid.log_mel import FRAME_LENGTH, SAMPLE_RATE
 from harpynet.training.hybrid.corpus import Corpus
 from harpynet.training.hybrid.noises import RESPONSE, noise_track, room_responses
 from harpynet.training.hybrid.spectra import NO_WARP, LogMel

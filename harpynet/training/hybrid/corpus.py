@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from harpynet.acoustic.hybrid.log_mel import FRAME_LENGTH
 from harpynet.arrays import Float32Array
+from harpynet.models.hybrid.log_mel import FRAME_LENGTH
 from harpynet.training.hybrid.examples import Example
 
 SHORTEST_PAUSE = 3  # frames

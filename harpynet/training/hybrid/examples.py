@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from harpynet.acoustic.hybrid.log_mel import count_frames
-from harpynet.acoustic.units import Units
 from harpynet.arrays import Float32Array, Int32Array
 from harpynet.errors import InputError
+from harpynet.models.hybrid.log_mel import count_frames
+from harpynet.models.units import Units
 
 SKIP_COST = 1.0  # nats
 

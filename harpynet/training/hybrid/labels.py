@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import soxr
 
-from harpynet.acoustic.hybrid.log_mel import FRAME_RATE, SAMPLE_RATE
-from harpynet.acoustic.model import AcousticModel
-from harpynet.acoustic.scorer import SegmentScorer
 from harpynet.audio.recording import read_audio
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
-from harpynet.features.segmenting import whole_segment
 from harpynet.lexicon.pronouncer import Pronouncer
+from harpynet.models.base import AcousticModel
+from harpynet.models.hybrid.log_mel import FRAME_RATE, SAMPLE_RATE
+from harpynet.models.scorer import SegmentScorer
 from harpynet.network.compiler import compile_network
 from harpynet.search.decoder import Decoder
 from harpynet.search.workspace import Detail
+from harpynet.segmentation.segmenter import whole_segment
 from harpynet.settings import Objective, Pruning
 from harpynet.threads import ordered_map
 from harpynet.training.hybrid.examples import Example, as_int16, merged_silence

@@ -1,6 +1,6 @@
 """The hybrid's network in torch: Whisper's encoder, and a head that gives the senones' logits.
 
-acoustic/hybrid/graph.py builds the same network for ONNX Runtime, from the same names.
+models/hybrid/graph.py builds the same network for ONNX Runtime, from the same names.
 """
 
 import numpy as np
@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from harpynet.acoustic.hybrid.encoder import POSITIONS, count_layers
-from harpynet.acoustic.hybrid.scorer import HISTORY
-from harpynet.acoustic.units import Units
-from harpynet.archive import Arrays
 from harpynet.arrays import Float32Array
+from harpynet.models.hybrid.encoder import POSITIONS, count_layers
+from harpynet.models.hybrid.scorer import HISTORY
+from harpynet.models.units import Units
+from harpynet.storage.archive import Arrays
 
 BOTTLENECK = 192
 HEAD = ("hidden.", "bottleneck.", "output.", "by_phone")  # how its parameters' names start

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from harpynet.acoustic.hybrid.log_mel import SAMPLE_RATE
 from harpynet.arrays import Float32Array, Float64Array
+from harpynet.models.hybrid.log_mel import SAMPLE_RATE
 
 CLIP = 6 * SAMPLE_RATE
 RESPONSE = 8192  # samples of a room's impulse response

@@ -12,13 +12,13 @@ try:
 except ImportError:
     raise MissingExtraError("neural", "training a hybrid") from None
 
-from harpynet.acoustic.gmm import native
-from harpynet.acoustic.hybrid.encoder import Encoder
-from harpynet.acoustic.hybrid.folder import DESCRIPTION, LEXICON, Hybrid
-from harpynet.acoustic.hybrid.model import HybridModel
-from harpynet.acoustic.model import AcousticModel
-from harpynet.cache import fingerprint
-from harpynet.files import PathLike
+from harpynet.models.base import AcousticModel
+from harpynet.models.gmm import native
+from harpynet.models.hybrid.encoder import Encoder
+from harpynet.models.hybrid.folder import DESCRIPTION, LEXICON, Hybrid
+from harpynet.models.hybrid.model import HybridModel
+from harpynet.storage.cache import fingerprint
+from harpynet.storage.files import PathLike
 from harpynet.training.gmm.runs import train_gmm
 from harpynet.training.hybrid.examples import hybrid_units
 from harpynet.training.hybrid.labels import POOR_FIT, Labelled, label_utterances

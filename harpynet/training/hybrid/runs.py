@@ -13,14 +13,14 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from harpynet.acoustic.hybrid.encoder import POSITIONS, Encoder, read_encoder
-from harpynet.acoustic.hybrid.folder import Hybrid, read_hybrid, write_hybrid
-from harpynet.acoustic.hybrid.weights import dithered
-from harpynet.acoustic.units import Units
-from harpynet.archive import Arrays
 from harpynet.arrays import Float32Array
 from harpynet.errors import InputError, OptionError
-from harpynet.files import writing
+from harpynet.models.hybrid.encoder import POSITIONS, Encoder, read_encoder
+from harpynet.models.hybrid.folder import Hybrid, read_hybrid, write_hybrid
+from harpynet.models.hybrid.weights import dithered
+from harpynet.models.units import Units
+from harpynet.storage.archive import Arrays
+from harpynet.storage.files import writing
 from harpynet.training.hybrid.batches import Batches
 from harpynet.training.hybrid.corpus import Corpus
 from harpynet.training.hybrid.examples import Example, silence_senone

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from harpynet.acoustic.hybrid.log_mel import BIN_FREQUENCIES, FLOOR, HOP, WINDOW, mel_filters
+from harpynet.models.hybrid.log_mel import BIN_FREQUENCIES, FLOOR, HOP, WINDOW, mel_filters
 
 WARPS = np.geomspace(1 / 1.18, 1.18, 33)  # factors on the frequency axis
 NO_WARP = len(WARPS) // 2

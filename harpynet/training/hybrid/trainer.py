@@ -12,10 +12,10 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from harpynet.acoustic.hybrid.scorer import CHUNKS, LONGEST_BLOCK, SHORTEST_BLOCK
-from harpynet.archive import Arrays
 from harpynet.errors import InputError
-from harpynet.files import reading, written_whole
+from harpynet.models.hybrid.scorer import CHUNKS, LONGEST_BLOCK, SHORTEST_BLOCK
+from harpynet.storage.archive import Arrays
+from harpynet.storage.files import reading, written_whole
 from harpynet.training.hybrid.batches import Batch, Batches
 from harpynet.training.hybrid.mmi import Mmi
 from harpynet.training.hybrid.network import HEAD, Network

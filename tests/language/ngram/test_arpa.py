@@ -93,7 +93,7 @@ def test_faults_are_named(tmp_path, data, message):
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_line_numbers_hold_across_blocks(tmp_path, monkeypatch, end):
-    monkeypatch.setattr("harpynet.files._BLOCK_BYTES", 7)
+    monkeypatch.setattr("harpynet.storage.files._BLOCK_BYTES", 7)
     assert read(tmp_path, CLEAN).counts == [4, 2]
     with pytest.raises(InputError, match=":13: expected a number"):
         read(tmp_path, CLEAN.replace("-0.1", "x").replace("\n", end))

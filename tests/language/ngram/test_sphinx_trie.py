@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from ngram_reference import LN10, random_text
 
-from harpynet.bundled import bundled_ngram_path
 from harpynet.errors import InputError
 from harpynet.language.ngram.arpa import write_arpa
 from harpynet.language.ngram.kneser_ney import build_ngram
 from harpynet.language.ngram.reader import read_ngram
+from harpynet.storage.bundled import bundled_ngram_path
 
 PHONE_MODEL = bundled_ngram_path().with_name("en-us-phone.lm.bin")
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from harpynet.features.settings import FrontEnd
+from harpynet.features.front_end import FrontEnd
 from harpynet.training.gmm.shards import Shards, Take
 from harpynet.training.gmm.trainer import Trainer, flat_model
 

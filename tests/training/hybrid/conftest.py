@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from harpynet.acoustic.hybrid.encoder import Encoder
-from harpynet.acoustic.units import Units
+from harpynet.models.hybrid.encoder import Encoder
+from harpynet.models.units import Units
 from harpynet.training.hybrid.examples import Example, as_int16, hybrid_units
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 
-from harpynet.acoustic.units import Units
 from harpynet.corpus.utterance import Utterance
-from harpynet.models import load_model
+from harpynet.models.registry import load_model
+from harpynet.models.units import Units
 from harpynet.training.hybrid.examples import hybrid_units, silence_senone
 from harpynet.training.hybrid.labels import label_utterances
 

@@ -6,10 +6,21 @@ import pytest
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
-from harpynet.acoustic.hybrid.encoder import read_encoder  # noqa: E402
-from harpynet.acoustic.hybrid.log_mel import count_frames, log_mel, with_margins  # noqa: E402
-from harpynet.acoustic.hybrid.scorer import HISTORY, OVERLAP, HybridScorer  # noqa: E402
-from harpynet.acoustic.hybrid.sessions import Sessions, build_graphs  # noqa: E402
+from harpynet.models.hybrid.encoder import read_encoder  # noqa: E402
+from harpynet.models.hybrid.log_mel import (  # noqa: E402
+    count_frames,
+    log_mel,
+    with_margins,
+)
+from harpynet.models.hybrid.scorer import (  # noqa: E402
+    HISTORY,
+    OVERLAP,
+    HybridScorer,
+)
+from harpynet.models.hybrid.sessions import (  # noqa: E402
+    Sessions,
+    build_graphs,
+)
 from harpynet.training.hybrid.network import Network, with_new_head  # noqa: E402
 from harpynet.training.hybrid.spectra import NO_WARP, LogMel  # noqa: E402
 

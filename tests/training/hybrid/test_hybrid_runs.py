@@ -5,9 +5,12 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from harpynet.acoustic.hybrid.scorer import HybridScorer  # noqa: E402
-from harpynet.acoustic.hybrid.sessions import Sessions, build_graphs  # noqa: E402
 from harpynet.errors import InputError, OptionError  # noqa: E402
+from harpynet.models.hybrid.scorer import HybridScorer  # noqa: E402
+from harpynet.models.hybrid.sessions import (  # noqa: E402
+    Sessions,
+    build_graphs,
+)
 from harpynet.training.hybrid import batches, runs  # noqa: E402
 from harpynet.training.hybrid.corpus import Corpus  # noqa: E402
 from harpynet.training.hybrid.recipe import Recipe  # noqa: E402

@@ -8,7 +8,7 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from harpynet.acoustic.hybrid.scorer import PRIOR_SCALE  # noqa: E402
+from harpynet.models.hybrid.scorer import PRIOR_SCALE  # noqa: E402
 from harpynet.training.hybrid import mmi  # noqa: E402
 
 N_SENONES, N_FRAMES = 4, 4

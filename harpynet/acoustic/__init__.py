@@ -1,1 +1,0 @@
-"""Acoustic models: the protocol that they share, and a folder for each kind."""

@@ -1,0 +1,95 @@
+"""The words of a book, a script or subtitles, each as it is written and with its place.
+
+Speakers' labels and marks (asides.py) keep their words, since the audio decides if they are said.
+"""
+
+import html
+import itertools
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from harpynet.storage.files import CONTROLS
+from harpynet.text.asides import Aside, asides, rolled_over
+from harpynet.text.subtitles import ENTITY, MARKUP, read_cues, subtitle_format
+from harpynet.text.words import fold, word_spans
+
+HIDDEN = "\N{WORD JOINER}"  # stands in for each character of markup, and folds to nothing
+
+
+class Token(NamedTuple):
+    word: str  # folded
+    written: str  # with its capitals, and the punctuation that touches it
+    span: tuple[int, int]  # of that, in characters
+    aside: int  # a number that the words of one aside share; 0 for the rest
+    alone: bool  # it has a line to itself
+
+
+def read_script(text: str, is_entry: Callable[[str], bool] = lambda word: False) -> list[Token]:
+    """A mark for which `is_entry` is true, such as "{BR}" in a lexicon, is a word."""
+    shown, repeats = _shown(text)
+    shown = CONTROLS.sub(lambda control: _hidden("", control), shown)
+    tokens: list[Token] = []
+    done = 0
+    for start, end, _ in sorted([*repeats, *asides(shown)], key=lambda a: (a.start, -a.end)):
+        if start >= done:
+            tokens += _tokens(shown, done, start, 0, is_entry)
+            tokens += _tokens(shown, start, end, end, is_entry)
+            done = end
+    tokens += _tokens(shown, done, len(shown), 0, is_entry)
+    if all(token.aside for token in tokens):
+        return [token._replace(aside=0) for token in tokens]
+    return tokens
+
+
+def _shown(text: str) -> tuple[str, list[Aside]]:
+    """The text with all but the words of its cues blanked out, so that no word moves. Also the
+    lines that only repeat the cue before, as those of rolling captions do."""
+    if not subtitle_format(text):
+        return text, []
+    parts, repeats, done = [], [], 0
+    cues = [cue for cue in read_cues(text) if cue.text]
+    for cue, is_rolled_over in zip(cues, rolled_over(cues), strict=True):
+        start, end = cue.span
+        lines = MARKUP.sub(lambda tag: _hidden(" " * (tag[0][0] == "\\"), tag), text[start:end])
+        lines = ENTITY.sub(lambda entity: _hidden(html.unescape(entity[0]), entity), lines)
+        parts += ["\n" * (start - done), lines]
+        if is_rolled_over:
+            repeats.append(Aside(start, start + len(lines.split("\n")[0])))
+        done = end
+    return "".join(parts), repeats
+
+
+def _hidden(shown: str, markup: re.Match[str]) -> str:
+    return shown.ljust(len(markup[0]), HIDDEN)
+
+
+def _tokens(
+    text: str, start: int, end: int, aside: int, is_entry: Callable[[str], bool]
+) -> Iterator[Token]:
+    for found in re.compile(r"\S+").finditer(text, start, end):
+        token, at = found[0], found.start()
+        before, after = text[max(at - 40, 0) : at], text[found.end() : found.end() + 40]
+        alone = before.rstrip(" \t")[-1:] in "\n" and after.lstrip(" \t\r")[:1] in "\n"
+        spans, is_aside = word_spans(token), bool(aside)
+        if not token[0].isalnum() and token[0] not in "'’" and is_entry(token):
+            spans, is_aside = [(0, len(token))], False
+        cuts = [0, *(_cut(token, a[1], b[0]) for a, b in itertools.pairwise(spans)), len(token)]
+        for (first, last), left, right in zip(spans, cuts, cuts[1:], strict=False):
+            written = token[left:right].lstrip(HIDDEN)
+            span = (
+                at + right - len(written),
+                at + right - len(written) + len(written.rstrip(HIDDEN)),
+            )
+            word = fold(token[first:last])
+            yield Token(word, written.replace(HIDDEN, ""), span, aside * is_aside, alone)
+
+
+def _cut(token: str, end: int, start: int) -> int:
+    """Between two words of a token. What opens a quotation goes with the second."""
+    while start > end + 1 and (
+        token[start - 1] in "\"'" or unicodedata.category(token[start - 1]) in ("Ps", "Pi")
+    ):
+        start -= 1
+    return start

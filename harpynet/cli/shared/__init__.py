@@ -1,0 +1,1 @@
+"""The options, progress and reports that several commands share."""

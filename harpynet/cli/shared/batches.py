@@ -1,0 +1,233 @@
+"""Running a batch from the shell: its progress bar, its messages, its output and exit status."""
+
+import contextlib
+import dataclasses
+import logging
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from harpynet.cli.shared.error_rates import printable
+from harpynet.cli.shared.output_options import PLACING_OPTIONS, take_layout
+from harpynet.cli.shared.stretches import within
+from harpynet.corpus.ids import some_of
+from harpynet.corpus.utterance import Utterance
+from harpynet.errors import OptionError
+from harpynet.output.ctm import ctm_writer
+from harpynet.output.slf import slf_document
+from harpynet.output.writers import FileEach, open_outputs, refuse_taken, stems_beside, stems_in
+from harpynet.results.result import Channel, Result
+
+if TYPE_CHECKING:
+    from harpynet.batch.operations import Operation
+    from harpynet.recognition.recognizer import Recognizer
+
+REPEATS = 3  # of one warning, before the rest are only counted
+_BATCH_OPTIONS = ("channel", "track", "scheduler", "resume")
+_IF_TAKEN = "give --overwrite to replace what is there, or --skip-existing to keep it"
+
+logger = logging.getLogger(__name__)
+
+
+def is_one_file(inputs: Sequence[str], utterances: Sequence[Utterance]) -> bool:
+    is_alone = len(inputs) == len(utterances) == 1 and not utterances[0].cell
+    return is_alone and Path(utterances[0].path) == Path(inputs[0])
+
+
+def write_batch(
+    operation: "Operation",
+    utterances: Sequence[Utterance],
+    format: str | None,
+    output: Path | None,
+    bare: bool,
+    options: dict[str, Any],
+) -> None:
+    """Exits with status 1 if any input was bad."""
+    options = dict(options)
+    utterances = within(utterances, options.pop("start", None) or 0.0, options.pop("end", None))
+    beside, overwrite, skip_existing = (options.pop(name) for name in PLACING_OPTIONS)
+    if beside and output:
+        raise OptionError("--beside and -o both say where to write; give one of them")
+    if overwrite and skip_existing:
+        raise OptionError("--overwrite and --skip-existing are opposites; give one of them")
+    if options.get("lattices") and options["channel"] == "each":
+        raise OptionError("a lattice is of one channel; give --channel its number")
+    if skip_existing and output and output.is_file():
+        logger.info("%s", printable(f"{output}: already exists, so nothing was decoded"))
+        return
+
+    ids, lattices, failed = [utterance.id for utterance in utterances], None, False
+    if folder := options.get("lattices"):
+        lattices = FileEach(stems_in(folder, ids), ".slf", overwrite)
+    options["lattices"] = bool(folder)
+    layout, destination = take_layout(options), stems_beside(utterances) if beside else output
+    with contextlib.ExitStack() as stack:
+        outputs = stack.enter_context(
+            open_outputs(format, destination, ids, bare, layout, overwrite)
+        )
+        utterances = on_channel(options["channel"], options["track"], utterances)
+        writers: list[Callable[[Result], None]] = [
+            stack.enter_context(ctm_writer(one, utterances)) if one.format == "ctm" else one.write
+            for one in outputs
+        ]
+        files = [*filter(None, [*(one.files for one in outputs), lattices])]
+        recognizer, new = None, ids
+        if options["resume"] and files:  # what the interrupted run wrote is no obstacle
+            from harpynet.batch.run import unfinished  # it loads numba
+
+            recognizer = recognizer_for(options, utterances, operation)
+            new = unfinished(recognizer, utterances, operation)
+        if skip_existing:
+            skipped = _skipped(files, new)
+            utterances = [one for one in utterances if one.id not in skipped]
+        for each in files:
+            each.prepare(one.id for one in utterances)
+        if not (overwrite or skip_existing):
+            refuse_taken(files, new, _IF_TAKEN)
+        if not utterances:
+            return
+
+        formats = {one.format for one in outputs}
+        results = reported_batch(operation, utterances, options, formats != {"json"}, recognizer)
+        if (options.get("nbest") or 1) > 1 and "json" not in formats:
+            logger.warning("alternatives are written only with -f json")
+        with contextlib.closing(results), _hinting_at_resume(len(utterances)):
+            for result in results:
+                for write in writers:
+                    write(result)
+                if lattices and result.words:
+                    lattices(result.id, slf_document(result).encode(errors="backslashreplace"))
+                failed |= result.status == "error"
+    if failed:
+        sys.exit(1)
+
+
+def _skipped(files: Sequence[FileEach], ids: Sequence[str]) -> set[str]:
+    """The ids that have any of their files already."""
+    skipped = [key for key in ids if any(one.is_taken(key) for one in files)]
+    if skipped:
+        logger.info("skipped the inputs that have a file already: %s", some_of(skipped))
+    if lacking := [str(one.paths[key]) for key in skipped for one in files if one.lacks(key)]:
+        logger.info("so these are not written: %s", some_of(lacking))
+    return set(skipped)
+
+
+def on_channel(
+    channel: Channel, track: int | None, utterances: Sequence[Utterance]
+) -> Sequence[Utterance]:
+    if track:
+        utterances = [dataclasses.replace(u, track=track) for u in utterances]
+    if channel == "each":  # a set that names an entry's channel has taken its calls apart already
+        return [dataclasses.replace(u, each_channel=not u.channel) for u in utterances]
+    return [dataclasses.replace(u, channel=channel) for u in utterances] if channel else utterances
+
+
+@contextlib.contextmanager
+def _hinting_at_resume(n_inputs: int) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        if n_inputs > 1:
+            logger.info("the output lacks the unfinished inputs; --resume adds them")
+        raise
+
+
+def recognizer_for(
+    options: dict[str, Any], utterances: Sequence[Utterance], operation: "Operation"
+) -> "Recognizer":
+    """From a command's options, less those that concern only the batch. Its model is loaded."""
+    from harpynet.batch.run import for_batch  # these load numba
+    from harpynet.recognition.recognizer import Recognizer
+
+    recognizer = Recognizer(**{k: v for k, v in options.items() if k not in _BATCH_OPTIONS})
+    return for_batch(recognizer, utterances, operation)
+
+
+def reported_batch(
+    operation: "Operation",
+    utterances: Sequence[Utterance],
+    options: dict[str, Any],
+    explain_silence: bool,
+    recognizer: "Recognizer | None" = None,
+) -> Any:
+    """A generator of the results, which reports their errors and warnings as they pass."""
+    from harpynet.batch.run import run_batch  # it loads numba, which --help should not
+
+    options = dict(options)
+    channel, track, scheduler, resume = (options.pop(name) for name in _BATCH_OPTIONS)
+    utterances = on_channel(channel, track, utterances)
+    recognizer = recognizer or recognizer_for(options, utterances, operation)
+    seen: dict[str, int] = {}
+    with progress_bar(len(utterances)) as advance:
+        results = run_batch(
+            recognizer,
+            utterances,
+            operation,
+            scheduler=scheduler,
+            resume=resume,
+            progress=lambda seconds: advance(0, seconds),
+        )
+        with contextlib.closing(results):  # type: ignore[type-var]
+            for result in results:
+                report_result(result, seen, explain_silence, phrases_sought(options))
+                yield result
+                advance(1, 0)
+    for warning, count in seen.items():
+        if count > REPEATS:
+            logger.warning("%d more: %s", count - REPEATS, printable(warning))
+
+
+def phrases_sought(options: Mapping[str, Any]) -> str:
+    """What to call the phrases that are spotted, if any are."""
+    return "keyword" if options.get("keywords") else "wake phrase" if options.get("wake") else ""
+
+
+def report_result(
+    result: Result, seen: dict[str, int], explain_silence: bool, sought: str = ""
+) -> None:
+    if result.message:
+        logger.error("%s", printable(result.message))
+    notes = list(result.warnings)
+    if explain_silence and result.status == "no-speech":
+        notes.append("no speech was found")
+    elif explain_silence and sought and not result.hits and not result.message:
+        notes.append(f"no {sought} was found (a higher --sensitivity misses less)")
+    elif explain_silence and sought and result.status == "no-match":
+        notes.append(f"nothing was recognised after the {sought}")
+    elif explain_silence and result.status == "no-match":
+        notes.append("the speech does not match the grammar (--min-confidence 0 forces a match)")
+    elif explain_silence and (rejected := [u.start for u in result.utterances if not u.words]):
+        places = some_of([f"{start:.1f} s" for start in rejected], show=str)
+        notes.append(f"left out sounds that do not match the grammar, at {places}")
+    for note in notes:
+        seen[note] = seen.get(note, 0) + 1
+        if seen[note] <= REPEATS:
+            logger.warning("%s", printable(f"{result.path}: {note}"))
+
+
+@contextlib.contextmanager
+def progress_bar(total: int) -> Iterator[Callable[[int, float], None]]:
+    """Gives a function that takes items and seconds of audio done. It draws only on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda items, seconds: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn("{task.fields[minutes]:.1f} min of audio"),
+        progress.TimeElapsedColumn(),
+    )
+    bar = progress.Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
+    )
+    with bar:
+        task = bar.add_task("", total=total if total > 1 else None, minutes=0.0)
+
+        def advance(items: int, seconds: float) -> None:
+            bar.update(task, advance=items, minutes=bar.tasks[0].fields["minutes"] + seconds / 60)
+
+        yield advance

@@ -1,0 +1,1 @@
+"""The evidence that a word or a command is right, and the chance that it gives."""

@@ -1,0 +1,129 @@
+"""The chance that a command is right, and each of its words.
+
+A command is right if the sound was speech, the grammar covers it, and the search then chose well.
+The chances are multiplied, so that a lack of rivals cannot make up for a bad fit.
+
+A near miss, such as a device that the grammar lacks, hides in a mean over the whole command. So
+each word is judged by itself, and the command is as sure as its least sure word. The search has
+two ways to deal with a word that it lacks, and each leaves evidence: it forces another word on
+the sound, which then fits badly, or it leaves the sound to the filler.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from harpynet.arrays import BoolArray, Float32Array, Float64Array
+from harpynet.confidence.path_fit import PathFit
+from harpynet.language.grammar.graph import FREE_WORDS
+from harpynet.models.calibration import Calibration, Evidence, chance
+from harpynet.search.hypothesis import Span
+
+STRAIN = 0.75  # of the filler's penalty: the excess from which a frame tells against its word
+NEAR, FAR = 5.0, 12.0  # decibels under the command, between which a sound becomes background
+BESIDE = 0.3  # seconds before and after a command, in which speech crowds it
+SLOW_PHONE = 0.25  # seconds, as a command's mean; a note lasts longer
+# A grammar must put its words somewhere, such as on the echo of the last command. Whatever the
+# calibration, words that fit worse than silence lose their chance at this rate.
+UNHEARD = 2.5
+PROMINENT, FEWEST_FRAMES = 4.0, 5
+
+
+def command_evidence(
+    fit: PathFit,
+    spans: Sequence[Span],
+    log_odds: Float64Array,
+    decibels: Float32Array,
+    penalty: float,
+    frame_seconds: float,
+) -> Evidence:
+    """About each word that the grammar spells out. `spans` are the words of the fit's path, of
+    which one at least is not free speech."""
+    words = [_lasting(span) for span in spans if span.label not in FREE_WORDS]
+    inside, free = np.zeros((2, len(decibels)), bool)
+    for word in words:
+        inside[word.start : word.end] = True
+    for span, reach in zip(spans, _stretches_between(spans, len(decibels)), strict=True):
+        free[reach] |= span.label in FREE_WORDS
+    excess, as_silence = fit.excess / penalty, fit.silence_excess / penalty
+    level = np.quantile(decibels[inside], 0.75)
+    clarity = (level - np.quantile(decibels, 0.1)) / 10  # in bels; noise excuses a poor fit
+
+    # Tenths of a second of speech that is as loud as the command, and left to the filler.
+    loudness = np.interp(decibels - level, [-FAR, -NEAR], [0, 1]) * ~(inside | free)
+    unexplained = 10 * frame_seconds * loudness * np.clip(as_silence - 1, 0, 1)
+    gaps = [unexplained[one.end : other.start].sum() for one, other in itertools.pairwise(words)]
+    first, last, beside = words[0].start, words[-1].end, round(BESIDE / frame_seconds)
+    crowding = unexplained[max(0, first - beside) : first].sum() + unexplained[last:][:beside].sum()
+
+    strain = _worst_stretches(np.where(inside, excess - STRAIN, -STRAIN))
+    worst = np.array([strain[word.start : word.end].max() for word in words])
+    phones = [fit.phone_excesses(word) / penalty for word in words]
+    counts, all_phones = np.array([*map(len, phones)]), np.concatenate(phones)
+    frames = np.array([word.end - word.start for word in words])
+    length = np.log(len(all_phones))  # a long sentence is unlikely to be said by chance
+    frames_a_phone = frames.sum() / len(all_phones)
+    return {
+        # Whether the grammar covers the speech.
+        "strain": worst / 5,
+        "soft_strain": np.arcsinh(worst),
+        "soft_strain_by_length": np.arcsinh(worst) * length,
+        "word_excess": np.array([own.mean() for own in phones]),
+        "log_word_phones": np.log(counts),
+        "log_word_pace": np.log(frames / counts),  # a word that is forced on a sound is squeezed
+        "speech_beside": np.arcsinh(np.maximum([0, *gaps], [*gaps, 0])),
+        "phone_excess": all_phones.mean(),
+        "length": length,
+        "clarity": min(clarity, 4),
+        "phone_excess_by_length": all_phones.mean() * length,  # seldom bad luck over many phones
+        # Whether the search chose well.
+        "log_odds": log_odds[[span.label not in FREE_WORDS for span in spans]],
+        # Whether it is speech. Clatter fits a pause nearly as well as any word does, and a tune
+        # does not stand out from itself.
+        "gain": np.arcsinh((np.minimum(as_silence, 3) - excess)[inside].sum() / 10),  # over silence
+        "peak_gain": min(np.quantile((as_silence - excess)[inside], 0.8), 5),
+        "frame_excess": excess[inside].mean(),
+        "log_pace": np.log(frames_a_phone),
+        "slowness": max(0, frame_seconds * frames_a_phone / SLOW_PHONE - 1),
+        "prominence": _prominence(decibels, inside | free),
+        "audibility": min(clarity, 3),
+        "crowding": crowding,
+        "unexplained": np.arcsinh(unexplained.sum()),
+    }
+
+
+def word_chances(evidence: Evidence, calibration: Calibration) -> Float64Array:
+    """A word is as sure as its command would be if no other word were in more doubt."""
+    return (
+        math.exp(UNHEARD * min(0.0, float(evidence["gain"])))
+        * chance(evidence, calibration.speech)
+        * chance(evidence, calibration.covered)
+        * chance(evidence, calibration.chosen)
+    )
+
+
+def _lasting(span: Span) -> Span:
+    return span._replace(end=max(span.end, span.start + 1))
+
+
+def _stretches_between(spans: Sequence[Span], n_frames: int) -> list[slice]:
+    """The frames between each word's neighbours. Free speech takes in the pauses around it."""
+    ends, starts = [0, *(s.end for s in spans[:-1])], [*(s.start for s in spans[1:]), n_frames]
+    return list(map(slice, ends, starts))
+
+
+def _worst_stretches(values: Float64Array) -> Float64Array:
+    """For each frame, the greatest sum of a run of frames that holds it (Kadane's method)."""
+    totals = np.append(0, np.cumsum(values))
+    return np.maximum.accumulate(totals[:0:-1])[::-1] - np.minimum.accumulate(totals[:-1])
+
+
+def _prominence(levels: Float32Array, inside: BoolArray) -> float:
+    """How far the words' level rises above that of the rest, in the rest's standard deviations."""
+    words, rest = np.sort(levels[inside]), np.sort(levels[~inside])
+    if len(rest) <= FEWEST_FRAMES or not (spread := rest.std()):
+        return PROMINENT
+    rise = words[len(words) * 9 // 10] - rest[len(rest) * 19 // 20]
+    return min(max(rise / spread, -2), PROMINENT)

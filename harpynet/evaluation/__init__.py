@@ -1,0 +1,1 @@
+"""Counting errors, explaining them, tuning them away, and tracing the search."""

@@ -1,0 +1,243 @@
+"""What `explain` finds about an utterance. Times are seconds on the recording's clock."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
+
+from harpynet.corpus.utterance import Utterance
+from harpynet.evaluation.explain.comparison import Difference, Limit
+from harpynet.evaluation.wer.alignment import Alignment
+from harpynet.results.result import Result, Word
+from harpynet.search.inspect.replay import Replay
+from harpynet.settings import Pruning
+from harpynet.text.words import split_words
+
+Cause = Literal["search", "model", "vocabulary", "grammar", "rejected"]
+CAUSES: tuple[Cause, ...] = get_args(Cause)
+Verdict = Cause | Literal["unreadable", "right"]
+WINDOW = 30.0  # seconds of a long recording that a picture shows
+
+
+@dataclass(frozen=True, eq=False)
+class Reason:
+    """A cause and its evidence. Each cause fills only its own fields.
+
+    A reason equals only itself, and errors that share one make a stretch.
+    """
+
+    cause: Cause
+    difference: Difference | None = None  # search, model
+    lost_at: float | None = None  # search
+    limit: Limit | None = None
+    needed_beam: float | None = None  # by replay, if the search's own was too narrow
+    advised: Pruning | None = None  # checked by decoding again
+    missing: tuple[str, ...] = ()  # vocabulary
+    leaves_at: int | None = None  # grammar: how many words of the reference come before that
+    confidence: float | None = None  # rejected
+    score_difference: float | None = None  # in place of `difference`, with Whisper
+    note: str = ""
+    advises: bool = True  # a stretch does not, if the whole utterance does
+
+    def __str__(self) -> str:
+        return "; ".join(filter(None, [self._evidence(), self.note]))
+
+    def _evidence(self) -> str:
+        if self.missing:
+            return f"the network has no {', '.join(map(repr, self.missing))}"
+        if self.confidence is not None:
+            shown = math.floor(100 * self.confidence) / 100  # never as high as the threshold
+            return f"the right words were rejected, with confidence {shown:.2f}"
+        if self.lost_at is None:
+            return self._gap()
+        lost = f"{named(self.limit)} first dropped it at {self.lost_at:.2f} s"
+        lost = f"{self._gap() or 'the reference fits'}, but {lost}"
+        return f"{lost}; {self._remedy()}" if self.advises else lost
+
+    def _remedy(self) -> str:
+        if self.advised:
+            return f"{flags(self.advised)} finds it, or a path that costs less"
+        needs = [f"Δ {math.floor(self.needed_beam) + 1}"] if self.needed_beam else []
+        if self.limit == "max-active":
+            needs.append("a higher --max-active")
+        return f"it needed {' and '.join(needs) or 'a wider beam'}"
+
+    def _gap(self) -> str:
+        if (score := self.score_difference) is not None:
+            return f"the reference scores {abs(score):.3f} {'better' if score < 0 else 'worse'}"
+        if not (gap := self.difference):
+            return ""
+        size = f"{abs(gap.total):.1f} nats" if abs(gap.total) >= 0.05 else "barely"
+        if gap.total < 0:
+            return f"the reference is {size} better"
+        if gap.total == 0:
+            return "the reference costs exactly the same"
+        shares = f"acoustic {gap.acoustic:+.1f}, language {gap.language:+.1f}"
+        return f"the reference is {size} worse ({shares})"
+
+    def to_dict(self) -> dict[str, Any]:
+        gap, advised = self.difference, self.advised
+        record = {
+            "cause": self.cause,
+            "explanation": str(self),
+            "cost_difference": gap and gap.total,
+            "acoustic_difference": gap and gap.acoustic,
+            "language_difference": gap and gap.language,
+            "score_difference": self.score_difference,
+            "lost_at": self.lost_at,
+            "limit": self.limit,
+            "needed_beam": self.needed_beam,
+            "advised_beam": advised and ("inf" if math.isinf(advised.beam) else advised.beam),
+            "advised_max_active": advised and advised.max_active,
+            "missing_words": list(self.missing) or None,
+            "leaves_grammar_at": self.leaves_at,
+            "confidence": self.confidence,
+        }
+        return {
+            name: round(value, 3) if isinstance(value, float) else value
+            for name, value in record.items()
+            if value is not None
+        }
+
+
+class Stretch(NamedTuple):
+    """Errors that have one cause."""
+
+    columns: range  # of the alignment, from the first error to the last
+    errors: int
+    reason: Reason
+    said: str
+    heard: str
+    start: float  # of the words heard, or of the gap where there are none
+    end: float
+
+    def to_dict(self) -> dict[str, Any]:
+        words = {"reference": self.said, "hypothesis": self.heard, "errors": self.errors}
+        times = {"start": round(self.start, 3), "end": round(self.end, 3)}
+        return words | times | self.reason.to_dict()
+
+
+class Drop(NamedTuple):
+    """Where the reference first leaves the beam, between two meetings of the paths."""
+
+    time: float
+    limit: Limit
+    cause: Literal["search", "model"] | None  # None if the same words were found
+    is_outside: bool  # or else it only came close to the edge
+
+
+class Trace(NamedTuple):
+    """One segment's search, frame by frame, for drawing."""
+
+    heard: tuple[Word, ...]
+    is_rejected: bool  # so what was heard is not in the result
+    reference: tuple[Word, ...]  # empty if it has no path
+    times: np.ndarray
+    active: np.ndarray
+    beam: float  # wider than the setting, if the search was run again
+    replay: Replay | None = None
+    restarts: tuple[int, ...] = ()  # the frames on which the replay is made level again
+    drops: tuple[Drop, ...] = ()
+
+    def within(self, start: float, end: float) -> np.ndarray:
+        """Whether each frame is."""
+        return (start <= self.times) & (self.times <= end)
+
+
+@dataclass(frozen=True)
+class Finding:
+    utterance: Utterance
+    result: Result
+    alignment: Alignment
+    reason: Reason | None = None  # None if it is right, or could not be read
+    stretches: tuple[Stretch, ...] = ()
+    traces: tuple[Trace, ...] = field(default=(), repr=False)  # of the segments in its window
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.reason:
+            return self.reason.cause
+        return "unreadable" if self.result.message else "right"
+
+    @property
+    def focus(self) -> float:
+        """The time most worth a look: that of a search error, or else of the most errors."""
+        if self.reason and self.reason.lost_at is not None:
+            return self.reason.lost_at
+        if not self.stretches:
+            return self.result.start
+        worst = max(self.stretches, key=lambda s: (s.reason.cause == "search", s.errors))
+        return worst.reason.lost_at or worst.start
+
+    @property
+    def window(self) -> tuple[float, float]:
+        start, end = self.result.start, self.result.start + self.result.duration
+        start = max(start, min(self.focus - WINDOW / 3, end - WINDOW))
+        return start, min(end, start + WINDOW)
+
+    def with_one_remedy(self) -> "Finding":
+        """A stretch's estimate keeps the reference itself. A narrower beam than that may already
+        find something cheaper, so beside the checked remedy of the whole it would confuse."""
+        if self.verdict != "search":
+            return self
+        quiet = (s._replace(reason=replace(s.reason, advises=False)) for s in self.stretches)
+        return replace(self, stretches=tuple(quiet))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "id": self.utterance.id,
+            "status": self.result.status,
+            **({"message": self.result.message} if self.result.message else {}),
+            "warnings": list(self.result.warnings),
+            "reference": " ".join(self.alignment.reference),
+            "hypothesis": " ".join(self.alignment.hypothesis),
+            "errors": self.alignment.errors,
+            "cost": self.result.cost and round(self.result.cost, 3),
+            **(self.reason.to_dict() if self.reason else {"cause": None}),
+            "stretches": [stretch.to_dict() for stretch in self.stretches],
+        }
+
+
+def plain_words(result: Result) -> list[Word]:
+    """The times of each of `split_words(result.text)`."""
+    tokens: list[Word] = []
+    for word in result.words:
+        if word.attached and tokens:
+            word = Word(tokens[-1].word + word.word, tokens.pop().start, word.end)
+        tokens.append(word)
+    return [token for token in tokens for _ in split_words(token.word)]
+
+
+def find_stretches(
+    result: Result,
+    alignment: Alignment,
+    reasons: Mapping[int, Reason],
+    words: Sequence[Word] | None = None,
+) -> tuple[Stretch, ...]:
+    """`reasons` has one for each column that is an error. `words` times the alignment's
+    hypothesis, if that is not the plain words."""
+    pairs, stretches = alignment.pairs(), []
+    words = plain_words(result) if words is None else words
+    starts = [*(word.start for word in words), result.start + result.duration]
+    ends = [result.start, *(word.end for word in words)]
+    n_heard = [0, *itertools.accumulate(pair.hypothesis is not None for pair in pairs)]
+    wrong = (column for column, pair in enumerate(pairs) if pair.kind != "correct")
+    for reason, run in itertools.groupby(wrong, reasons.__getitem__):
+        errors = list(run)
+        columns = range(errors[0], errors[-1] + 1)
+        said = " ".join(word for column in columns if (word := pairs[column].reference))
+        heard = " ".join(word for column in columns if (word := pairs[column].hypothesis))
+        times = sorted([starts[n_heard[columns.start]], ends[n_heard[columns.stop]]])
+        stretches.append(Stretch(columns, len(errors), reason, said, heard, *times))
+    return tuple(stretches)
+
+
+def named(limit: Limit | None) -> str:
+    return "--max-active" if limit == "max-active" else f"the {limit}"
+
+
+def flags(pruning: Pruning) -> str:
+    return f"--beam {pruning.beam:g} --max-active {pruning.max_active}"

@@ -1,0 +1,110 @@
+"""The numba decorators, and the cache of their machine code.
+
+Kernels compute and nothing else: they allocate no arrays, check no bounds and hold no GIL.
+Reference counting is off, which makes a call between them ten times cheaper. A kernel calls
+only helpers of its own package and of those around it, since the cache is keyed on their sources.
+"""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import logging
+import pickle
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
+
+from harpynet.errors import InputError
+from harpynet.jit.inlining import HelperDispatcher
+from harpynet.storage.archive import read_arrays, write_arrays
+from harpynet.storage.bundled import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINED: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    return _cached(numba.njit(nogil=True, **_OPTIONS)(function))
+
+
+def helper(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only kernels call. It is inlined, so the call costs nothing.
+
+    Numba mixes integers of all widths, which a type checker would not allow its callers to.
+    """
+    return HelperDispatcher(function, {"nopython": True, **_INLINED})
+
+
+class _CheckedCache(FunctionCache):
+    """Keeps each compiled form in an archive of its own, whose name says what it is for.
+
+    Numba's own files have no checksum, so it would run damaged code. They also share an index,
+    in which two processes can give one file to two signatures. Only its choice of folder is kept.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba's method first loads all of the compiler, which takes longer than decoding a short
+        # file. Code without reference counting needs none of it.
+        with contextlib.suppress(Exception):  # damaged, or naming a class that has since moved
+            code = read_arrays(self._path_for(signature, context.codegen()))["code"]
+            return self._impl.rebuild(context, pickle.loads(code.data))
+        _announce_compilation()
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if self._impl.check_cachable(compiled):
+            code = np.frombuffer(dumps(self._impl.reduce(compiled)), np.uint8)
+            path = self._path_for(signature, compiled.codegen)
+            with contextlib.suppress(OSError, InputError):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                write_arrays(path, {"code": code})
+
+    def _path_for(self, signature: Any, codegen: Any) -> Path:
+        versions = numba.__version__, np.__version__
+        key = [_described(kind) for kind in signature], codegen.magic_tuple(), versions
+        digest = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+        return Path(self.cache_path, f"{self._impl.filename_base}.{digest}.npz")
+
+
+def _described(kind: Any) -> object:
+    """A type's name leaves out the names of a tuple's fields, which another package may reorder."""
+    if isinstance(kind, numba.types.BaseNamedTuple):
+        return kind.instance_class.__name__, kind.fields, [_described(part) for part in kind]
+    return str(kind)
+
+
+def _cached(dispatcher: Any) -> Any:
+    package = Path(inspect.getfile(dispatcher.py_func)).parent
+    config: Any = numba.config
+    users_folder = config.CACHE_DIR
+    config.CACHE_DIR = str(cache_folder() / "kernels" / _digest(package, config.BOUNDSCHECK))
+    try:
+        with contextlib.suppress(RuntimeError):  # no folder is writable
+            dispatcher._cache = _CheckedCache(dispatcher.py_func)
+    finally:
+        config.CACHE_DIR = users_folder
+    return dispatcher
+
+
+@functools.cache
+def _digest(package: Path, bounds_checked: object) -> str:
+    """Numba notices edits to a kernel's own file only, and no change of bounds checking."""
+    jit = Path(__file__).parent
+    around = [folder for folder in package.parents if jit.parent in folder.parents]
+    sources = [path for folder in (jit, package, *around) for path in sorted(folder.glob("*.py"))]
+    contents = b"".join(path.read_bytes() for path in sources)
+    return hashlib.sha256(contents + repr(bounds_checked).encode()).hexdigest()[:16]
+
+
+@functools.cache
+def _announce_compilation() -> None:
+    logging.getLogger(__name__).info("compiling parts of the decoder that the cache lacks")

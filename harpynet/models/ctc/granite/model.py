@@ -1,0 +1,130 @@
+"""Granite as an acoustic model: where its files come from, and its defaults."""
+
+import functools
+import json
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from harpynet.arrays import Float32Array
+from harpynet.models.base import TaskName
+from harpynet.models.calibration import Calibration, bundled_calibration
+from harpynet.models.ctc import model as ctc
+from harpynet.models.ctc.formatting import Written
+from harpynet.models.ctc.granite.checkpoint import (
+    FILES,
+    PUBLISHED,
+    Checkpoint,
+    Shape,
+    is_lower_half,
+)
+from harpynet.models.ctc.granite.network import SAMPLE_RATE, GraniteNetwork, frame_samples
+from harpynet.models.ctc.pieces import WordPieces
+from harpynet.models.ctc.punctuation import in_sentences
+from harpynet.models.ctc.shortlists import costs_of, labels_of, shortlists
+from harpynet.models.onnx_runtime import check_device
+from harpynet.results.result import Word
+from harpynet.segmentation.segments import Segment, WaveformSegment
+from harpynet.settings import Settings
+from harpynet.storage.archive import Arrays, pack_strings, unpack_strings
+from harpynet.storage.cache import cached_arrays, fingerprint
+
+# CTC spells each frame apart from the others, and so can mix two spellings of a word, as in
+# "labelelled". A light preference for real words mends that. Any other word can still be written.
+WORD_LIST = Path(__file__).with_name("english.arpa.gz")
+DICTATION = Settings(beam=12, max_active=300, lm_weight=0.12, word_penalty=0, pause_cost=0.01)
+BLANK_COST = 1.5  # nats; in doubt, the model would rather say nothing, and so drops words
+
+# It takes words at the very edge of its audio for the remains of another sentence, and leaves
+# them out. So it gets wide margins, and hears its neighbours, or else some silence. It also
+# hurries the words of its last two seconds, so it hears that much and more beyond a cut.
+CUTTING = ctc.PIECE_CUTTING._replace(margin=8, context=(1.6, 2.4))
+SILENT_FRAMES = 4
+BLANK, SURE = 0, 0.05  # its label, and the nats under which it is beyond doubt
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GraniteModel(ctc.CtcModel):
+    network: Callable[[Float32Array], Float32Array]  # gives probabilities
+
+    ngram_path, cutting, writes_sentences = WORD_LIST, CUTTING, True
+    languages = ("en", "de", "es", "fr", "it", "ja", "pt")
+
+    @property
+    def calibration(self) -> Calibration:
+        return bundled_calibration("granite")
+
+    def defaults(self, task: TaskName) -> Settings:
+        return DICTATION if task == "dictation" else super().defaults(task)
+
+    def punctuated(
+        self, written: Sequence[Written], segment: Segment, rows: Float32Array
+    ) -> Sequence[Word]:
+        _, after = cast(WaveformSegment, segment).context
+        return in_sentences(written, self.alphabet, rows, goes_on=len(after) > 0)
+
+    def shortlists_of(self, segment: Segment, k: int) -> Float32Array:
+        own = cast(WaveformSegment, segment)
+        before, after = own.context
+        is_loud = own.levels > (own.levels.min() + own.levels.max()) / 2
+        n_leading = SILENT_FRAMES if is_loud[:2].any() and not len(before) else 0
+        n_trailing = SILENT_FRAMES if is_loud[-2:].any() and not len(after) else 0
+        frames = np.pad(
+            np.concatenate([before, own.samples, after]), [(n_leading, n_trailing), (0, 0)]
+        )
+        rows = self.shortlists(frames.ravel(), k)[len(before) :]
+
+        # The last word's mark may come as late as the next word, and any spike may stray into the
+        # added silence. They are kept, and blanks near the edges make room for them.
+        if len(after):
+            is_letter = self.alphabet.is_letter(labels_of(rows)[n_leading + len(own) :, 0])
+            n_trailing = int(np.append(is_letter, True).argmax())
+        rows = _without_blanks(rows[: n_leading + len(own) + n_trailing], n_leading)
+        return _without_blanks(rows[::-1], n_trailing)[::-1]
+
+    def shortlists(self, observations: Float32Array, k: int) -> Float32Array:
+        """Taking the logarithms of all the pieces would be wasted."""
+        return shortlists(self.network(observations), k, logarithmic=False)
+
+
+def _without_blanks(rows: Float32Array, count: int) -> Float32Array:
+    """Without the first frames that are sure to be blank."""
+    is_blank = (labels_of(rows)[:, 0] == BLANK) & (costs_of(rows)[:, 0] < SURE)
+    return np.delete(rows, np.argsort(~is_blank, kind="stable")[:count], axis=0)
+
+
+def load_granite(
+    folder: Path | None, lower_half: bool = False, device: str = "cpu"
+) -> GraniteModel:
+    """Without a folder, it is the published model, whose files are read only to prepare it."""
+    check_device(device)
+    lower_half = is_lower_half(folder) if folder else lower_half
+    key = repr([fingerprint(folder / name) for name in FILES] if folder else PUBLISHED.files)
+
+    @functools.cache
+    def checkpoint() -> Checkpoint:
+        found = Checkpoint(folder or PUBLISHED.fetch())
+        logger.info("preparing Granite for this machine, which is done once")
+        return found
+
+    def description() -> Arrays:
+        shape = json.dumps(checkpoint().shape)
+        return {"shape": pack_strings([shape]), "labels": pack_strings(checkpoint().labels)}
+
+    described = cached_arrays("granite", key, description)
+    shape = Shape(*json.loads(*unpack_strings(described["shape"])))
+    network = GraniteNetwork(shape, key, checkpoint, lower_half=lower_half, device=device)
+    pieces = WordPieces(unpack_strings(described["labels"]), blank=BLANK)
+    pieces.blank_cost = BLANK_COST
+    return GraniteModel(
+        alphabet=pieces,
+        network=network,
+        log_probs=lambda samples: np.log(np.maximum(network(samples), np.finfo("f").tiny)),
+        frame_seconds=frame_samples(shape) / SAMPLE_RATE,
+    )

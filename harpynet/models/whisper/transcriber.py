@@ -1,0 +1,246 @@
+"""Turns a segment into a result with an encoder-decoder, by the label-synchronous beam search."""
+
+import dataclasses
+import functools
+import itertools
+import math
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from harpynet.errors import OptionError
+from harpynet.features.mean import moving_sum, near_speech
+from harpynet.models.transcriber import Hints, LiveUtterance
+from harpynet.models.whisper.beam import Finished, Prefix, beam_search
+from harpynet.models.whisper.encoded import Encoded, EncoderDecoder
+from harpynet.models.whisper.forced_decoding import ForcedWords
+from harpynet.models.whisper.token_times import token_spans
+from harpynet.results.joining import join
+from harpynet.results.result import Alternative, Result, Word
+from harpynet.segmentation.endpointer import Cutting
+from harpynet.segmentation.segments import Segment
+from harpynet.settings import Settings
+from harpynet.text.words import split_words
+from harpynet.text.written_words import written_words
+
+# Seconds. A short segment takes as long to encode as a full window, and has less context.
+CLOSING_PAUSE, LIVE_PAUSE = 3.0, 0.8
+MAX_WIDTH = 256  # each hypothesis holds megabytes of keys and values
+FORCED_WIDTH = 8
+# Given noise, Whisper makes up words. It has heard no speech if it is sure of that, or if it
+# suspects so and its tokens cost this many nats each.
+SURE_OF_SILENCE, SUSPECTS_SILENCE, DOUBTFUL_COST = 0.9, 0.5, 0.8
+# It knows other languages less well, so real speech costs more in one that the user names.
+DOUBTFUL_FOREIGN_COST = 1.3
+# It also passes over speech that is unlike what surrounds it. So a gap between its words is heard
+# again alone, if it holds a sound. These are in seconds, and a gap leaves a margin on each side.
+SHORTEST_GAP, GAP_MARGIN, SHORTEST_SOUND = 0.8, 0.2, 0.3
+LEAST_RISE = 2.5  # nats of energy (11 dB), from a gap's background to a sound
+LEAST_WORDS = 0.7  # a gap's confidences must add up to this, against words made up for a noise
+LONGEST_TOKEN = 0.8  # seconds
+
+Decoded = TypeVar("Decoded")
+
+
+def novel_length(tokens: Prefix) -> int:
+    """The number of tokens, less those that end a run of three that has come before.
+
+    A model that has begun to repeat itself goes on almost for free. If those tokens counted, the
+    best cost for each token would be that of the longest loop.
+    """
+    return len(tokens[:2]) + len(set(zip(tokens, tokens[1:], tokens[2:], strict=False)))
+
+
+class Seq2SeqTranscriber:
+    """Threads may share one."""
+
+    active_settings = ("beam", "max_active", "length_norm")
+
+    def __init__(self, model: EncoderDecoder, settings: Settings, hints: Hints) -> None:
+        if not 1 <= settings.max_active <= MAX_WIDTH:
+            raise OptionError(
+                f"with Whisper, max-active is the beam's width, from 1 to {MAX_WIDTH}, "
+                f"not {settings.max_active}"
+            )
+        self.model, self.settings, self.hints = model, settings, hints
+
+    def cutting(self, live: bool = False) -> Cutting:
+        return Cutting(LIVE_PAUSE if live else CLOSING_PAUSE)
+
+    def start(self) -> LiveUtterance:
+        return _DecodedAtItsEnd(self)
+
+    def transcribe(self, segment: Segment) -> list[Result]:
+        return list(self.decoded(segment, self._decode, lambda result: result))
+
+    def _decode(self, window: Segment, language: str | None) -> Result:
+        encoded = self.encode(window, language)
+        return self.conclude(window, encoded, self.search(encoded))
+
+    def decoded(
+        self,
+        segment: Segment,
+        decode: Callable[[Segment, str | None], Decoded],
+        result_of: Callable[[Decoded], Result],
+        language: str | None = None,
+    ) -> Iterator[Decoded]:
+        """What `decode` gives for each window, or for its parts if it is cut at a gap.
+
+        It is told the language of the whole that a part was cut from.
+        """
+        for window in self.windows(segment):
+            whole = decode(window, language)
+            heard = result_of(whole)
+            again = functools.partial(
+                self.decoded, decode=decode, result_of=result_of, language=heard.language
+            )
+            for gap in self._gaps(window, heard.words):
+                skipped = [
+                    one for one in again(gap) if _expected_words(result_of(one)) >= LEAST_WORDS
+                ]
+                # Long music is cut out as a pause would be, or a word may be timed across it.
+                is_inside = window.start < gap.start and gap.end < window.end
+                if skipped or (is_inside and self._is_long(gap)):
+                    yield from again(window.between(0, gap.start))
+                    yield from skipped
+                    yield from again(window.between(gap.end))
+                    break
+            else:
+                yield whole
+
+    def _gaps(self, window: Segment, words: Sequence[Word]) -> Iterator[Segment]:
+        """The stretches before, between and after the words that may hold more speech."""
+        seconds = self.model.frame_seconds
+        ends = [window.start, *(round((word.end + GAP_MARGIN) / seconds) for word in words)]
+        starts = [*(round((word.start - GAP_MARGIN) / seconds) for word in words), window.end]
+        for first, last in zip(ends, starts, strict=True):
+            if words and (last - first) * seconds >= SHORTEST_GAP:
+                gap = window.between(first, last)
+                if self._is_long(gap) or self._holds_sound(gap):
+                    yield gap
+
+    def _is_long(self, gap: Segment) -> bool:
+        return len(gap) * self.model.frame_seconds >= CLOSING_PAUSE
+
+    def _holds_sound(self, gap: Segment) -> bool:
+        # A frame's level is its mean log energy, times the root of the number of filters.
+        levels = moving_sum(gap.levels, 2) / 5 / math.sqrt(self.model.front_end.n_filters)
+        is_sound = levels > np.quantile(levels, 0.1) + LEAST_RISE
+        return bool(is_sound.sum() * self.model.frame_seconds >= SHORTEST_SOUND)
+
+    def join(self, utterances: Sequence[Result], duration: float) -> Result:
+        return join(utterances, self.settings.nbest, duration)
+
+    def windows(self, segment: Segment) -> Iterator[Segment]:
+        """The segment, cut at quiet moments into parts that the model can take."""
+        most = round(self.model.longest / self.model.frame_seconds)
+        while (length := len(segment)) > most:
+            levels = moving_sum(segment.levels, round(0.1 / self.model.frame_seconds))
+            cut = most // 3 + int(levels[most // 3 : min(most, length - most // 3)].argmin())
+            yield segment.part(0, cut)
+            segment = segment.part(cut)
+        if length:
+            yield segment
+
+    def encode(self, window: Segment, language: str | None = None) -> Encoded:
+        """`language` is the one to assume, if none is named and the audio leaves it in doubt."""
+        return self.model.encode(window.observations, self.hints._replace(usual_language=language))
+
+    def search(self, encoded: Encoded, settings: Settings | None = None) -> list[Finished]:
+        settings = settings or self.settings
+        return beam_search(
+            encoded,
+            end=self.model.end,
+            max_length=encoded.max_length,
+            width=settings.max_active,
+            threshold=settings.beam,
+            length_norm=settings.length_norm,
+            nbest=settings.nbest,
+            length_of=novel_length,
+        )
+
+    def force(self, encoded: Encoded, words: Sequence[str], like: str = "") -> Finished | None:
+        """The best way found to write these words, scored as `search` scores. None if the model
+        cannot write them, or not within its length."""
+        found = beam_search(
+            ForcedWords(self.model, encoded, words, like),
+            end=self.model.end,
+            max_length=encoded.max_length,
+            width=FORCED_WIDTH,
+            length_norm=self.settings.length_norm,
+            length_of=novel_length,
+        )
+        return found[0] if found else None
+
+    def conclude(self, window: Segment, encoded: Encoded, ranked: Sequence[Finished]) -> Result:
+        seconds = self.model.frame_seconds
+        result = Result(
+            status="no-speech", start=window.start * seconds, duration=len(window) * seconds
+        )
+        if not ranked or self.is_noise(encoded, ranked[0]):
+            return result
+        words = tuple(self.timed_words(window, encoded, ranked[0].tokens))
+        costs: dict[str, float] = {}
+        for one in ranked:
+            costs.setdefault(" ".join(self.model.text(one.tokens).split()), one.cost)
+        return dataclasses.replace(
+            result,
+            status="ok",
+            words=words,
+            language=encoded.language,
+            cost=ranked[0].cost,
+            confidence=sum(word.confidence or 0 for word in words) / len(words),
+            alternatives=tuple(itertools.starmap(Alternative, costs.items())),
+        )
+
+    def timed_words(self, window: Segment, encoded: Encoded, tokens: Prefix) -> Iterator[Word]:
+        """A word's confidence is the probability of its tokens, punctuation aside."""
+        costs, fit = encoded.follow(tokens)
+        seconds = self.model.frame_seconds
+        spans = token_spans(fit, round(LONGEST_TOKEN / seconds))
+        is_speech = near_speech(window.levels, self.model.front_end.frame_rate)
+        for text, places, attached in written_words(tokens, self.model.text):
+            spoken = [place for place in places if not self._is_mark(tokens[place])] or [*places]
+            frames = _without_pauses(is_speech, spans[spoken[0]][0], spans[spoken[-1]][1])
+            start, end = (round((window.start + int(frame)) * seconds, 6) for frame in frames)
+            confidence = math.exp(-max(0.0, costs[spoken].sum()))
+            yield Word(text, start, end, confidence, attached=attached)
+
+    def _is_mark(self, token: int) -> bool:
+        text = self.model.text([token])
+        if text.isascii():
+            return not any(map(str.isalnum, text))
+        return all(unicodedata.category(character)[0] in "PZ" for character in text)
+
+    def is_noise(
+        self, encoded: Encoded, best: Finished, length_of: Callable[[Prefix], int] = novel_length
+    ) -> bool:
+        is_foreign = self.hints.language and encoded.language != "en"
+        limit = DOUBTFUL_FOREIGN_COST if is_foreign else DOUBTFUL_COST
+        is_doubtful = best.cost / (length_of(best.tokens) + 1) > limit
+        threshold = SUSPECTS_SILENCE if is_doubtful else SURE_OF_SILENCE
+        return encoded.silence > threshold or not split_words(self.model.text(best.tokens))
+
+
+class _DecodedAtItsEnd(LiveUtterance):
+    """The model is too slow to start for it to give words on the way."""
+
+    def __init__(self, transcriber: Seq2SeqTranscriber) -> None:
+        self._transcriber = transcriber
+
+    def finish(self, segment: Segment) -> list[Result]:
+        return self._transcriber.transcribe(segment)
+
+
+def _expected_words(result: Result) -> float:
+    """How many of its words are likely to be right."""
+    return sum(word.confidence or 0 for word in result.words)
+
+
+def _without_pauses(is_speech: np.ndarray, start: int, end: int) -> tuple[int, int]:
+    """Tokens share out all the frames, so a word keeps only its longest run of speech."""
+    changes = np.flatnonzero(np.diff(is_speech[start:end], prepend=False, append=False))
+    runs = [(start + first, start + last) for first, last in changes.reshape(-1, 2).tolist()]
+    return max(runs, key=lambda run: run[1] - run[0], default=(start, end))

@@ -1,0 +1,130 @@
+"""Ends a live command when the search knows that it is over, though the room may never be quiet.
+
+A live search says when the best path has finished a sentence and paused. The sentence is then
+decoded whole, as it would be in a file, and that result decides.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from harpynet.language.grammar.graph import DICTATION, FREE_WORDS
+from harpynet.models.transcriber import Ending, LiveUtterance, OpenSegment
+from harpynet.recognition.commands import decibel_of
+from harpynet.recognition.live.search import LiveSearch, trigger_schedule
+from harpynet.results.result import Result, Word
+from harpynet.search.hypothesis import Hypothesis
+from harpynet.segmentation.segments import Segment
+
+if TYPE_CHECKING:
+    from harpynet.recognition.frame_transcriber import FrameTranscriber
+
+# All in seconds. The pause that ends a sentence that cannot go on, and one that can:
+CLOSED_PAUSE, OPEN_PAUSE = 0.2, 0.6
+SEARCHED_PAUSE = 0.04  # of it that the live search must have seen, if the rest is quiet
+SILENCE = 0.8  # that ends a likely sentence which the live search has missed
+ABANDONED = 2.0  # after its last word, a sentence is over whether it is whole or not
+BEFORE = 2.0  # that a second look hears before the first word
+LOOK_AGAIN = 0.5  # between second looks
+FORGOTTEN, KEPT = 10.0, 3.0  # so much speech with no word in it is dropped, but for its end
+UNWATCHED = 6.0  # that a segment runs without a search, if nobody wants its partial words
+QUIET = 10.0  # decibels under a sentence, from which a sound is not its speaker going on
+NEARLY_BEST = 2.5  # filler penalties by which a finished sentence may trail the best path
+
+
+class LiveCommands(LiveUtterance):
+    def __init__(self, transcriber: "FrameTranscriber") -> None:
+        self._transcriber, model = transcriber, transcriber.model
+        schedule = trigger_schedule(model, transcriber.settings.pruning)
+        self._live = LiveSearch(model, transcriber.scorer, transcriber.engine, schedule)
+        self._n_heard = self._n_searched = self._next_look = 0
+        self._best: Hypothesis | None = None
+        self._finished: Hypothesis | None = None  # a whole sentence that is nearly the best
+        self._doubted = ""  # the last sentence that a second look found unlikely
+
+    def update(self, heard: OpenSegment) -> tuple[Word, ...]:
+        self._catch_up(heard)
+        words = self._transcriber.timed_words(heard.latest, self._best) if self._best else ()
+        return tuple(word for word in words if word.word not in FREE_WORDS)
+
+    def ended_early(self, heard: OpenSegment) -> Ending | None:
+        if len(heard.latest) > self._frames(UNWATCHED):
+            self._catch_up(heard)
+        ending = self._by_search(heard) if self._n_heard == len(heard.latest) else None
+        return ending or self._by_silence(heard)
+
+    def finish(self, segment: Segment) -> list[Result]:
+        self.close()
+        return self._transcriber.transcribe(segment)
+
+    def close(self) -> None:
+        self._live.close()
+
+    def _catch_up(self, heard: OpenSegment) -> None:
+        search, self._n_heard = self._live.catch_up(heard.latest), len(heard.latest)
+        if search.n_frames != self._n_searched:
+            self._n_searched, self._best = search.n_frames, search.partial()
+            finished = search.ending() if self._best.words else None
+            slack = NEARLY_BEST * self._transcriber.model.calibration.filler
+            is_near = finished and finished.words and finished.cost < self._best.cost + slack
+            self._finished = finished if is_near else None
+
+    def _by_search(self, heard: OpenSegment) -> Ending | None:
+        path, latest = self._finished or self._best, heard.latest
+        if path is None or not path.words:
+            is_long = len(latest) > self._frames(FORGOTTEN)
+            return Ending([], latest.end - self._frames(KEPT)) if is_long else None
+        if path.words[-1].label in FREE_WORDS:  # only silence can end it
+            return None
+        first, end = self._extent(path)
+        window = latest.part(max(0, first - self._frames(BEFORE)))
+        if self._n_searched - end > self._frames(ABANDONED):
+            window = window.between(0, latest.start + end + self._frames(OPEN_PAUSE))
+            return Ending(self._transcriber.transcribe(window), latest.start + end)
+        if (
+            self._finished is None
+            or self._n_searched - end < self._frames(SEARCHED_PAUSE)
+            or len(latest) - end < self._pause_after(path)
+            or len(latest) < self._next_look
+            or path.text == self._doubted
+            or self._may_go_on(latest, path)
+        ):
+            return None
+        return self._second_look(window, path)
+
+    def _may_go_on(self, latest: Segment, path: Hypothesis) -> bool:
+        """The search runs behind the audio. A loud sound in the pause must wait for it."""
+        first, end = self._extent(path)
+        unsearched = latest.levels[self._n_searched : end + self._pause_after(path)]
+        margin = QUIET * decibel_of(self._transcriber.model.front_end)
+        return bool((unsearched > np.quantile(latest.levels[first : end + 1], 0.75) - margin).any())
+
+    def _by_silence(self, heard: OpenSegment) -> Ending | None:
+        if heard.quiet_seconds != SILENCE:
+            return None
+        *_, last = utterances = self._transcriber.utterances(heard.so_far)
+        is_over = last.is_likely and last.best.words[-1].label != DICTATION
+        return Ending([one.result for one in utterances], heard.so_far.end) if is_over else None
+
+    def _second_look(self, window: Segment, seen: Hypothesis) -> Ending | None:
+        utterances = self._transcriber.utterances(window)
+        last, self._next_look = utterances[-1], self._n_heard + self._frames(LOOK_AGAIN)
+        if not last.is_likely:
+            self._doubted = seen.text
+            return None
+        path = last.best
+        end = last.segment.start + self._extent(path)[1]
+        if path.words[-1].label in FREE_WORDS or 2 * (window.end - end) < self._pause_after(path):
+            return None
+        return Ending([one.result for one in utterances], end)
+
+    def _extent(self, path: Hypothesis) -> tuple[int, int]:
+        words = self._transcriber.engine.readout.words(path)
+        return words[0][0].start, words[-1][0].end
+
+    def _pause_after(self, path: Hypothesis) -> int:
+        state = self._transcriber.engine.network.tables.states[path.route[-1].state]
+        return self._frames(OPEN_PAUSE if state["end_arc"] > state["first_arc"] else CLOSED_PAUSE)
+
+    def _frames(self, seconds: float) -> int:
+        return round(seconds / self._transcriber.model.frame_seconds)

@@ -1,0 +1,1 @@
+"""What the HTML pages and the SVG plots are built from."""

@@ -1,0 +1,1 @@
+"""Cutting audio at its pauses into the segments that are decoded."""

@@ -1,0 +1,143 @@
+"""Cuts a recording into utterances at its pauses, as its frames arrive.
+
+Long pauses fall between segments, so they are never scored. The longer a segment has run, the
+shorter the pause that ends it, which bounds the memory that any recording takes.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from harpynet.arrays import BoolArray, Float32Array
+from harpynet.features.mean import moving_sum
+from harpynet.segmentation.activity import LOOK_AHEAD, TICKS_A_SECOND
+from harpynet.segmentation.segments import Segment
+
+MARGIN = 3  # ticks
+PATIENT, IMPATIENT, LONGEST = 100, 300, 400  # lengths in ticks
+SHORTEST_PAUSE = 2  # ticks
+AFTERMATH = 2  # ticks after a word in which it may still ring
+SHORT_CLIP = 10  # ticks: a clip this short may be all speech, with no background to stand out from
+
+
+class Cutting(NamedTuple):
+    """Where a task and its model want a recording cut."""
+
+    pause: float = 0.0  # the seconds of silence that end a short segment
+    keeps_long: bool = False  # that pause holds for longer, since cut speech would make no sense
+    margin: int = MARGIN  # ticks of background kept on each side of the sound
+    context: tuple[float, float] = 0.0, 0.0  # seconds heard of a close neighbour: before, after
+
+
+class Endpointer:
+    """A frame is a row that begins with its level, which is NaN in digital silence. `segment_of`
+    makes a segment from the number of a first frame and such rows.
+    """
+
+    def __init__(
+        self, tick_frames: int, cutting: Cutting, segment_of: Callable[[int, Float32Array], Segment]
+    ) -> None:
+        self._tick_frames, self._pause = tick_frames, round(cutting.pause * TICKS_A_SECOND)
+        self._margin, self._segment_of = cutting.margin, segment_of
+        self._shares_pauses = any(cutting.context)
+        self._shortening = (IMPATIENT, LONGEST) if cutting.keeps_long else (PATIENT, IMPATIENT)
+        self._rows = np.empty((0, 0), np.float32)  # room for the longest segment
+        self._n_rows = self._n_ticks = 0  # that are held; only a recording's last tick is short
+        self._first = 0  # the number of the first tick that is held
+        self._n_ahead = 0  # rows after those, which have no verdict yet
+        self._resumed = -AFTERMATH  # the tick before which all has been dealt with
+        self.is_open = False
+        self.quiet = 0  # ticks since the last active one
+
+    def each_tick(self, rows: Float32Array, active: BoolArray) -> Iterator[Segment | None]:
+        """Take in one tick at a time, and yield the segment that it ends, if any. `rows` may go
+        on beyond the verdicts in `active`, and those are given again with theirs."""
+        size = self._tick_frames
+        if not len(self._rows):
+            self._rows = np.empty(((LONGEST + LOOK_AHEAD) * size, rows.shape[1]), np.float32)
+        for index, is_active in enumerate(active.tolist()):
+            arrived = rows[index * size : (index + 1 + LOOK_AHEAD) * size]
+            self._rows[self._n_rows : self._n_rows + len(arrived)] = arrived
+            self._n_ahead = max(0, len(arrived) - size)
+            self._n_rows += len(arrived) - self._n_ahead
+            self._n_ticks += 1
+            self._drop(min(self._n_ticks, self._resumed - self._first))
+            is_active &= self._first + self._n_ticks > self._resumed + AFTERMATH
+            self.quiet = 0 if is_active else self.quiet + 1
+            self.is_open |= is_active
+            if not self.is_open:
+                if self._first + self._n_ticks > SHORT_CLIP:
+                    self._drop(self._n_ticks - self._margin)
+                yield None
+            elif self.quiet >= self._pause_needed():
+                yield self.close()
+            else:
+                yield self._cut() if self._n_ticks >= LONGEST else None
+
+    def so_far(self) -> Segment:
+        """The open segment, as it would be if it ended now. It is valid until that happens."""
+        return self._segment(self._held(self._n_sounding))
+
+    def latest(self) -> Segment:
+        """The same, with its pause and the frames that have no verdict yet."""
+        return self._segment(self._rows[: self._n_rows + self._n_ahead], keeps_end=True)
+
+    def resume_at(self, frame: int) -> None:
+        """Drop what comes before the tick of a frame. Any sound after it is the open segment."""
+        self._resumed = frame // self._tick_frames
+        self._drop(min(self._n_ticks, self._resumed - self._first))
+        self.is_open = self._first + self._n_ticks - self.quiet > self._resumed + AFTERMATH
+
+    def close(self) -> Segment:
+        self.is_open = False
+        return self._take(self._n_sounding)
+
+    def finish(self) -> Segment | None:
+        if self.is_open:
+            return self.close()
+        return self._take(self._n_ticks) if self._n_ticks and self._first == 0 else None
+
+    @property
+    def _n_sounding(self) -> int:
+        # Segments that hear each other must agree on whose a word is, so they meet far from any.
+        margin = min(self._margin, self.quiet // 2) if self._shares_pauses else self._margin
+        return self._n_ticks - max(0, self.quiet - margin)
+
+    def _pause_needed(self) -> float:
+        begins, ends = self._shortening
+        patience = (ends - self._n_ticks) / (ends - begins)
+        return max(SHORTEST_PAUSE, self._pause * min(1, patience))
+
+    def _cut(self) -> Segment:
+        """With no pause to be had, cut at the quietest moment of the last stretch."""
+        ticks = np.split(self._held(LONGEST)[:, 0], np.arange(1, LONGEST) * self._tick_frames)
+        levels = np.nan_to_num([tick.mean() for tick in ticks[IMPATIENT:]], nan=-1e3)
+        return self._take(IMPATIENT + int(moving_sum(levels, 1)[:-MARGIN].argmin()))
+
+    def _held(self, n_ticks: int) -> Float32Array:
+        return self._rows[: min(n_ticks * self._tick_frames, self._n_rows)]
+
+    def _take(self, n_ticks: int) -> Segment:
+        segment = self._segment(self._held(n_ticks).copy())
+        self._drop(n_ticks)
+        return segment
+
+    def _segment(self, rows: Float32Array, keeps_end: bool = False) -> Segment:
+        """No model has heard digital silence. It is cut off the ends, and inside the segment
+        the quietest real frame stands in for it."""
+        start, blank = self._first * self._tick_frames, np.isnan(rows[:, 0])
+        real = np.flatnonzero(~blank)
+        if not len(real):
+            return self._segment_of(start, rows[:0])
+        if blank.any():
+            rows = np.where(blank[:, None], rows[np.nanargmin(rows[:, 0])], rows)
+        end = None if keeps_end else real[-1] + 1
+        return self._segment_of(start + int(real[0]), rows[real[0] : end])
+
+    def _drop(self, n_ticks: int) -> None:
+        if n_ticks > 0:
+            dropped = min(n_ticks * self._tick_frames, self._n_rows)
+            kept = self._rows[dropped : self._n_rows + self._n_ahead]
+            self._rows[: len(kept)], self._n_rows = kept, self._n_rows - dropped
+            self._first, self._n_ticks = self._first + n_ticks, self._n_ticks - n_ticks

@@ -1,0 +1,1 @@
+"""Reading and writing files safely, and keeping what is slow to make."""

@@ -1,0 +1,134 @@
+"""The disk cache of things that take long to make. Losing it costs time and nothing else."""
+
+import contextlib
+import ctypes
+import hashlib
+import os
+import shutil
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from pathlib import Path
+
+from harpynet.errors import InputError
+from harpynet.storage.archive import Arrays, read_arrays, write_arrays
+from harpynet.storage.bundled import cache_folder
+from harpynet.storage.files import PathLike, reading, writing
+
+SIZE_LIMIT = 4 * 2**30  # bytes; past it, the entries used longest ago go
+_CHECKSUMS = "checksums"
+
+_bypassed: ContextVar[str | None] = ContextVar("bypassed", default=None)
+
+
+def fingerprint(path: PathLike) -> str:
+    """Stands for a file's contents in a cache key. Times and names can lie about edits."""
+    size = checksum = 0
+    with reading(path), Path(path).open("rb") as file:
+        if not file.seekable():
+            raise InputError(f"{path}: is a pipe, which can be read only once; save it to a file")
+        while block := file.read(2**20):
+            size, checksum = size + len(block), zlib.crc32(block, checksum)
+    return f"{size}:{checksum}"
+
+
+@contextlib.contextmanager
+def bypassing(kind: str) -> Iterator[None]:
+    """In this block, things of this kind are built afresh, and not kept."""
+    token = _bypassed.set(kind)
+    try:
+        yield
+    finally:
+        _bypassed.reset(token)
+
+
+def cached_arrays(kind: str, key: object, build: Callable[[], Arrays]) -> Arrays:
+    """What `build` returns, from the cache if it was built before under an equal `repr(key)`.
+
+    The key must hold everything that the result depends on, a version of `build` included.
+    """
+    if kind == _bypassed.get():
+        return build()
+    path = _entry(kind, key).with_suffix(".npz")
+    with contextlib.suppress(OSError):
+        os.utime(path)
+    with contextlib.suppress(InputError):
+        return read_arrays(path)
+    arrays = build()
+    with contextlib.suppress(OSError, InputError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_arrays(path, arrays)
+        _evict_old_entries(path.parent)
+    _return_freed_memory()
+    return arrays
+
+
+@contextlib.contextmanager
+def cached_folder(kind: str, key: object, build: Callable[[Path], object]) -> Iterator[Path]:
+    """As `cached_arrays`, for a library that opens files itself. `build` fills an empty folder."""
+    path = _entry(kind, key)
+    if _is_intact(path):
+        yield path
+        return
+    with contextlib.ExitStack() as stack:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = stack.enter_context(_filled(build, path.parent))
+        except OSError:
+            with writing(tempfile.gettempdir()):
+                draft = stack.enter_context(_filled(build, None))
+        yield draft
+        with contextlib.suppress(OSError):  # another process may have been quicker
+            if not _is_intact(path):
+                shutil.rmtree(path, ignore_errors=True)
+                draft.rename(path)
+                _evict_old_entries(path.parent)
+    _return_freed_memory()
+
+
+def _entry(kind: str, key: object) -> Path:
+    return cache_folder() / f"{kind}-{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}"
+
+
+@contextlib.contextmanager
+def _filled(build: Callable[[Path], object], parent: Path | None) -> Iterator[Path]:
+    """A temporary folder. If the process is killed, its name lets it be evicted in time."""
+    suffix = f"-{'0' * 32}"
+    with tempfile.TemporaryDirectory(suffix, "draft", parent, ignore_cleanup_errors=True) as name:
+        build(folder := Path(name))
+        (folder / _CHECKSUMS).write_bytes(_checksums(folder))
+        yield folder
+
+
+def _is_intact(folder: Path) -> bool:
+    with contextlib.suppress(OSError):
+        os.utime(folder)
+    with contextlib.suppress(OSError, InputError):
+        return (folder / _CHECKSUMS).read_bytes() == _checksums(folder)
+    return False
+
+
+def _checksums(folder: Path) -> bytes:
+    files = sorted(path for path in folder.iterdir() if path.name != _CHECKSUMS)
+    return "".join(f"{path.name} {fingerprint(path)}\n" for path in files).encode()
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what building freed for this thread alone, and others would take more."""
+    with contextlib.suppress(AttributeError, OSError, TypeError):  # another C library
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def _evict_old_entries(folder: Path) -> None:
+    name = f"*-{'[0-9a-f]' * 32}"
+    entries = [*folder.glob(name), *folder.glob(f"{name}.npz")]
+    entries.sort(key=lambda path: path.stat().st_mtime, reverse=True)
+    total = 0
+    for rank, path in enumerate(entries):
+        total += sum(file.stat().st_size for file in (path, *path.glob("*")))
+        if rank > 0 and total > SIZE_LIMIT:
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.unlink(missing_ok=True)

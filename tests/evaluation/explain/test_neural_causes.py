@@ -1,0 +1,105 @@
+"""`explain` and `tune` with toy CTC and encoder-decoder models."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from neural_fakes import PIECES, ToneWriter, piece_spikes, spikes, tone_ctc, tone_pieces, tones
+from small_sets import write_set
+
+from harpynet import OptionError, Recognizer
+from harpynet.evaluation.explain.explanation import explain_set
+from harpynet.evaluation.explain.page.errors_page import errors_page
+from harpynet.evaluation.tune.tuning import tune_set
+from harpynet.evaluation.wer.measures import read_test_set
+
+ARPA = "\\data\\\nngram 1=5\n\\1-grams:\n-1 </s>\n-9 <s>\n-1 the\n-1 cat\n-1 sat\n\\end\\\n"
+
+
+@pytest.fixture
+def lm(tmp_path):
+    (tmp_path / "lm.arpa").write_text(ARPA)
+    return tmp_path / "lm.arpa"
+
+
+def utterances(folder, *entries):
+    return read_test_set(write_set(folder, *entries))
+
+
+@pytest.mark.parametrize(
+    ("plain", "doubtful"),
+    [
+        (tone_ctc, spikes("the zog sat ", doubts=[(5, "a", 5.0)])),
+        (tone_pieces, piece_spikes(PIECES, "▁the ▁z o g ▁s a t", doubts=[(2, "a", 5.0)])),
+    ],
+)
+def test_ctc_can_spell_any_word_that_its_alphabet_can(tmp_path, lm, plain, doubtful):
+    model = dataclasses.replace(plain(), log_probs=lambda _: doubtful)
+    audio = tones(0.3, "the zog sat", 0.3)
+    data = utterances(tmp_path, (audio, "the zog sat"), (audio, "the z9g sat"))
+    explanation = explain_set(Recognizer(model, lm=lm), data, tracing=True)
+    spelled, unspellable = explanation.findings
+    assert [(s.said, s.heard, s.reason.cause) for s in spelled.stretches] == [
+        ("zog", "zag", "model")
+    ]
+    assert spelled.reason.difference.acoustic == pytest.approx(5, abs=0.01)
+    assert [word.word for word in spelled.traces[0].reference] == ["the", "zog", "sat"]
+    assert unspellable.reason.missing == ("z9g",)
+    assert "pause_cost" not in explanation.settings
+    assert b"&lt;+" not in errors_page(explanation, "toy")
+
+
+def test_tuning_runs_a_ctc_network_once(tmp_path, lm):
+    plain, calls = tone_ctc(), []
+    model = dataclasses.replace(plain, log_probs=lambda x: calls.append(x) or plain.log_probs(x))
+    said = [(tones(0.3, "the cat", 0.3), "the cat"), (tones(0.3, "cat sat", 0.3), "cat sit")]
+    tuning = tune_set(Recognizer(model, lm=lm), utterances(tmp_path, *said), loss=0.02)
+    assert (len(calls), tuning.rates) == (2, (0.25, 0.25))
+    assert len(tuning.points) > 3
+
+
+class GardenPath(ToneWriter):
+    """It writes " b", which starts worse, for less than " a"."""
+
+    def encode(self, samples, hints):
+        encoded = super().encode(samples, hints)
+        chances = {"": {" ": 1}, " ": {"a": 0.6, "b": 0.4}, " a": {"\0": 0.3}, " b": {"\0": 0.9}}
+
+        def call(_, prefixes):
+            rows = np.full((len(prefixes), 128), 1e-4, np.float32)
+            for row, prefix in zip(rows, prefixes, strict=True):
+                for token, chance in chances.get(self.text(prefix), {}).items():
+                    row[ord(token)] = chance
+            return np.log(rows)
+
+        encoded.__class__ = type("Forked", (type(encoded),), {"__call__": call})
+        return encoded
+
+
+def test_a_greedy_writer_makes_a_search_error_and_a_wide_one_a_model_error(tmp_path):
+    audio = tones(0.3, "a", 0.3)
+    data, gap = utterances(tmp_path, (audio, "b"), (audio, "a")), np.log(0.36 / 0.18) / 3
+    greedy = explain_set(Recognizer(GardenPath(), max_active=1), data)
+    reason = greedy.findings[0].reason
+    assert (reason.cause, reason.limit, reason.advised.max_active) == ("search", "max-active", 2)
+    assert reason.score_difference == pytest.approx(-gap, abs=1e-4)
+    assert b"<audio" in errors_page(greedy, "toy")
+    right, wrong = explain_set(Recognizer(GardenPath(), max_active=2), data).findings
+    assert (right.reason, wrong.reason.cause) == (None, "model")
+    assert wrong.reason.score_difference == pytest.approx(gap, abs=1e-4)
+
+
+def test_each_window_of_a_writer_has_its_own_reason(tmp_path):
+    audio = tones(0.3, "the cat", 4.0, "a dog", 4.0, "sat down", 0.3)
+    data = utterances(tmp_path, (audio, "the bat a dog sat town"), (np.zeros(8000), "hello"))
+    long, silent = explain_set(Recognizer(ToneWriter()), data).findings
+    assert [(s.said, s.reason.cause) for s in long.stretches] == [
+        ("bat", "model"),
+        ("town", "model"),
+    ]
+    assert "no speech" in str(silent.reason)
+
+
+def test_tune_refuses_a_writer(monkeypatch):
+    with pytest.raises(OptionError, match="cannot be done with Whisper"):
+        tune_set(Recognizer(ToneWriter()), [], loss=0)
