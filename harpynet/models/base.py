@@ -55,6 +55,13 @@ class Streaming(NamedTuple):
     step: float = 0.0  # dictation gathers this much before it scores, since less would be slow
 
 
+class SpellingCosts(NamedTuple):
+    """The language costs of spelling out a word that the n-gram lacks."""
+
+    word: float = 8.0
+    piece: float | None = None  # by default, that of one in as many as there are
+
+
 class SpelledStep(NamedTuple):
     """An arc of a path. Frames count from the segment's start."""
 
@@ -111,6 +118,10 @@ class AcousticModel(Protocol):
     def letters(self) -> Sequence[str]:
         """Those of its phones that spell words, so that dictation can go beyond the n-gram."""
         return ()
+
+    @member
+    def spelling_costs(self) -> SpellingCosts:
+        return SpellingCosts()
 
     @member
     def calibration(self) -> Calibration:

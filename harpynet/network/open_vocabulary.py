@@ -18,20 +18,24 @@ import numpy as np
 
 from harpynet.arrays import Float64Array
 from harpynet.language.automaton import NO_STATE, WordAutomaton
+from harpynet.models.base import SpellingCosts
 from harpynet.models.units import DELIMITER, SPACE, text_of
 from harpynet.network.compiler import Pronunciations
 from harpynet.network.piece_loop import NO_HISTORY, piece_name, with_piece_loop
 
-UNKNOWN_COST = 8.0  # -ln p of a word outside the n-gram, before its letters
+USUAL_COSTS = SpellingCosts()
 _PIECE = re.compile(r"<\+(\S+)> ?")
 
 
 def with_spelling(
-    automaton: WordAutomaton, pronunciations: Pronunciations, letters: Sequence[str]
+    automaton: WordAutomaton,
+    pronunciations: Pronunciations,
+    letters: Sequence[str],
+    prices: SpellingCosts = USUAL_COSTS,
 ) -> tuple[WordAutomaton, Pronunciations]:
     """An n-gram's automaton with the loop added, and the pronunciations with its pieces."""
     if SPACE in letters:
-        return with_piece_loop(automaton, pronunciations, letters, UNKNOWN_COST)
+        return with_piece_loop(automaton, pronunciations, letters, prices)
     pieces, size = [*letters, DELIMITER], len(letters)
     costs = _letter_bigram(pronunciations, pieces)
     words = len(automaton.words) + np.arange(size + 1)
@@ -55,7 +59,7 @@ def with_spelling(
         first_arc=np.append(0, n_arcs.cumsum()).astype(np.int32),
         arc_word=arcs(automaton.arc_word, words, words),
         arc_target=arcs(automaton.arc_target, targets, targets),
-        arc_cost=arcs(automaton.arc_cost, costs[size] + UNKNOWN_COST, costs[:size]),
+        arc_cost=arcs(automaton.arc_cost, costs[size] + prices.word, costs[:size]),
         backoff_target=states(automaton.backoff_target, NO_STATE),
         backoff_cost=states(automaton.backoff_cost, 0),
         final_cost=states(automaton.final_cost, np.inf),

@@ -14,6 +14,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from harpynet.language.automaton import NO_STATE, WordAutomaton
+from harpynet.models.base import SpellingCosts
 from harpynet.models.units import DELIMITER, SPACE, spaces_follow
 from harpynet.network.compiler import Pronunciations
 from harpynet.text.writing_systems import is_unspaced
@@ -27,10 +28,13 @@ def piece_name(piece: str) -> str:
 
 
 def with_piece_loop(
-    automaton: WordAutomaton, pronunciations: Pronunciations, pieces: Sequence[str], unknown: float
+    automaton: WordAutomaton,
+    pronunciations: Pronunciations,
+    pieces: Sequence[str],
+    prices: SpellingCosts,
 ) -> tuple[WordAutomaton, Pronunciations]:
-    """A spelled word costs `unknown`, and each of its pieces is as likely as any other."""
-    inside, start, each = automaton.n_states, automaton.n_states + 1, math.log(len(pieces))
+    inside, start = automaton.n_states, automaton.n_states + 1
+    each = math.log(len(pieces)) if prices.piece is None else prices.piece
     follows = spaces_follow(pieces)
     # Arc 2p says piece p and stays inside the word, and arc 2p + 1 ends the word with it.
     names = [piece_name(piece + end) for piece in pieces for end in ("", DELIMITER)]
@@ -49,7 +53,7 @@ def with_piece_loop(
     costs = [np.full(len(group), each) for group in groups]
     # A script without spaces has no word's beginning to pay for, unless the n-gram is of it.
     is_of_script = any(map(is_unspaced, automaton.words))
-    costs[0] += unknown * (is_of_script | ~needs_no_space[groups[0]])
+    costs[0] += prices.word * (is_of_script | ~needs_no_space[groups[0]])
     split = automaton.first_arc[NO_HISTORY + 1]
 
     def arcs(old: np.ndarray, new: Sequence[np.ndarray]) -> np.ndarray:

@@ -12,12 +12,12 @@ from harpynet.language.grammar.graph import FREE_WORDS
 from harpynet.language.grammar.lists import CheckedLists
 from harpynet.lexicon.pronouncer import Pronouncer, describe_guesses
 from harpynet.lexicon.reader import Lexicon
-from harpynet.models.base import AcousticModel
+from harpynet.models.base import AcousticModel, SpellingCosts
 from harpynet.models.units import Units
 from harpynet.network.compiler import compile_network
 from harpynet.network.filler import any_speech
 from harpynet.network.network import Network
-from harpynet.network.open_vocabulary import UNKNOWN_COST, spelling_alone, with_spelling
+from harpynet.network.open_vocabulary import USUAL_COSTS, spelling_alone, with_spelling
 from harpynet.network.phone_ngram import phone_network, phones_named
 from harpynet.network.storage import FORMAT_VERSION, from_arrays, read_network, to_arrays
 from harpynet.storage.archive import Arrays, pack_strings, unpack_strings
@@ -59,7 +59,7 @@ def network_for(
         )
         result = grammar_network(parsed, pronouncer, model.units)
     elif path := bundled_ngram_path() if lm == BUNDLED_MODEL else lm or model.ngram_path:
-        result = ngram_network(Path(path), pronouncer, model.units, letters, hotwords)
+        result = ngram_network(Path(path), pronouncer, model, hotwords)
     elif letters:
         logger.info("the model's letters are not those of English, so no n-gram is used; see --lm")
         result = compile_network(*spelling_alone(letters), model.units)
@@ -96,12 +96,12 @@ def grammar_network(grammar: Grammar, pronouncer: Pronouncer, units: Units) -> N
 def ngram_network(
     path: Path,
     pronouncer: Pronouncer,
-    units: Units,
-    letters: Sequence[str] = (),
+    model: AcousticModel,
     hotwords: Collection[str] = (),
 ) -> Network:
     """An n-gram's unspeakable words, such as punctuation, are left out. Words that it lacks can
-    be spelled with the `letters`, if there are any."""
+    be spelled with the model's letters, if it has any."""
+    units, letters, prices = model.units, model.letters, model.spelling_costs
 
     def build() -> Arrays:
         from harpynet.language.ngram.reader import read_ngram
@@ -112,14 +112,14 @@ def ngram_network(
         automaton = ngram_automaton(read_ngram(path))
         if named := phones_named(automaton.words, units, path):
             return to_arrays(phone_network(automaton, named, units))
-        network = pronounced_network(automaton, pronouncer, units, letters)
+        network = pronounced_network(automaton, pronouncer, units, letters, prices=prices)
         if len(network.left_out) == len(automaton.words):
             raise InputError(f"{path}: none of its words has a pronunciation; give a --lexicon")
         known = set(automaton.words)
         unheard = [word for word in pronouncer.extra_words() if word not in known]
         return to_arrays(network) | ({"unheard": pack_strings(unheard)} if unheard else {})
 
-    key = (_VERSION, fingerprint(path), pronouncer.key, units.digest, letters and UNKNOWN_COST)
+    key = (_VERSION, fingerprint(path), pronouncer.key, units.digest, letters and prices)
     arrays = cached_arrays("network", key, build)
     listed_only = unpack_strings(arrays["unheard"]) if "unheard" in arrays else []
     if unheard := tuple(word for word in listed_only if word not in hotwords):
@@ -140,11 +140,12 @@ def pronounced_network(
     letters: Sequence[str] = (),
     spelled: Mapping[str, Sequence[str]] | None = None,
     given: Lexicon | None = None,
+    prices: SpellingCosts = USUAL_COSTS,
 ) -> Network:
     pronounced = pronouncer.pronounce_spelled(automaton.words, spelled or {})
     pronounced.pronunciations.update(given or {})
     if letters:
-        opened = with_spelling(automaton, pronounced.pronunciations, letters)
+        opened = with_spelling(automaton, pronounced.pronunciations, letters, prices)
         return compile_network(*opened, units)
     network = compile_network(automaton, pronounced.pronunciations, units)
     guesses = describe_guesses(pronounced) if pronounced.guessed else ""

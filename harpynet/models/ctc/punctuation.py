@@ -22,7 +22,7 @@ from harpynet.text.casing import STOPS, capitalised, ends_sentence, is_short_for
 from harpynet.text.writing_systems import is_unspaced
 
 MARKS = STOPS + ",:;、"
-LIKELY = 0.5  # the chance of some mark, from which one is written
+LIKELY = 0.6  # the summed chance from which a mark is written; a long spike counts twice
 LONGEST_RUN, SHORTEST_CLAUSE = 18, 3  # words with no mark
 FAINT = 0.02  # the least chance of a mark that may break a long run
 

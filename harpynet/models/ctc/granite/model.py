@@ -11,7 +11,7 @@ from typing import cast
 import numpy as np
 
 from harpynet.arrays import Float32Array
-from harpynet.models.base import TaskName
+from harpynet.models.base import SpellingCosts, TaskName
 from harpynet.models.calibration import Calibration, bundled_calibration
 from harpynet.models.ctc import model as ctc
 from harpynet.models.ctc.formatting import Written
@@ -37,7 +37,8 @@ from harpynet.storage.cache import cached_arrays, fingerprint
 # "labelelled". A light preference for real words mends that. Any other word can still be written.
 WORD_LIST = Path(__file__).with_name("english.arpa.gz")
 DICTATION = Settings(beam=12, max_active=300, lm_weight=0.12, word_penalty=0, pause_cost=0.01)
-BLANK_COST = 1.5  # nats; in doubt, the model would rather say nothing, and so drops words
+SPELLING_COSTS = SpellingCosts(word=14, piece=4)  # a long foreign word must not cost much more
+BLANK_COST = 1.0  # nats; in doubt, the model would rather say nothing, and so drops words
 
 # It takes words at the very edge of its audio for the remains of another sentence, and leaves
 # them out. So it gets wide margins, and hears its neighbours, or else some silence. It also
@@ -54,6 +55,7 @@ class GraniteModel(ctc.CtcModel):
     network: Callable[[Float32Array], Float32Array]  # gives probabilities
 
     ngram_path, cutting, writes_sentences = WORD_LIST, CUTTING, True
+    spelling_costs = SPELLING_COSTS
     languages = ("en", "de", "es", "fr", "it", "ja", "pt")
 
     @property
