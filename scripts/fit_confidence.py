@@ -3,8 +3,9 @@
     python scripts/fit_confidence.py DATA [commands words] -o FILE [--model NAME]
 
 Word weights are fitted to every second speaker of libri-dev and libri-other-dev, and checked on the
-rest. Command weights are checked in the same way, by clips, and then fitted again to all of them.
-A table then shows what each threshold would do, for choosing the model's `min_confidence`.
+rest and on voice-dev. Command weights are checked in the same way, by clips, and then fitted again
+to all of them. A table then shows what each threshold would do, for choosing the model's
+`min_confidence`.
 """
 
 import logging
@@ -24,7 +25,6 @@ from common import speech_sets as sets
 from common.calibrating import add_output, named, rows_of, save
 from common.options import add_model, add_step, data_parser
 from harpynet import Recognizer, load_model
-from harpynet.confidence.dictation import dictation_evidence
 from harpynet.evaluation.wer.alignment import align_words
 from harpynet.models.calibration import Evidence, bundled_calibration
 from harpynet.recognition.tasks import Searched
@@ -81,16 +81,15 @@ def searches(recognizer, clip):
 
 def word_examples(recognizer, clips):
     rows, right, speakers = [], [], []
-    temperature = recognizer.model.calibration.temperature
+    task, names = recognizer.parts.transcriber.task, recognizer.model.calibration.word
     for clip in clips:
         found = [
-            (words, dictation_evidence(one.engine, one.decoded, best, temperature))
-            for words, one, best in searches(recognizer, clip)
+            (words, task.evidence(one, best)) for words, one, best in searches(recognizer, clip)
         ]
         words = [word.rstrip(".") for words, _ in found for word in words]
         pairs = align_words(split_words(clip.utterance.text), words).pairs()
         right += [kind == "correct" for kind, _, heard in pairs if heard is not None]
-        rows += [row for _, evidence in found for row in rows_of(evidence, START["word"])]
+        rows += [row for _, evidence in found for row in rows_of(evidence, names)]
         speakers += [clip.utterance.speaker] * len(words)
     held_out = np.isin(speakers, sorted(set(speakers))[1::2])
     return np.array(rows), np.array(right), held_out
@@ -233,7 +232,9 @@ def words(data, model, step):
     weights = fit(word_chances(kept), right[~held_out], np.zeros(rows.shape[1]), np.ones(len(kept)))
     for name, (rows, right, held_out) in zip(names, parts, strict=True):
         report(f"held-out speakers of {name}", expit(rows[held_out] @ weights), right[held_out])
-    return {"word": named(START["word"], weights)}
+    rows, right, _ = word_examples(recognizer, sets.load(data, "voice-dev", step))
+    report("voice-dev", expit(rows @ weights), right)
+    return {"word": named(model.calibration.word, weights)}
 
 
 def main():

@@ -17,7 +17,7 @@ from harpynet.arrays import Int32Array
 from harpynet.features.front_end import FrontEnd
 from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.lexicon.reader import Lexicon
-from harpynet.models.calibration import Calibration, bundled_calibration
+from harpynet.models.calibration import Calibration, Evidence, bundled_calibration
 from harpynet.models.costs import Costs
 from harpynet.models.scorer import CostStream, SegmentScorer, StreamScorer
 from harpynet.models.units import Units
@@ -71,9 +71,8 @@ class SpelledStep(NamedTuple):
 
 
 class Spelling(NamedTuple):
-    """A dictated word, and how its path spelled it."""
+    """How a path spelled a dictated word."""
 
-    word: Word
     steps: Sequence[SpelledStep]
     is_free: bool  # it is no word of the n-gram, and no hotword
 
@@ -175,9 +174,13 @@ class AcousticModel(Protocol):
         return StreamScorer(self.start, self.units.n_columns, columns)
 
     def written(
-        self, spellings: Iterable[Spelling], segment: Segment, costs: Costs
+        self, words: Sequence[Word], spellings: Iterable[Spelling], segment: Segment, costs: Costs
     ) -> Sequence[Word] | None:
         """The words with capitals and punctuation, if it writes those. `costs` are its own."""
+        return None
+
+    def word_evidence(self, spellings: Iterable[Spelling], costs: Costs) -> Evidence | None:
+        """That each dictated word is right, if it has better than the search's lattice gives."""
         return None
 
     def adapted(self, segments: Iterable[Segment], first_pass: FirstPass) -> "AcousticModel":

@@ -64,8 +64,10 @@ def calibration_in(folder: Path, otherwise: str) -> Calibration:
     return read_calibration(path) if path.exists() else bundled_calibration(otherwise)
 
 
-def read_calibration(path: Path) -> Calibration:
-    numbers = _checked(path, "the file", _numbers_in(path), bundled_calibration()._asdict())
+def read_calibration(path: Path, like: Calibration | None = None) -> Calibration:
+    """`like` has the names of the model's evidence, if they are not the usual ones."""
+    example = (like or bundled_calibration())._asdict()
+    numbers = _checked(path, "the file", _numbers_in(path), example)
     for name in "temperature", "filler", "keyword_filler", "alignment_filler", "gap", "poor_fit":
         if numbers[name] <= 0:
             raise InputError(f"{path}: {name!r} must be above 0; correct it")

@@ -2,21 +2,19 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from harpynet.arrays import Int32Array
-from harpynet.models.base import AcousticModel, SpelledStep, Spelling
+from harpynet.models.base import AcousticModel
 from harpynet.models.costs import Costs
 from harpynet.models.scorer import SegmentScorer
 from harpynet.models.transcriber import LiveUtterance
 from harpynet.network.costs import language_costs
-from harpynet.network.network import first_place
-from harpynet.network.open_vocabulary import piece_in
 from harpynet.recognition.adaptation import adapted_model
 from harpynet.recognition.live.commands import LiveCommands
 from harpynet.recognition.live.search import LiveDictation
-from harpynet.recognition.tasks import DecodedUtterance, Searched, Task
+from harpynet.recognition.tasks import DecodedUtterance, Searched, Task, spellings_of
 from harpynet.results.joining import join
 from harpynet.results.result import Alternative, Result, Word, WordLattice, text_of
 from harpynet.search.engine import Decoded, Engine
@@ -160,21 +158,8 @@ class FrameTranscriber:
         words = self.timed_words(segment, path, confidences)
         if not words or self.task.name != "dictation":
             return words
-        written = self.model.written(self._spellings(path, words), segment, costs)
+        written = self.model.written(words, spellings_of(self.engine, path), segment, costs)
         return words if written is None else tuple(written)
-
-    def _spellings(self, path: Hypothesis, words: Sequence[Word]) -> Iterator[Spelling]:
-        tables = self.engine.network.tables
-        steps = [
-            SpelledStep(
-                tables.spelling[first_place(tables, step.spelling) : step.spelling + 1].tolist(),
-                span.start,
-                step.frame,
-            )
-            for step, span in zip(path.route, path.words, strict=True)
-        ]
-        for word, (_, own) in zip(words, self.engine.readout.words(path), strict=True):
-            yield Spelling(word, steps[own], piece_in(path.words[own.start].label) is not None)
 
     def _word_lattice(self, segment: Segment, decoded: Decoded) -> WordLattice | None:
         if decoded.outcome.lattice is None:

@@ -239,9 +239,7 @@ class Parts:
         elif self.options.hotwords:
             hotwords = Hotwords(self.options.hotwords)
             network = boosted(network, hotwords, bonus, model, self.pronouncer)
-        task = (
-            Commands(grammar, network, model, dictate) if grammar else Dictation(model.calibration)
-        )
+        task = Commands(grammar, network, model, dictate) if grammar else Dictation(model)
         scorer = task.scorer(lambda columns: model.segment_scorer(columns, task.name), network)
         return Language(network, task, scorer)
 

@@ -3,16 +3,17 @@
 The task of a grammar is in commands.py, and that of a known transcript in alignment/.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from harpynet.arrays import Int32Array
 from harpynet.confidence.dictation import dictation_evidence
-from harpynet.models.base import TaskName
-from harpynet.models.calibration import Calibration, chance
+from harpynet.models.base import AcousticModel, SpelledStep, Spelling, TaskName
+from harpynet.models.calibration import Evidence, chance
 from harpynet.models.costs import Costs
 from harpynet.models.scorer import SegmentScorer
-from harpynet.network.network import Network
+from harpynet.network.network import Network, first_place
+from harpynet.network.open_vocabulary import piece_in
 from harpynet.results.result import Result, Status
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
@@ -101,15 +102,33 @@ class Dictation(Task):
     name: TaskName = "dictation"
     cutting = Cutting(pause=0.8)
 
-    def __init__(self, calibration: Calibration) -> None:
-        self._calibration = calibration
+    def __init__(self, model: AcousticModel) -> None:
+        self._model, self._calibration = model, model.calibration
 
     def confidence(self, searched: Searched, path: Hypothesis) -> tuple[list[float], float]:
         """The whole has its words' mean: the share of them that can be expected to be right."""
-        temperature = self._calibration.temperature
-        evidence = dictation_evidence(searched.engine, searched.decoded, path, temperature)
-        chances = chance(evidence, self._calibration.word)
+        chances = chance(self.evidence(searched, path), self._calibration.word)
         return chances.tolist(), float(chances.mean())
+
+    def evidence(self, searched: Searched, path: Hypothesis) -> Evidence:
+        engine, _, costs, decoded = searched
+        own = self._model.word_evidence(spellings_of(engine, path), costs)
+        return own or dictation_evidence(engine, decoded, path, self._calibration.temperature)
 
     def accepts(self, overall: float, settings: Settings) -> bool:
         return overall >= self._calibration.least_confidence
+
+
+def spellings_of(engine: Engine, path: Hypothesis) -> Iterator[Spelling]:
+    """Of each word. Most models never ask, so none is made until one does."""
+    tables = engine.network.tables
+    steps = [
+        SpelledStep(
+            tables.spelling[first_place(tables, step.spelling) : step.spelling + 1].tolist(),
+            span.start,
+            step.frame,
+        )
+        for step, span in zip(path.route, path.words, strict=True)
+    ]
+    for _, own in engine.readout.words(path):
+        yield Spelling(steps[own], is_free=piece_in(path.words[own.start].label) is not None)

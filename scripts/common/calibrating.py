@@ -30,5 +30,5 @@ def named(names, weights):
 
 
 def save(path, model, **fitted):
-    earlier = read_calibration(path) if path.exists() else model.calibration
+    earlier = read_calibration(path, model.calibration) if path.exists() else model.calibration
     write_calibration(earlier._replace(**fitted), path)

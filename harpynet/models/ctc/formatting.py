@@ -46,16 +46,16 @@ class Writer:
         self._phones = symbols.phone_of_label[self._labels]
         self._is_mark = (~symbols.is_letter(self._labels[:, 0])).tolist()
 
-    def words(self, spellings: Sequence[Spelling]) -> list[Written]:
+    def words(self, words: Sequence[Word], spellings: Sequence[Spelling]) -> list[Written]:
         written: list[Written] = []
         opening = _opening(list(self._marks(0, spellings[0].start)), is_first=True)
         follows_space = True
         ends = [*(spelling.start for spelling in spellings[1:]), len(self._best)]
-        for spelling, end in zip(spellings, ends, strict=True):
+        for word, spelling, end in zip(words, spellings, ends, strict=True):
             spikes = [*opening, *self._spikes(spelling, end)]
             opening = _opening(spikes) if end < len(self._best) else []
             own = spikes[: len(spikes) - len(opening)]
-            written += self._tokens(spelling, own, follows_space)
+            written += self._tokens(word, spelling, own, follows_space)
             follows_space = own[-1].text.endswith(b" ")
         return written
 
@@ -93,10 +93,10 @@ class Writer:
         return bool(self._texts[label]) and (frame == 0 or label != self._best[frame - 1])
 
     def _tokens(
-        self, spelling: Spelling, spikes: list[Spike], follows_space: bool
+        self, word: Word, spelling: Spelling, spikes: list[Spike], follows_space: bool
     ) -> list[Written]:
         """A run of a script without spaces is several, so that subtitles can break inside it."""
-        word, tokens = spelling.word, _tokens(spikes)
+        tokens = _tokens(spikes)
         if not tokens or not letters_in(word.word):
             return [Written(word, spelling.start, spelling.steps[-1].last)]
         is_unspaced_start = is_unspaced(letters_in(word.word)[0])

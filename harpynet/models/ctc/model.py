@@ -109,12 +109,12 @@ class CtcModel(AcousticModel):
         return _Scorer(self, np.arange(self.units.n_columns, dtype=np.int32), "commands").start()
 
     def written(
-        self, spellings: Iterable[Spelling], segment: Segment, costs: Costs
+        self, words: Sequence[Word], spellings: Iterable[Spelling], segment: Segment, costs: Costs
     ) -> Sequence[Word] | None:
         if not self.alphabet.written_texts:
             return None
         rows = np.concatenate(costs.kept)
-        written = Writer(self.alphabet, rows, self.frame_seconds).words(list(spellings))
+        written = Writer(self.alphabet, rows, self.frame_seconds).words(words, list(spellings))
         return self.punctuated(written, segment, rows)
 
     def punctuated(

@@ -43,10 +43,13 @@ def examine(task, words, pruning, *segments, tracing=False):
         beam=pruning.beam, max_active=pruning.max_active, **dataclasses.asdict(task.objective)
     )
     model = SimpleNamespace(
-        written=lambda *_: None, frame_seconds=0.01, calibration=bundled_calibration()
+        written=lambda *_: None,
+        word_evidence=lambda *_: None,
+        frame_seconds=0.01,
+        calibration=bundled_calibration(),
     )
     scorer, engine = PrecomputedScorer(network.columns), Engine.of(network, 0.01, settings)
-    transcriber = FrameTranscriber(model, scorer, engine, Dictation(model.calibration))
+    transcriber = FrameTranscriber(model, scorer, engine, Dictation(model))
     parts = [
         ScoredSegment(100 * index, np.zeros(len(costs)), costs)
         for index, costs in enumerate(segments or [task.costs])

@@ -3,7 +3,7 @@
 import functools
 import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -11,8 +11,9 @@ from typing import cast
 import numpy as np
 
 from harpynet.arrays import Float32Array
-from harpynet.models.base import SpellingCosts, TaskName
-from harpynet.models.calibration import Calibration, bundled_calibration
+from harpynet.models.base import Spelling, SpellingCosts, TaskName
+from harpynet.models.calibration import Calibration, Evidence, bundled_calibration
+from harpynet.models.costs import Costs
 from harpynet.models.ctc import model as ctc
 from harpynet.models.ctc.formatting import Written
 from harpynet.models.ctc.granite.checkpoint import (
@@ -46,6 +47,7 @@ BLANK_COST = 1.0  # nats; in doubt, the model would rather say nothing, and so d
 CUTTING = ctc.PIECE_CUTTING._replace(margin=8, context=(1.6, 2.4))
 SILENT_FRAMES = 4
 BLANK, SURE = 0, 0.05  # its label, and the nats under which it is beyond doubt
+CERTAIN = 1e-3  # a piece's chance counts only to this far from 0 and 1
 
 logger = logging.getLogger(__name__)
 
@@ -70,6 +72,26 @@ class GraniteModel(ctc.CtcModel):
     ) -> Sequence[Word]:
         _, after = cast(WaveformSegment, segment).context
         return in_sentences(written, self.alphabet, rows, goes_on=len(after) > 0)
+
+    def word_evidence(self, spellings: Iterable[Spelling], costs: Costs) -> Evidence:
+        """A word is as sure as its least sure piece. The lattice says little here, since one text
+        has many paths."""
+        words, rows = list(spellings), np.concatenate(costs.kept)
+        phones, chances = self.alphabet.phone_of_label[labels_of(rows)], np.exp(-costs_of(rows))
+        least = []
+        for word, end in zip(words, [*(one.start for one in words[1:]), len(rows)], strict=True):
+            own = np.array([phone for step in word.steps for phone in step.phones])
+            frames = slice(word.start, end)
+            by_frame = np.sum(chances[frames] * (phones[frames] == own[:, None, None]), axis=2)
+            least.append(by_frame.max(axis=1).min())
+        least_chances = np.clip(least, CERTAIN, 1 - CERTAIN)
+        log_odds = np.log(least_chances / (1 - least_chances))
+        return {
+            "piece_log_odds": log_odds,
+            "utterance_log_odds": np.full(len(words), log_odds.mean()),
+            "is_unlisted": np.array([word.is_free for word in words], float),
+            "log_pieces": np.log([sum(len(step.phones) for step in word.steps) for word in words]),
+        }
 
     def shortlists_of(self, segment: Segment, k: int) -> Float32Array:
         own = cast(WaveformSegment, segment)
