@@ -1,6 +1,6 @@
 # The public names. `__init__.py` reads this list too.
 
-from .audio.size import measure_audio as measure_audio
+from .audio.recording import measure_audio as measure_audio
 from .errors import HarpynetError as HarpynetError
 from .errors import InputError as InputError
 from .errors import OptionError as OptionError

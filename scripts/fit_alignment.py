@@ -16,8 +16,7 @@ from common.altered_texts import joined, replaced
 from common.calibrating import add_output, named, rows_of, save
 from common.options import add_model, data_parser
 from harpynet import Recognizer
-from harpynet.alignment.aligner import Transcript, with_gaps
-from harpynet.alignment.confidence import alignment_evidence
+from harpynet.alignment.aligner import Transcript, alignment_evidence, with_gaps
 from harpynet.alignment.frames import Frames
 from harpynet.segmentation.segmenter import open_audio, segments
 

@@ -24,7 +24,7 @@ from harpynet import (
     read_lexicon,
 )
 from harpynet.alignment.known_text import read_script
-from harpynet.audio.size import measure_audio
+from harpynet.audio.recording import measure_audio
 from harpynet.corpus.sets import read_set
 from harpynet.corpus.text_files import words_in
 from harpynet.corpus.transcripts import read_transcripts
@@ -34,8 +34,8 @@ from harpynet.features.cepstra import compute_cepstra
 from harpynet.features.front_end import read_feat_params
 from harpynet.language.hotwords import checked_hotwords
 from harpynet.language.keywords import checked_phrases
+from harpynet.language.ngram.model import ngram_automaton
 from harpynet.language.ngram.reader import read_ngram
-from harpynet.language.ngram.to_automaton import ngram_automaton
 from harpynet.models.ctc.labels import LabelSet
 from harpynet.network.storage import read_network
 from harpynet.recognition.settings_file import read_settings

@@ -15,8 +15,8 @@ import soundfile
 from click.testing import CliRunner
 from recordings import DIGITS, DIGITS_TEXT, RATE, samples_of
 
+from harpynet.batch.journal import result_from_dict
 from harpynet.cli.main import main
-from harpynet.output.records import result_from_dict
 
 STORED = Path(__file__).with_name("stored") / "outputs-1"
 FILES = {

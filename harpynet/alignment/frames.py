@@ -6,8 +6,11 @@ stands for any speech that the text lacks.
 
 import bisect
 import contextlib
+import dataclasses
 import functools
 import math
+import tempfile
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
@@ -21,8 +24,8 @@ from harpynet.models.costs import Costs, in_blocks
 from harpynet.network.compiler import compile_network
 from harpynet.network.filler import Filler, any_speech
 from harpynet.search.phone_loop import PhoneLoop
-from harpynet.segmentation.segment_file import SegmentFile
 from harpynet.segmentation.segments import ScoredSegment, Segment
+from harpynet.storage.files import writing
 from harpynet.threads import ordered_map
 
 FILLER = "<any speech>"
@@ -47,7 +50,7 @@ class Frames:
         self._recent = functools.lru_cache(RECENT)(self._all_costs)
         self._costs_of: Callable[[Float32Array], Float32Array] = np.asarray  # of stored rows
         with contextlib.ExitStack() as files:
-            self._segments, self._scored = (files.enter_context(SegmentFile()) for _ in range(2))
+            self._segments, self._scored = (files.enter_context(_SegmentFile()) for _ in range(2))
             for segment in filter(len, segments):
                 self._segments.add(segment)
                 self._starts.append(segment.start)
@@ -119,3 +122,44 @@ class Frames:
                 return costs
             self._scored.add(ScoredSegment(start, segment.levels, rows))
         return Costs(in_blocks(self._scored[start].observations, BLOCK), self._costs_of)
+
+
+# ── A temporary file of the segments, since alignment hears them more than once ───────────────────
+
+IN_MEMORY = 2**22  # bytes, up to which no file is made
+
+
+class _Entry(NamedTuple):
+    kind: type[Segment]
+    offset: int
+
+
+class _SegmentFile:
+    """Segments by their first frames. Threads may share one."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115 - __exit__ closes it
+        self._entries: dict[int, _Entry] = {}
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def add(self, segment: Segment) -> None:
+        with self._lock, writing(tempfile.gettempdir()):
+            offset = self._file.seek(0, 2)
+            for field in dataclasses.fields(segment)[1:]:
+                np.save(self._file, getattr(segment, field.name), allow_pickle=False)
+            self._entries[segment.start] = _Entry(type(segment), offset)
+
+    def __contains__(self, start: int) -> bool:
+        return start in self._entries
+
+    def __getitem__(self, start: int) -> Segment:
+        kind, offset = self._entries[start]
+        with self._lock:
+            self._file.seek(offset)
+            return kind(start, *(np.load(self._file) for _ in dataclasses.fields(kind)[1:]))

@@ -18,8 +18,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from harpynet.arrays import Float32Array
-from harpynet.audio.signatures import OPENING_BYTES, format_named_by
-from harpynet.audio.source import DAMAGED, Source, block_frames
+from harpynet.audio.formats import OPENING_BYTES, format_named_by
+from harpynet.audio.samples import DAMAGED, Source, block_frames
 from harpynet.errors import InputError
 
 _FORMATS = (

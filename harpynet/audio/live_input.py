@@ -1,22 +1,28 @@
-"""Live audio from standard input, and notices for the ways in which it can be missing."""
+"""Live audio from standard input or a microphone, and notices for the ways in which it can be
+missing.
+"""
 
 import logging
+import queue
 import sys
 import threading
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
 from harpynet.arrays import Float32Array
-from harpynet.audio.signatures import OPENING_BYTES, format_named_by
-from harpynet.errors import InputError
+from harpynet.audio.converter import SampleConverter
+from harpynet.audio.formats import OPENING_BYTES, format_named_by
+from harpynet.audio.samples import checked_rate
+from harpynet.errors import InputError, MissingExtraError
 from harpynet.storage.files import reading
+
+logger = logging.getLogger(__name__)
 
 _CHUNK_BYTES = 9600  # at most, when audio has piled up
 _PATIENCE_SECONDS = 5
 _MUTED_SECONDS = 3
-
-logger = logging.getLogger(__name__)
 
 
 def piped_chunks() -> Iterator[bytes]:
@@ -64,3 +70,83 @@ def watched_for_muting(
             "and that this program is allowed to use it"
         )
     yield from chunks
+
+
+# ── Microphones, through the sounddevice extra ────────────────────────────────────────────────────
+
+_CHUNKS_A_SECOND = 10
+_MOST_WAITING_CHUNKS = 600  # a minute, which outlasts the first compilation
+
+
+def microphone_chunks(sample_rate: int, device: int | str | None = None) -> Iterator[Float32Array]:
+    """Float32 mono chunks of about 0.1 s, until the generator is closed.
+
+    `device` is a number or part of a name, as `python -m sounddevice` lists them.
+    """
+    sample_rate = checked_rate(sample_rate)
+    sounddevice = _import_sounddevice()
+    if isinstance(device, str) and device.isdecimal():
+        device = int(device)
+    try:
+        # Many devices run at their own rate only, so the conversion is ours.
+        device_rate = round(sounddevice.query_devices(device, "input")["default_samplerate"])
+        converter = SampleConverter(device_rate, sample_rate)
+        for chunk in _record(sounddevice, device, device_rate):
+            if len(samples := converter.feed(chunk)):
+                yield samples
+    except InputError:
+        raise
+    except (sounddevice.PortAudioError, ValueError, OverflowError, OSError) as error:
+        name = "the default microphone" if device is None else f"microphone {device!r}"
+        raise InputError(
+            f"{name} cannot be used ({' '.join(str(error).split())}); "
+            "check that it is plugged in, or choose one that 'python -m sounddevice' lists"
+        ) from None
+
+
+def _record(sounddevice: Any, device: int | str | None, rate: int) -> Iterator[Float32Array]:
+    """PortAudio's thread fills a queue, so that nothing is lost while the decoder is busy."""
+    waiting: queue.Queue[Float32Array] = queue.Queue(_MOST_WAITING_CHUNKS)
+    lost = warned = False
+
+    def receive(frames: np.ndarray, count: int, time: object, status: Any) -> None:
+        nonlocal lost
+        lost = lost or status.input_overflow or waiting.full()
+        if not waiting.full():
+            waiting.put(frames[:, 0].copy())
+
+    with sounddevice.InputStream(
+        samplerate=rate,
+        blocksize=rate // _CHUNKS_A_SECOND,
+        device=device,
+        channels=1,
+        dtype="float32",
+        callback=receive,
+    ):
+        while True:
+            try:
+                chunk = waiting.get(timeout=_PATIENCE_SECONDS)
+            except queue.Empty:
+                raise InputError("the microphone sends no audio; check that it is on") from None
+            if lost and not warned:
+                warned = True
+                logger.warning("recognition fell behind the microphone, so some audio was lost")
+            yield chunk
+
+
+def _import_sounddevice() -> Any:
+    try:
+        import sounddevice
+    except ImportError:
+        raise MissingExtraError("sounddevice", "the microphone") from None
+    except OSError:
+        raise InputError(
+            "the microphone needs the PortAudio library; "
+            "install it (on Debian and Ubuntu: apt install libportaudio2)"
+        ) from None
+    except Exception as error:  # importing starts PortAudio, and its error's class is lost with it
+        raise InputError(
+            f"PortAudio cannot start ({' '.join(str(error).split())}); "
+            "check that the sound system is running, or pipe the audio in"
+        ) from None
+    return sounddevice

@@ -4,19 +4,26 @@ import io
 import math
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from harpynet.arrays import Float32Array
 from harpynet.audio.converter import SampleConverter, check_channel
-from harpynet.audio.samples import ChunkReader, as_array, as_floats, checked_rate
-from harpynet.audio.sound_file import check_track, open_sound
-from harpynet.audio.source import Source, block_frames
+from harpynet.audio.samples import (
+    MOST_CHANNELS,
+    ChunkReader,
+    Source,
+    as_array,
+    as_floats,
+    block_frames,
+    checked_rate,
+)
+from harpynet.audio.sound_file import as_regular_file, check_track, open_sound
 from harpynet.errors import InputError, OptionError
 from harpynet.storage.files import PathLike, reading
 
@@ -59,7 +66,7 @@ class Recording:
         if self._spent:
             raise OptionError(f"{self.name}: was already read or closed; open it again")
         self._spent = True
-        with self._resources, naming(self.name):
+        with self._resources, _naming(self.name):
             # One block is held back, so that a short recording comes out in one piece.
             held = np.empty(0, np.float32)
             for frames in self._wanted_frames():
@@ -120,8 +127,8 @@ def open_recording(
     checked_rate(sample_rate)
     if not (0 <= start <= (math.inf if end is None else end) and start < 1e9):
         raise OptionError(f"a recording has no part from {start} s to {end} s")
-    name, place = locate(source)
-    with ExitStack() as resources, naming(name):
+    name, place = _locate(source)
+    with ExitStack() as resources, _naming(name):
         sound = open_sound(place, start, resources, track)
         converter = SampleConverter(
             sound.rate, sample_rate, channel, needed_hz=needed_hz, centre=sound.centre
@@ -161,7 +168,7 @@ def read_audio(
         return recording.read()
 
 
-def locate(source: PathLike | BinaryIO) -> tuple[str, Path | BinaryIO]:
+def _locate(source: PathLike | BinaryIO) -> tuple[str, Path | BinaryIO]:
     """A name for messages, and the path or stream to read."""
     if isinstance(source, str) and source == "-":
         if sys.stdin is None or sys.stdin.isatty():
@@ -188,10 +195,62 @@ def _could_name_a_file(name: str) -> bool:
 
 
 @contextmanager
-def naming(name: str) -> Iterator[None]:
+def _naming(name: str) -> Iterator[None]:
     """Put the recording's name on errors. A sample rate out of range is here the file's fault."""
     with reading(name):
         try:
             yield
         except (InputError, OptionError) as error:
             raise InputError(f"{name}: {error}") from None
+
+
+# ── Getting ready to read each channel apart ──────────────────────────────────────────────────────
+
+
+@contextmanager
+def channels_of(audio: Any, track: int | None = None) -> Iterator[tuple[Any, range]]:
+    """The audio in a form that can be opened again, which a pipe is not, and its channels."""
+    if not isinstance(audio, str | os.PathLike) and not hasattr(audio, "read"):
+        yield audio, _numbered(ChunkReader().arrange(as_array(audio)).shape[1])
+        return
+    check_track(track)
+    name, place = _locate(audio)
+    with ExitStack() as copies:
+        with _naming(name), ExitStack() as resources:
+            path = as_regular_file(place, copies)
+            if isinstance(place, Path) and place.is_file():
+                path = place  # its own name may say how it is coded
+            block = next(open_sound(path, 0, resources, track).blocks, None)
+            numbers = _numbered(1 if block is None else block.shape[1])
+        try:
+            yield path, numbers
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), name, 1)) from None
+
+
+def _numbered(count: int) -> range:
+    if count > MOST_CHANNELS:
+        raise InputError(
+            f"the audio has {count} channels, and at most {MOST_CHANNELS} are decoded; choose one"
+        )
+    return range(1, count + 1)
+
+
+# ── Size ──────────────────────────────────────────────────────────────────────────────────────────
+# How much audio a file holds. It is decoded to find out, since a header may say anything.
+
+
+class AudioSize(NamedTuple):
+    seconds: float
+    samples: int  # over all channels
+
+
+def measure_audio(audio: PathLike | BinaryIO) -> Generator[AudioSize, None, None]:
+    """The size so far, after each block that is read, so that the caller can stop at a limit."""
+    name, place = _locate(audio)
+    with ExitStack() as resources, _naming(name):
+        sound = open_sound(place, 0, resources)
+        rate, n_frames = checked_rate(sound.rate), 0
+        for block in sound.blocks:
+            n_frames += len(block)
+            yield AudioSize(n_frames / rate, n_frames * block.shape[1])

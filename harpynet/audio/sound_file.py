@@ -5,33 +5,118 @@ first copied to a temporary file, since most formats need seeking. Errors here l
 to the caller.
 """
 
+import io
 import os
 import re
 import stat
+import struct
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from numbers import Integral
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import soundfile
 
 from harpynet.arrays import Float32Array
-from harpynet.audio import headers
 from harpynet.audio.faults import is_wild
 from harpynet.audio.ffmpeg import ffmpeg_installed, open_with_ffmpeg
-from harpynet.audio.signatures import OPENING_BYTES, format_named_by, has_header
-from harpynet.audio.source import CENTRE, CUT_SHORT, DAMAGED, Source, block_frames
-from harpynet.audio.suffixes import (
+from harpynet.audio.formats import (
     HEADERLESS_SUFFIXES,
     HOW_TO_GIVE_THE_RATE,
+    OPENING_BYTES,
     TELEPHONE_SUFFIXES,
     Bare,
+    format_named_by,
+    has_header,
 )
+from harpynet.audio.samples import CENTRE, CUT_SHORT, DAMAGED, Source, block_frames
 from harpynet.errors import InputError, OptionError
+
+# ── Headers ───────────────────────────────────────────────────────────────────────────────────────
+# What a file's header says about its length, where libsndfile does not tell.
+#
+# A program that writes a WAV file to a pipe, or that dies while recording, cannot go back to fill
+# in the length. libsndfile believes what it finds there, and would drop the rest without a word.
+
+_UNKNOWN_LENGTH = 0xFFFFFFFF
+
+# What writers put for "unknown": sox and arecord about 2³¹, ffmpeg 2³² − 1.
+_PLACEHOLDERS = (range(0x7FFF0000, 0x80010000), range(0xFFFF0000, 1 << 32))
+_MOST_CHUNKS = 1000
+_LEAST_LOST_BYTES = 1024  # less than this after the samples is padding
+_TAG = re.compile(rb"ID3|TAG|APETAGEX")
+_CHUNK_NAME = re.compile(rb"[\w ]{4}")
+
+
+class _WavHeader(NamedTuple):
+    length_at: int  # where in the file the length of the samples is written
+    stops_early: bool  # samples go on after that length
+    cut_short: bool  # the file ends before it
+    coding: int  # the format tag: 1 for integers
+    bits: int
+
+
+def _read_wav_header(file: BinaryIO) -> _WavHeader | None:
+    """The header of a RIFF or RIFX file; None for any other, or if no samples are found."""
+    size = file.seek(0, io.SEEK_END)
+    magic = _read_at(file, 0, 12)
+    if magic[:4] not in (b"RIFF", b"RIFX") or magic[8:] != b"WAVE":
+        return None
+    order = "<" if magic[:4] == b"RIFF" else ">"
+    position, coding, bits = 12, 0, 0
+    for _ in range(_MOST_CHUNKS):
+        if position + 8 > size:
+            break
+        name, length, *format_fields = struct.unpack(
+            order + "4sIH12xH", _read_at(file, position, 24)
+        )
+        end = position + 8 + length
+        if name == b"fmt ":
+            coding, bits = format_fields
+        elif name == b"data":
+            stops_early = size - end >= (_LEAST_LOST_BYTES if length else 1) and not any(
+                _is_metadata(file, after, size, order) for after in (end, end + length % 2)
+            )
+            cut_short = end > size and not _is_placeholder(length)
+            return _WavHeader(position + 4, stops_early, cut_short, coding, bits)
+        position = end + length % 2
+    return None
+
+
+def _is_placeholder(length: int) -> bool:
+    return any(length in lengths for lengths in _PLACEHOLDERS)
+
+
+def _sphere_frames(file: BinaryIO) -> int:
+    """The length that a NIST SPHERE header gives, or 0."""
+    match = re.search(rb"sample_count -i (\d{1,18})", _read_at(file, 0, 1024))
+    return int(match[1]) if match else 0
+
+
+def _mp3_states_length(file: BinaryIO) -> bool:
+    """Whether the first frame is a Xing or Info header. Without one, a length is a guess."""
+    tag, first_frame = _read_at(file, 0, 10), 0
+    if tag.startswith(b"ID3"):  # its size is four digits in base 128
+        first_frame = 10 + sum(digit << 7 * place for place, digit in enumerate(tag[:5:-1]))
+    return re.search(rb"Xing|Info", _read_at(file, first_frame, 64)) is not None
+
+
+def _is_metadata(file: BinaryIO, position: int, size: int, order: str) -> bool:
+    data = _read_at(file, position, 8)
+    fits = position + 8 + struct.unpack(order + "4xI", data)[0] <= size
+    return bool(_TAG.match(data) or (_CHUNK_NAME.match(data) and fits))
+
+
+def _read_at(file: BinaryIO, position: int, count: int) -> bytes:
+    file.seek(position)
+    return file.read(count).ljust(count, b"\0")
+
+
+# ── Opening a file ────────────────────────────────────────────────────────────────────────────────
 
 MOST_COPIED_BYTES = 1 << 32  # all that a WAV header can describe: 37 hours at 16 kHz
 
@@ -86,7 +171,7 @@ def open_sound(
         return _open_bare(TELEPHONE_SUFFIXES[suffix], path, file, start, resources)
     if suffix in HEADERLESS_SUFFIXES and not format_named_by(opening):
         raise InputError(f"has no header to give its sample rate; {HOW_TO_GIVE_THE_RATE}")
-    wav = headers.read_wav_header(file)
+    wav = _read_wav_header(file)
     if wav and wav.stops_early:
         path = _copy_without_length(file, wav, resources)
         file = resources.enter_context(path.open("rb", buffering=0))
@@ -149,7 +234,7 @@ def _read_with_libsndfile(
     with path.open("rb") as second_look:
         warnings = [CUT_SHORT] if cut_short or _overruns(sound, second_look) else []
         length_is_known = sound.frames < _UNKNOWN_FRAMES and (
-            not _is_mpeg(sound) or headers.mp3_states_length(second_look)
+            not _is_mpeg(sound) or _mp3_states_length(second_look)
         )
 
     def blocks() -> Iterator[Float32Array]:
@@ -225,10 +310,10 @@ def _is_mpeg(sound: soundfile.SoundFile) -> bool:
 def _overruns(sound: soundfile.SoundFile, file: BinaryIO) -> bool:
     """Whether the header of a format other than plain WAV promises more than there is."""
     if sound.format == "NIST":
-        return headers.sphere_frames(file) > sound.frames
+        return _sphere_frames(file) > sound.frames
     log = sound.extra_info
     return _OGG_OVERRUN in log or any(
-        int(actual) < int(stated) < _UNKNOWN_FRAMES and not headers.is_placeholder(int(stated))
+        int(actual) < int(stated) < _UNKNOWN_FRAMES and not _is_placeholder(int(stated))
         for stated, actual in _OVERRUN.findall(log)
     )
 
@@ -282,11 +367,11 @@ def _copy(stream: BinaryIO, resources: ExitStack) -> Path:
     return path
 
 
-def _copy_without_length(file: BinaryIO, wav: headers.WavHeader, resources: ExitStack) -> Path:
+def _copy_without_length(file: BinaryIO, wav: _WavHeader, resources: ExitStack) -> Path:
     file.seek(0)
     path = _copy(file, resources)
     with path.open("r+b") as copy:
         for position in (4, wav.length_at):
             copy.seek(position)
-            copy.write(headers.UNKNOWN_LENGTH.to_bytes(4))
+            copy.write(_UNKNOWN_LENGTH.to_bytes(4))
     return path

@@ -5,27 +5,43 @@ log-likelihood of each of the model's senones. Their number tells which.
 """
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 
 from harpynet.arrays import Float32Array
 from harpynet.audio.recording import Recording
-from harpynet.corpus.archives import read_matrix
-from harpynet.corpus.pauses import Activity, activity_of
+from harpynet.corpus.archives import (
+    MAX_VALUES,
+    Activity,
+    Pauses,
+    activity_of,
+    entry_key,
+    read_matrix,
+    write_matrix,
+    write_pauses,
+)
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError, OptionError
 from harpynet.features.cepstra import CepstrumStream
 from harpynet.features.front_end import FrontEnd
+from harpynet.models.gmm.defaults import GAUSSIAN_BEAMS
 from harpynet.models.gmm.model import GmmModel
 from harpynet.models.gmm.streams import BLOCK
 from harpynet.models.registry import Model
 from harpynet.models.scorer import Scorer
+from harpynet.recognition.commands import Commands
 from harpynet.recognition.pipeline import KnownLength, Pipeline, Source
+from harpynet.recognition.tasks import Dictation
+from harpynet.results.result import Result
 from harpynet.segmentation.activity import ActivityDetector
 from harpynet.segmentation.endpointer import Cutting, Endpointer
+from harpynet.segmentation.segmenter import open_audio
 from harpynet.segmentation.segments import CepstralSegment, ScoredSegment, Segment
+from harpynet.storage.files import written_whole
+from harpynet.threads import count_jobs, ordered_map
 
 LARGEST_CEPSTRUM = 1e4  # a hundred times what any sound gives
 _LATER_STEPS = ("subtract_mean", "normalise_variance", "vector_type", "streams")
@@ -37,13 +53,13 @@ def archive_model(model: Model, place: object, remedy: str) -> GmmModel:
     return cast(GmmModel, model)
 
 
-def cepstral_settings(front_end: FrontEnd) -> dict[str, Any]:
+def _cepstral_settings(front_end: FrontEnd) -> dict[str, Any]:
     """Those that shape the cepstra. The rest act on them after an archive is read."""
     settings = dataclasses.asdict(front_end)
     return {name: value for name, value in settings.items() if name not in _LATER_STEPS}
 
 
-def cepstra_of(recording: Recording, front_end: FrontEnd) -> tuple[Float32Array, Activity]:
+def _cepstra_of(recording: Recording, front_end: FrontEnd) -> tuple[Float32Array, Activity]:
     """In digital silence, the quietest real frame stands in."""
     stream, detector = CepstrumStream(front_end), ActivityDetector(front_end)
     ticks = [detector.feed(stream.feed(block)) for block in recording.blocks()]
@@ -55,7 +71,7 @@ def cepstra_of(recording: Recording, front_end: FrontEnd) -> tuple[Float32Array,
     return cepstra, Activity(levels, active.repeat(detector.tick_frames)[: len(levels)])
 
 
-def log_likelihoods(
+def _log_likelihoods(
     model: GmmModel, scorer: Scorer, cepstra: Float32Array, activity: Activity, cutting: Cutting
 ) -> Float32Array:
     """As the search would get them. `scorer` scores all of the model's senones."""
@@ -101,7 +117,7 @@ def _holds_cepstra(values: Float32Array, activity: Activity | None, model: GmmMo
         if not (np.abs(values) <= LARGEST_CEPSTRUM).all():
             raise InputError("holds values that no cepstrum has; write the archive again")
         noted = activity.front_end if activity else {}
-        for name, wanted in cepstral_settings(model.front_end).items():
+        for name, wanted in _cepstral_settings(model.front_end).items():
             if noted.get(name, wanted) != wanted:
                 raise InputError(
                     f"was made by another front end, with another {name}; "
@@ -127,3 +143,52 @@ def _cut(
     with_blanks = np.where(np.isnan(activity.levels)[:, None], np.float32(np.nan), rows)
     ended = endpointer.each_tick(with_blanks, activity.active[::tick_frames])
     return filter(None, (*ended, endpointer.finish()))
+
+
+# ── Writing the matrices of many recordings as one archive ────────────────────────────────────────
+
+Extracted = tuple[Float32Array, Activity]
+
+
+def write_archive(
+    utterances: Sequence[Utterance],
+    output: Path,
+    model: GmmModel,
+    scored_for: type[Dictation | Commands] | None = None,
+    jobs: int | None = None,
+) -> Generator[Result, None, None]:
+    """Yields each utterance's outcome, without words. The archive appears after the last.
+
+    With `scored_for`, it holds the log-likelihoods that the search uses in that task.
+    """
+    columns = np.arange(model.units.n_columns, dtype=np.int32)
+    scorer = model.scorer(columns, GAUSSIAN_BEAMS[scored_for.name]) if scored_for else None
+
+    def extract(one: Utterance) -> tuple[Result, Extracted | None]:
+        try:
+            if one.problem or one.offset is not None:
+                raise InputError(one.problem or f"{one.path}: is an archive already; give audio")
+            stretch = one.channel, one.start, one.end
+            with open_audio(one.audio(), model.front_end, None, *stretch) as recording:
+                matrix, activity = _cepstra_of(recording, model.front_end)
+            if len(matrix) * (len(columns) if scorer else matrix.shape[1]) > MAX_VALUES:
+                raise InputError(f"{one.path}: makes over {MAX_VALUES:,} values; cut it up")
+        except InputError as error:
+            return Result(id=one.id, path=one.path, status="error", message=str(error)), None
+        if scorer and scored_for:
+            matrix = _log_likelihoods(model, scorer, matrix, activity, scored_for.cutting)
+        warnings, duration = tuple(recording.warnings), recording.duration
+        result = Result(id=one.id, path=one.path, duration=duration, warnings=warnings)
+        return result, (matrix, activity)
+
+    pauses: Pauses = {}
+    with written_whole(output) as file:
+        for result, extracted in ordered_map(extract, utterances, count_jobs(jobs), ahead=2):
+            if extracted:
+                offset = write_matrix(file, result.id, extracted[0])
+                pauses[entry_key(offset, extracted[0])] = extracted[1]
+            yield result
+        if not pauses:
+            raise InputError(f"{output}: was not written, since no input could be read")
+    if output.is_file():
+        write_pauses(output, pauses, _cepstral_settings(model.front_end))

@@ -10,16 +10,18 @@ from typing import Any
 
 import click
 
-from harpynet.audio.suffixes import AUDIO_SUFFIXES
-from harpynet.cli.shared.batches import reported_batch, write_batch
+from harpynet.audio.formats import AUDIO_SUFFIXES
+from harpynet.cli.shared.batches import (
+    PLACING_OPTIONS,
+    output_options,
+    reported_batch,
+    take_layout,
+    write_batch,
+)
 from harpynet.cli.shared.error_rates import printable
-from harpynet.cli.shared.options import batch_options, flags, set_options
-from harpynet.cli.shared.output_options import PLACING_OPTIONS, output_options, take_layout
-from harpynet.cli.shared.stretches import stretch_options, within
-from harpynet.corpus.ids import some_of
-from harpynet.corpus.inputs import gather_inputs
-from harpynet.corpus.sets import read_set
-from harpynet.corpus.utterance import Utterance
+from harpynet.cli.shared.options import batch_options, flags, set_options, stretch_options, within
+from harpynet.corpus.sets import gather_inputs, read_set
+from harpynet.corpus.utterance import Utterance, some_of
 from harpynet.errors import OptionError
 from harpynet.output.writers import choose_format
 from harpynet.results.result import Result

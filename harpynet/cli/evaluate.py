@@ -22,17 +22,16 @@ from harpynet.cli.shared.error_rates import (
     print_score,
     print_systems,
     printable,
+    provenance,
     scoring_options,
     systems_record,
 )
 from harpynet.cli.shared.options import OutputPath, batch_options, recognition_options, set_options
-from harpynet.cli.shared.provenance import provenance
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
 from harpynet.evaluation.wer.measures import Measures, has_markup, measure, read_test_set
 from harpynet.evaluation.wer.systems import as_cell, compare_systems
-from harpynet.output.ctm import ctm_writer
-from harpynet.output.writers import choose_format, open_output
+from harpynet.output.writers import choose_format, ctm_writer, open_output
 from harpynet.results.result import Result
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import click
 
 from harpynet.cli.shared.batches import progress_bar, report_result
 from harpynet.cli.shared.options import OutputPath, flag, model_option
-from harpynet.corpus.inputs import gather_inputs
+from harpynet.corpus.sets import gather_inputs
 from harpynet.errors import OptionError
 from harpynet.models.catalogue import model_for
 
@@ -40,8 +40,10 @@ def command(
       harpynet features data/test -o feats.ark
       harpynet transcribe feats.ark
     """
-    from harpynet.batch.extracting import write_archive  # these load numba, and --help should not
-    from harpynet.batch.kaldi_matrices import archive_model
+    from harpynet.batch.kaldi_matrices import (
+        archive_model,
+        write_archive,  # these load numba, and --help should not
+    )
     from harpynet.models.registry import load_model
     from harpynet.recognition.commands import Commands
     from harpynet.recognition.tasks import Dictation

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import click
 
-from harpynet.cli.shared.options import flag, flags
-from harpynet.cli.shared.pronouncing import pronouncer_for
+from harpynet.cli.shared.options import flag, flags, pronouncer_for
 from harpynet.errors import InputError
 from harpynet.language.grammar.grammar import Mismatch
 from harpynet.language.grammar.graph import FREE_WORDS
@@ -50,8 +49,7 @@ def check(
     Example:
       harpynet grammar check commands.jsgf --lexicon names.dict
     """
-    from harpynet.language.grammar.sentences import describe_size
-    from harpynet.language.grammar.sound_alikes import find_sound_alikes
+    from harpynet.language.grammar.sentences import describe_size, find_sound_alikes
 
     grammar = read_grammar(path, lists)
     automaton, pronouncer = grammar.automaton, pronouncer_for(model, lexicon)

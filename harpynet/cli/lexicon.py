@@ -2,8 +2,7 @@
 
 import click
 
-from harpynet.cli.shared.options import flags
-from harpynet.cli.shared.pronouncing import pronouncer_for
+from harpynet.cli.shared.options import flags, pronouncer_for
 from harpynet.errors import InputError
 from harpynet.lexicon.reader import format_entries
 from harpynet.text.words import fold

@@ -53,8 +53,7 @@ def command(
       harpynet listen --keyword "smart mirror" --keyword jarvis
       arecord -t raw -f S16_LE -r 16000 | harpynet listen -f json
     """
-    from harpynet.audio.live_input import piped_chunks, watched_for_muting
-    from harpynet.audio.microphone import microphone_chunks
+    from harpynet.audio.live_input import microphone_chunks, piped_chunks, watched_for_muting
     from harpynet.recognition.recognizer import Recognizer
 
     if partial and format != "json":

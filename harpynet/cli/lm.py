@@ -11,12 +11,10 @@ import click
 from harpynet.cli.shared.options import OutputPath
 from harpynet.errors import OptionError, shortened
 from harpynet.language.ngram.arpa import write_arpa
-from harpynet.language.ngram.kneser_ney import build_ngram
-from harpynet.language.ngram.mixing import DEFAULT_WEIGHT, mix_ngrams
+from harpynet.language.ngram.estimating import DEFAULT_WEIGHT, build_ngram, mix_ngrams
 from harpynet.language.ngram.model import MAX_ORDER, NgramModel
-from harpynet.language.ngram.perplexity import perplexity
 from harpynet.language.ngram.reader import read_ngram
-from harpynet.language.ngram.sentences import read_lines
+from harpynet.language.ngram.sentences import perplexity, read_lines
 from harpynet.storage.bundled import bundled_ngram_path
 
 _UNKNOWN_WORDS_SHOWN = 10

@@ -11,9 +11,13 @@ import click
 
 from harpynet.cli.shared.batches import report_result
 from harpynet.cli.shared.error_rates import printable
-from harpynet.cli.shared.options import OutputPath, recognition_options
-from harpynet.cli.shared.stretches import check_order, stretch_options
-from harpynet.output.lines import json_line
+from harpynet.cli.shared.options import (
+    OutputPath,
+    check_order,
+    recognition_options,
+    stretch_options,
+)
+from harpynet.output.formats import json_line
 from harpynet.results.result import Result
 from harpynet.storage.files import written_whole
 

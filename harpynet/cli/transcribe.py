@@ -5,11 +5,14 @@ from typing import Any
 
 import click
 
-from harpynet.cli.shared.batches import is_one_file, write_batch
-from harpynet.cli.shared.options import batch_options, recognition_options, split_option
-from harpynet.cli.shared.output_options import output_options
-from harpynet.cli.shared.stretches import stretch_options
-from harpynet.corpus.inputs import gather_inputs
+from harpynet.cli.shared.batches import is_one_file, output_options, write_batch
+from harpynet.cli.shared.options import (
+    batch_options,
+    recognition_options,
+    split_option,
+    stretch_options,
+)
+from harpynet.corpus.sets import gather_inputs
 
 
 @click.command("transcribe")

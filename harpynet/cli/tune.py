@@ -11,9 +11,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from harpynet.cli.shared.batches import progress_bar
-from harpynet.cli.shared.error_rates import Scoring, normaliser_options, printable
+from harpynet.cli.shared.error_rates import (
+    Scoring,
+    as_json,
+    normaliser_options,
+    printable,
+    provenance,
+)
 from harpynet.cli.shared.options import OutputPath, recognition_options, set_options
-from harpynet.cli.shared.provenance import as_json, provenance
 from harpynet.errors import InputError, OptionError
 from harpynet.evaluation.wer.measures import has_markup, read_test_set
 from harpynet.storage.files import written_whole

@@ -12,10 +12,9 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from harpynet.corpus.ids import some_of
+from harpynet.corpus.utterance import some_of
 from harpynet.errors import InputError
-from harpynet.text.words import split_words
-from harpynet.text.writing_systems import by_character
+from harpynet.text.words import by_character, split_words
 
 logger = logging.getLogger(__name__)
 

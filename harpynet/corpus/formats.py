@@ -19,12 +19,12 @@ from harpynet.corpus.entries import (
     parse_seconds,
     trn_entries,
 )
-from harpynet.corpus.ids import plain_id
+from harpynet.corpus.nist import TimedWord, Track
 from harpynet.corpus.tables import JSON_SUFFIXES, find_fleurs, find_header, is_json
-from harpynet.corpus.tracks import TimedWord, Track
+from harpynet.corpus.utterance import plain_id
 from harpynet.errors import InputError
 from harpynet.text.subtitles import subtitle_format
-from harpynet.text.writing_systems import is_unspaced
+from harpynet.text.words import is_unspaced
 
 SUBTITLES = ("srt", "vtt")
 TRANSCRIPT_FORMATS = (

@@ -14,11 +14,10 @@ from harpynet.corpus.entries import (
     parse_seconds,
     read_kaldi_table,
 )
-from harpynet.corpus.ids import some_of
-from harpynet.corpus.utterance import Utterance
+from harpynet.corpus.utterance import Utterance, some_of
 from harpynet.errors import InputError
 from harpynet.storage.files import read_text
-from harpynet.text.json_text import parse_json
+from harpynet.text.typed import parse_json
 
 logger = logging.getLogger(__name__)
 

@@ -12,13 +12,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from harpynet.audio.suffixes import AUDIO_SUFFIXES
+from harpynet.audio.formats import AUDIO_SUFFIXES
 from harpynet.corpus.columns import Row, Table, is_header, is_known, plain, roles_of
 from harpynet.corpus.entries import numbered_lines
 from harpynet.errors import InputError
 from harpynet.results.result import FORMAT_VERSION
-from harpynet.storage.versions import check_version
-from harpynet.text.json_text import parse_json
+from harpynet.storage.files import check_version
+from harpynet.text.typed import parse_json
 
 JSON_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson"})
 

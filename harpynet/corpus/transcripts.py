@@ -11,7 +11,6 @@ from typing import TypeVar
 from harpynet.corpus import formats
 from harpynet.corpus.columns import Table, says_hypothesis
 from harpynet.corpus.entries import by_id, trn_markup
-from harpynet.corpus.ids import plain_id, some_of
 from harpynet.corpus.kaldi import read_speakers
 from harpynet.corpus.manifests import (
     Selection,
@@ -23,9 +22,9 @@ from harpynet.corpus.manifests import (
     words_column,
 )
 from harpynet.corpus.markup import Text, every_word, has_alternatives, joined, word_part
+from harpynet.corpus.nist import parse_stm, words_by_segment, words_by_utterance
 from harpynet.corpus.parquet import COLUMNAR_SUFFIXES
 from harpynet.corpus.sets import check_no_table, read_selection, read_set, selected_rows, table_in
-from harpynet.corpus.stm import parse_stm, words_by_segment
 from harpynet.corpus.tables import is_json
 from harpynet.corpus.text_files import (
     engine_words,
@@ -34,8 +33,7 @@ from harpynet.corpus.text_files import (
     without_printed_times,
     words_in,
 )
-from harpynet.corpus.tracks import words_by_utterance
-from harpynet.corpus.utterance import Utterance
+from harpynet.corpus.utterance import Utterance, plain_id, some_of
 from harpynet.corpus.whole_recordings import by_recording
 from harpynet.errors import InputError, OptionError
 from harpynet.storage.files import PathLike, read_text, reading

@@ -15,9 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harpynet.arrays import Float32Array, Int32Array, windows
+from harpynet.arrays import Float32Array, Float64Array, Int32Array, windows
 from harpynet.errors import InputError
-from harpynet.features.filters import cosine_transform, mel_filters
 from harpynet.features.front_end import FrontEnd
 from harpynet.jit.kernel import helper, kernel
 
@@ -128,7 +127,7 @@ def compute_cepstra(front_end: FrontEnd, samples: Float32Array) -> Frames:
 
 @functools.lru_cache(maxsize=8)
 def _tables(front_end: FrontEnd) -> _Tables:
-    weights = mel_filters(front_end)
+    weights = _mel_filters(front_end)
     used = weights > 0
     first = used.argmax(axis=1)
     # The window also brings samples to the 16-bit scale, and undoes the FFT's `norm`.
@@ -213,3 +212,32 @@ def _smoothed_gain(gains: np.ndarray, band: int) -> np.float32:
     for k in range(len(near)):
         total += near[k]
     return np.float32(total / len(near))
+
+
+# ── The fixed matrices: mel filters and the cosine transform ──────────────────────────────────────
+
+
+def _mel_filters(front_end: FrontEnd) -> Float64Array:
+    """Triangles spaced evenly in mel, as weights of shape (filters, FFT bins)."""
+    left, centre, right = front_end.filter_corners
+    hz = front_end.bin_hz * np.arange(front_end.fft_length // 2 + 1)
+    rising, falling = (hz - left) / (centre - left), (right - hz) / (right - centre)
+    weights = np.maximum(0, np.minimum(rising, falling))
+    weights[:, -1] = 0  # Sphinx leaves out the Nyquist bin
+    return weights * 2 / (right - left) if front_end.unit_area else weights
+
+
+def cosine_transform(front_end: FrontEnd) -> Float64Array:
+    """The matrix (filters, cepstra) that takes log energies to cepstra, lifter included."""
+    n_filters, order = front_end.n_filters, np.arange(front_end.n_cepstra)
+    matrix = np.cos(np.pi * np.outer(np.arange(n_filters) + 0.5, order) / n_filters)
+    if front_end.cosine_transform == "legacy":
+        matrix /= n_filters
+        matrix[0] /= 2
+    else:
+        matrix *= np.sqrt(2 / n_filters)
+    if front_end.cosine_transform == "dct":
+        matrix[:, 0] /= np.sqrt(2)
+    if front_end.lifter:
+        matrix *= 1 + front_end.lifter // 2 * np.sin(np.pi * order / front_end.lifter)
+    return matrix

@@ -13,7 +13,7 @@ from typing import Any
 from harpynet.errors import InputError, OptionError
 from harpynet.results.result import Alternative, Result
 from harpynet.storage.files import LIST, PathLike, read_text
-from harpynet.text.typed_lists import without_titles
+from harpynet.text.typed import without_titles
 from harpynet.text.words import split_words
 
 MAX_HOTWORDS = 20_000

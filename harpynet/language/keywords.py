@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harpynet.errors import InputError, OptionError
 from harpynet.storage.files import LIST, PathLike, read_text
-from harpynet.text.typed_lists import bare_entries
+from harpynet.text.typed import bare_entries
 from harpynet.text.words import split_words
 
 MAX_PHRASES, MAX_WORDS = 10_000, 20

@@ -8,19 +8,20 @@ A token keeps its written form, and takes its phones from the first of these tha
 4. a guess: the names of its letters if it has no vowel, else the letter-to-sound model's answer.
 """
 
+import bisect
 import functools
+import hashlib
 import itertools
 import logging
 import re
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from harpynet.lexicon.guesser import Guesser, learn_spelling
 from harpynet.lexicon.reader import FILLER, Lexicon, Pronunciation, read_lexicon
-from harpynet.lexicon.table import LexiconTable
-from harpynet.storage.archive import Arrays
+from harpynet.storage.archive import Arrays, pack_strings, unpack_strings
 from harpynet.storage.cache import cached_arrays, fingerprint
 from harpynet.text.spoken import likeliest_joins, spelled_out, spoken_forms
 from harpynet.text.words import fold, without_accents
@@ -175,8 +176,8 @@ class Pronouncer:
         return guesses
 
     @functools.cached_property
-    def _table(self) -> LexiconTable:
-        return LexiconTable(self._base, self._phones)
+    def _table(self) -> "_LexiconTable":
+        return _LexiconTable(self._base, self._phones)
 
     @functools.cached_property
     def _phone_set(self) -> Sequence[str] | None:
@@ -238,3 +239,51 @@ def describe_guesses(pronounced: Pronounced) -> str:
         f"guessed how to say {count} not in the lexicon: {listed}; "
         "to correct a guess, edit what `harpynet lexicon WORD` prints and pass it with --lexicon"
     )
+
+
+# ── The model's own lexicon ───────────────────────────────────────────────────────────────────────
+# A model's own lexicon in a form that loads quickly: sorted words, searched by bisection.
+#
+# Parsing a large lexicon takes longer than decoding a command, so it is parsed once and cached.
+
+_TABLE_VERSION = 2  # of these arrays, of the reader and of text.words.fold
+
+
+class _LexiconTable:
+    """The entries of the lexicon at `path` that need no phone outside `phones`."""
+
+    def __init__(self, path: Path | None, phones: Sequence[str] | None) -> None:
+        if path is None:
+            arrays = _pack({})
+        else:
+            arrays = cached_arrays(
+                "lexicon",
+                (_TABLE_VERSION, fingerprint(path), phones and sorted(phones)),
+                lambda: _pack(read_lexicon(path, phones, skip_misfits=True)),
+            )
+        self.words = unpack_strings(arrays["words"])
+        self.phones = unpack_strings(arrays["phones"])  # those in use
+        (self.digest,) = unpack_strings(arrays["digest"])  # equal for equal entries
+        self._variants = unpack_strings(arrays["variants"])
+
+    def look_up(self, word: str) -> list[Pronunciation]:
+        row = bisect.bisect_left(self.words, word)
+        return self._row(row) if row < len(self.words) and self.words[row] == word else []
+
+    def entries(self) -> Iterator[tuple[str, Pronunciation]]:
+        return ((word, phones) for row, word in enumerate(self.words) for phones in self._row(row))
+
+    def _row(self, row: int) -> list[Pronunciation]:
+        return [tuple(variant.split()) for variant in self._variants[row].split("\t")]
+
+
+def _pack(lexicon: Lexicon) -> Arrays:
+    words = sorted(lexicon)
+    variants = ["\t".join(map(" ".join, lexicon[word])) for word in words]
+    digest = hashlib.sha256(pack_strings(words + variants).tobytes()).hexdigest()
+    return {
+        "words": pack_strings(words),
+        "variants": pack_strings(variants),
+        "phones": pack_strings(sorted(set(" ".join(variants).split()))),
+        "digest": pack_strings([digest]),
+    }

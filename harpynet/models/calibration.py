@@ -17,8 +17,7 @@ import numpy as np
 
 from harpynet.arrays import Float64Array
 from harpynet.errors import InputError
-from harpynet.storage.files import PathLike
-from harpynet.storage.versions import read_description, write_description
+from harpynet.storage.files import PathLike, read_description, write_description
 
 FORMAT_VERSION = 1
 CALIBRATION = "calibration.json"

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from harpynet.errors import InputError
 from harpynet.language.automaton import WordAutomaton
-from harpynet.language.grammar.written import spelled_capitals, written_words
+from harpynet.language.grammar.spellings import spelled_capitals, written_words
 from harpynet.lexicon.pronouncer import Pronouncer, describe_guesses
 from harpynet.models.units import Units
 from harpynet.network.compiler import compile_network

@@ -17,7 +17,7 @@ from harpynet.language.automaton import NO_STATE, WordAutomaton
 from harpynet.models.base import SpellingCosts
 from harpynet.models.units import DELIMITER, SPACE, spaces_follow
 from harpynet.network.compiler import Pronunciations
-from harpynet.text.writing_systems import is_unspaced
+from harpynet.text.words import is_unspaced
 
 NO_HISTORY = 0  # back-off arcs lead to lower-numbered states, so all end here
 

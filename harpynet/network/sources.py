@@ -104,8 +104,8 @@ def ngram_network(
     units, letters, prices = model.units, model.letters, model.spelling_costs
 
     def build() -> Arrays:
+        from harpynet.language.ngram.model import ngram_automaton
         from harpynet.language.ngram.reader import read_ngram
-        from harpynet.language.ngram.to_automaton import ngram_automaton
 
         if path.stat().st_size > _SLOW_NGRAM:
             logger.info("compiling the network for %s with this model and lexicon", path.name)

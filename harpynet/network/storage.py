@@ -14,8 +14,7 @@ from harpynet.models.catalogue import name_to_store
 from harpynet.models.units import MAX_STATES, MAX_SYMBOLS
 from harpynet.network.network import ARC, END, FIRST_PRONUNCIATION, STATE, Network, Tables
 from harpynet.storage.archive import Arrays, pack_strings, read_arrays, unpack_strings, write_arrays
-from harpynet.storage.files import PathLike
-from harpynet.storage.versions import check_version
+from harpynet.storage.files import PathLike, check_version
 
 FORMAT = "harpynet network"
 FORMAT_VERSION = 2

@@ -13,23 +13,24 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from harpynet.corpus.ids import made_distinct, some_of
-from harpynet.corpus.utterance import Utterance
+from harpynet.corpus.nist import Track, tracks_of
+from harpynet.corpus.utterance import Utterance, made_distinct, some_of
 from harpynet.errors import OptionError
-from harpynet.output import lines
-from harpynet.output.layout import DEFAULT_LAYOUT, Layout
-from harpynet.output.prose import paragraphs
+from harpynet.output import formats
+from harpynet.output.formats import ctm_line, paragraphs, textgrid_document
+from harpynet.output.layout import DEFAULT_LAYOUT, Layout, words_by_channel
 from harpynet.output.subtitles import srt_document, vtt_document
-from harpynet.output.textgrid import textgrid_document
 from harpynet.results.result import Result
 from harpynet.storage.file_watch import check_unread
 from harpynet.storage.files import is_taken, writing, written_whole
 
+logger = logging.getLogger(__name__)
+
 _PLAIN: dict[str, Callable[[Result], str]] = {
-    "json": lines.json_line,
-    "kaldi": lines.kaldi_line,
-    "trn": lines.trn_line,
-    "ctm": lines.ctm_lines,
+    "json": formats.json_line,
+    "kaldi": formats.kaldi_line,
+    "trn": formats.trn_line,
+    "ctm": formats.ctm_lines,
     "textgrid": textgrid_document,
 }
 _SUBTITLES = {"srt": srt_document, "vtt": vtt_document}
@@ -45,8 +46,6 @@ _MAX_NAME_BYTES = 200  # file systems allow 255, and a number and a suffix follo
 _LONGEST_FAILURE = 1 << 14  # bytes in the JSON record of an input that failed
 
 Stems = Mapping[str, Path]  # for each id, the path of its files without their suffixes
-
-logger = logging.getLogger(__name__)
 
 
 class FileEach:
@@ -134,7 +133,7 @@ def _laid_out(result: Result, format: str, bare: bool, layout: Layout) -> str:
         return _PLAIN[format](result)
     if bare and layout.paragraphs:
         return "\n\n".join(paragraphs(result)) + "\n"
-    return lines.text_lines(result, bare)
+    return formats.text_lines(result, bare)
 
 
 def choose_format(format: str | None, destination: Path | None) -> str:
@@ -318,3 +317,33 @@ def _one_file(path: Path) -> Iterator[Callable[[str, bytes], None]]:
         with suppress(_Discard), draft:
             if not (finished and stored):
                 raise _Discard
+
+
+# ── A batch in NIST's CTM, which names recordings and channels, and never their segments ──────────
+
+
+@contextmanager
+def ctm_writer(
+    output: Output, utterances: Sequence[Utterance]
+) -> Iterator[Callable[[Result], None]]:
+    """Segments may overlap and come in any order, and sclite misreads words that are not sorted.
+    So where there are segments, the lines wait for the end of the batch."""
+    tracks = tracks_of(utterances)
+    must_sort = not output.files and any(one.recording for one in utterances)
+    waiting: list[tuple[Track, float, str]] = []
+
+    def write(result: Result) -> None:
+        if result.status != "error":
+            own, lines = tracks[result.id], []
+            for channel, words in words_by_channel(result).items():
+                track = own._replace(channel=str(channel)) if channel else own
+                lines += [(track, word.start, ctm_line(*track, word)) for word in words]
+            if must_sort:
+                waiting.extend(lines)
+            output.write_text(result.id, "" if must_sort else "".join(line for *_, line in lines))
+
+    try:
+        yield write
+    finally:
+        if waiting:
+            output.write_text("", "".join(line for *_, line in sorted(waiting)))

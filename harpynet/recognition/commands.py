@@ -11,9 +11,9 @@ from harpynet.arrays import Float32Array, Int32Array
 from harpynet.confidence.commands import command_evidence, word_chances
 from harpynet.confidence.dictation import log_odds_of
 from harpynet.confidence.path_fit import path_fit
-from harpynet.features.filters import cosine_transform
+from harpynet.features.cepstra import cosine_transform
 from harpynet.features.front_end import FrontEnd
-from harpynet.features.mean import near_speech
+from harpynet.features.vectors import near_speech
 from harpynet.language.grammar.grammar import Grammar
 from harpynet.language.grammar.graph import FREE_WORDS
 from harpynet.models.base import AcousticModel, TaskName

@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from harpynet.audio.channels import channels_of
-from harpynet.corpus.ids import ids_for_paths
+from harpynet.audio.recording import channels_of
+from harpynet.corpus.utterance import ids_for_paths
 from harpynet.errors import OptionError
 from harpynet.models.registry import Model, with_frames
 from harpynet.models.scorer import PrecomputedScorer

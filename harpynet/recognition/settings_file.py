@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 from harpynet.errors import InputError, OptionError
 from harpynet.models.catalogue import name_stored, name_to_store
 from harpynet.settings import Settings
-from harpynet.storage.files import PathLike, read_text
-from harpynet.storage.versions import check_version, write_description
-from harpynet.text.json_text import parse_json
+from harpynet.storage.files import PathLike, check_version, read_text, write_description
+from harpynet.text.typed import parse_json
 
 FORMAT_VERSION = 2  # the first named no model
 

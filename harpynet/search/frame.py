@@ -15,9 +15,8 @@ tail there is one choice. At a fork there are several (forks.py). Each choice ma
 import numpy as np
 
 from harpynet.arrays import Float32Array
-from harpynet.jit.inlining import by_reference
 from harpynet.jit.intrinsics import either, prefetch
-from harpynet.jit.kernel import helper, kernel
+from harpynet.jit.kernel import by_reference, helper, kernel
 from harpynet.models.units import ALONE, INTERNAL, WORD_FINAL
 from harpynet.network.network import (
     END,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harpynet.arrays import BoolArray, Float32Array
-from harpynet.features.mean import moving_sum
+from harpynet.features.vectors import moving_sum
 from harpynet.segmentation.activity import LOOK_AHEAD, TICKS_A_SECOND
 from harpynet.segmentation.segments import Segment
 

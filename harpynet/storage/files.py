@@ -1,22 +1,26 @@
 """Reading and writing users' files, with errors that name the file."""
 
+import functools
 import hashlib
 import importlib
 import io
+import json
 import logging
 import lzma
 import math
 import os
 import re
+import secrets
 import shutil
+import sys
+import tempfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from harpynet.errors import InputError
-from harpynet.storage.atomic import new_draft
+from harpynet.errors import InputError, OptionError
 from harpynet.storage.file_watch import note_reading
 
 PathLike = str | os.PathLike[str]
@@ -222,9 +226,102 @@ def written_whole(path: PathLike) -> Iterator[BinaryIO]:
                     yield file
                     return
         target = target.resolve()
-        with new_draft(target.parent) as draft:
+        with _new_draft(target.parent) as draft:
             with draft.open("wb") as file:
                 with suppress(OSError):
                     shutil.copymode(target, draft)
                 yield file
             draft.replace(target)
+
+
+# ── Versions: every stored format carries one, and a release reads all those up to its own ────────
+
+
+def check_version(version: object, newest: int, place: PathLike | None = None) -> None:
+    """The message begins with `place`, unless the caller is to add that."""
+    if version in range(1, newest + 1):
+        return
+    fault = f"{place}: " * (place is not None) + f"has format version {version!r:.40}"
+    if isinstance(version, int | float) and version > newest:
+        raise InputError(f"{fault}; upgrade harpynet to read it")
+    raise InputError(f"{fault}, which harpynet never wrote; make the file again")
+
+
+def read_description(path: Path, newest: int, subject: str) -> dict[str, Any]:
+    """The JSON object that describes a folder. `subject` is as in "a hybrid model"."""
+    text = read_text(path)
+    try:
+        description = json.loads(text)
+        version = description["version"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise InputError(f"{path}: does not describe {subject}; check the path") from None
+    check_version(version, newest, path)
+    return description
+
+
+def write_description(path: PathLike, description: dict[str, Any]) -> None:
+    with written_whole(path) as file:
+        file.write(json.dumps(description, indent=2, ensure_ascii=False).encode() + b"\n")
+
+
+# ── Atomic writes ─────────────────────────────────────────────────────────────────────────────────
+# Work in progress: an output's hidden draft, and a folder that one run has to itself.
+#
+# An output is written to its draft until it is complete and takes its own name.
+# A writer holds a lock on its draft, which the system lets go when the process dies. So a draft
+# without one was left by a killed run. On Windows, being open is the lock.
+
+if sys.platform != "win32":
+    import fcntl
+
+_NAME_DIGITS = 16
+
+
+@contextmanager
+def _new_draft(folder: Path) -> Iterator[Path]:
+    """An empty file, which is removed at the end unless it was renamed."""
+    _clear_abandoned(folder)
+    with ExitStack() as cleanup:
+        while True:
+            draft = folder / f".{secrets.token_hex(_NAME_DIGITS // 2)}.part"
+            draft.touch(exist_ok=False)
+            cleanup.callback(draft.unlink, missing_ok=True)
+            if sys.platform != "win32":
+                with suppress(OSError):  # where nothing can be locked, nothing is cleared
+                    fcntl.flock(cleanup.enter_context(draft.open("r+b")), fcntl.LOCK_EX)
+            if draft.exists():  # another run may have cleared it before it was locked
+                break
+        yield draft
+
+
+@functools.cache  # listing a folder for each of its thousands of outputs would be slow
+def _clear_abandoned(folder: Path) -> None:
+    for draft in folder.glob(f".{'[0-9a-f]' * _NAME_DIGITS}.part"):
+        with suppress(OSError), ExitStack() as lock:
+            if sys.platform != "win32":
+                descriptor = os.open(draft, os.O_RDONLY | os.O_NONBLOCK)
+                lock.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            draft.unlink()
+
+
+@contextmanager
+def sole_use(folder: Path) -> Iterator[None]:
+    """Refuses a second run for as long as this one lasts, and leaves nothing in the folder."""
+    with ExitStack() as held:
+        try:
+            if sys.platform == "win32":  # it deletes such a file when the process ends
+                status = folder.stat()
+                mark = Path(tempfile.gettempdir(), f"harpynet-{status.st_dev}-{status.st_ino}")
+                held.callback(os.close, os.open(mark, os.O_CREAT | os.O_EXCL | os.O_TEMPORARY))
+            else:
+                descriptor = os.open(folder, os.O_RDONLY)
+                held.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, FileExistsError):
+            raise OptionError(
+                f"{folder}: another run is writing there; wait for it, or name another folder"
+            ) from None
+        except OSError:
+            pass  # some file systems have no locks
+        yield

@@ -2,7 +2,7 @@
 
 import re
 
-from harpynet.text.readings import ABBREVIATIONS
+from harpynet.text.spoken import ABBREVIATIONS
 
 STOPS = ".?!。"
 _SHORT_FORM = re.compile(r"(?:[^\W\d_]\.)*[^\W\d_]|bzw|usw|ca|ecc|sra?")  # U.S, z, bzw

@@ -1,9 +1,11 @@
-"""The one spelling under which lexicons, grammars, n-grams and transcripts meet."""
+"""Words: the one spelling under which lexicons, grammars, n-grams and transcripts meet, the scripts
+that put no spaces between them, and the phrases that they form.
+"""
 
 import functools
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 _TYPOGRAPHY = str.maketrans(
     dict.fromkeys("’‘ʼ′", "'")
@@ -91,3 +93,77 @@ def _shape(character: str) -> str:
         return "$"
     is_variation_selector = "\ufe00" <= character <= "\ufe0f"  # a mark, but one that ends emoji
     return "a" if category[0] in "LMN" and not is_variation_selector else character
+
+
+# ── Scripts with no spaces between words ──────────────────────────────────────────────────────────
+
+_UNSPACED = (
+    "\u0e00-\u0eff"  # Thai and Lao
+    "\u0f00-\u109f"  # Tibetan and Myanmar
+    "\u1780-\u17ff"  # Khmer
+    "\u2e80-\u2fdf\u3001-\u312f\u31f0-\u31ff"  # radicals, punctuation, kana and Bopomofo
+    "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # Chinese characters
+    "\uff66-\uff9f"  # half-width kana
+)
+_UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
+_UNIT = re.compile(f"[{_UNSPACED}]|[^{_UNSPACED}]+")
+
+
+def is_unspaced(text: str) -> bool:
+    """Whether any of the text is in such a script."""
+    return bool(_UNSPACED_CHARACTER.search(text))
+
+
+def by_character(words: list[str]) -> list[str]:
+    """The words, with each character of such a script as a word of its own.
+
+    >>> by_character(["我用python写", "code"])
+    ['我', '用', 'python', '写', 'code']
+    """
+    return [unit for word in words for unit in _UNIT.findall(word)]
+
+
+# ── Words that belong together: given phrases, and names ──────────────────────────────────────────
+
+_TITLE = re.compile(r"(Mr|Mrs|Ms|Dr|Prof|St|Mt|Gen|Capt|Sgt|Rev|Sen|[A-Z])\.")
+_PRONOUN = re.compile(r"I(['’]\w+)?\W*")
+_PARTICLES = frozenset(
+    ["al", "bin", "da", "de", "del", "der", "di", "dos", "du", "ibn", "la", "of", "van", "von"]
+)
+
+
+def phrase_spans(words: Sequence[str], phrases: tuple[str, ...]) -> Iterator[range]:
+    """The runs of words that spell a phrase, whatever their case, punctuation and spacing."""
+    whole, beginnings = _spellings(phrases)
+    spelled = [_letters(word) for word in words] if phrases else []
+    for first, letters in enumerate(spelled):
+        end = first + 1
+        while letters in beginnings:
+            if letters in whole or letters.removesuffix("s") in whole:  # as in "New York's"
+                yield range(first, end)
+            if end == len(spelled) or not spelled[end]:
+                break
+            letters, end = letters + spelled[end], end + 1
+
+
+def name_spans(words: Sequence[str]) -> Iterator[range]:
+    """Neighbours with capitals, as in "Dr. Jane Smith" or "Vincent van Gogh". Spans can overlap."""
+    last = None  # the place of a capitalised word that a name may go on from
+    for place, word in enumerate(words):
+        bare = re.sub(r"^\W+", "", word)
+        if bare[:1].isupper() and not _PRONOUN.fullmatch(bare):
+            if last is not None and bare == word:
+                yield range(last, place + 1)
+            last = place if word[-1].isalnum() or _TITLE.fullmatch(bare) else None
+        elif word not in _PARTICLES:
+            last = None
+
+
+@functools.lru_cache(maxsize=2)
+def _spellings(phrases: tuple[str, ...]) -> tuple[frozenset[str], frozenset[str]]:
+    whole = frozenset(filter(None, map(_letters, phrases)))
+    return whole, frozenset(f"{one}s"[: n + 1] for one in whole for n in range(len(one) + 1))
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, fold(text)))

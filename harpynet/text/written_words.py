@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from harpynet.text.writing_systems import is_unspaced
+from harpynet.text.words import is_unspaced
 
 _PART_OF_A_CHARACTER = "\N{REPLACEMENT CHARACTER}"
 _LONGEST_RUN = 8  # tokens that may be needed to end on a whole character

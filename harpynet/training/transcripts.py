@@ -6,8 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from harpynet.corpus.ids import some_of
-from harpynet.corpus.utterance import Utterance
+from harpynet.corpus.utterance import Utterance, some_of
 from harpynet.errors import InputError
 from harpynet.language.automaton import WordAutomaton
 from harpynet.lexicon.pronouncer import Pronouncer, describe_guesses

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harpynet.errors import InputError, OptionError
-from harpynet.storage.atomic import sole_use
 from harpynet.storage.file_watch import stamp_of
+from harpynet.storage.files import sole_use
 from harpynet.training.report import Job
 
 UNFINISHED = ".unfinished"

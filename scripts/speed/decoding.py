@@ -15,8 +15,8 @@ import harpynet
 from common import CLONE
 from common import pocketsphinx_peer as peer
 from common import speech_sets as sets
+from harpynet.language.ngram.model import ngram_automaton
 from harpynet.language.ngram.reader import read_ngram
-from harpynet.language.ngram.to_automaton import ngram_automaton
 from harpynet.network.storage import write_network
 
 PLOT = CLONE / "docs" / "beams.svg"

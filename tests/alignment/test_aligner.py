@@ -20,7 +20,7 @@ from recordings import (
 )
 
 from harpynet import InputError
-from harpynet.output.records import result_from_dict
+from harpynet.batch.journal import result_from_dict
 
 PREFACE = "This book was printed in London by William Brown and his three brothers."
 SPEECH = [(ORDER, ORDER_TEXT), (DIGITS, DIGITS_TEXT), (DICTATION, DICTATION_TEXT)]

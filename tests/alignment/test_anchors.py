@@ -4,8 +4,7 @@ import random
 
 import pytest
 
-from harpynet.alignment.anchors import best_chain
-from harpynet.alignment.substrings import Substrings
+from harpynet.alignment.anchors import Substrings, best_chain
 from harpynet.search.hypothesis import Span
 
 

@@ -2,11 +2,10 @@ import random
 
 import pytest
 
-from harpynet.alignment.known_text import read_script
-from harpynet.alignment.vocabulary import Vocabulary
+from harpynet.alignment.known_text import Vocabulary, read_script
 from harpynet.lexicon.pronouncer import Pronouncer
-from harpynet.text.asides import without_evident_asides
-from harpynet.text.readings import roman_readings
+from harpynet.text.spoken import roman_readings
+from harpynet.text.subtitles import without_evident_asides
 from harpynet.text.words import split_words
 
 

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from harpynet.audio import microphone
-from harpynet.audio.microphone import microphone_chunks
+from harpynet.audio import live_input
+from harpynet.audio.live_input import microphone_chunks
 from harpynet.errors import InputError, MissingExtraError
 
 
@@ -65,7 +65,7 @@ def test_lost_audio_is_reported_once(sounddevice, caplog):
 
 
 def test_a_device_that_falls_silent(sounddevice, monkeypatch):
-    monkeypatch.setattr(microphone, "_PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(live_input, "_PATIENCE_SECONDS", 0.01)
     with pytest.raises(InputError, match="sends no audio"):
         list(microphone_chunks(16000))
 

@@ -18,7 +18,7 @@ from scipy.signal import correlate
 
 from harpynet.audio import sound_file
 from harpynet.audio.recording import open_recording, read_audio
-from harpynet.corpus.inputs import gather_inputs
+from harpynet.corpus.sets import gather_inputs
 from harpynet.errors import InputError, OptionError
 
 needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")

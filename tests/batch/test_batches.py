@@ -17,7 +17,7 @@ from recordings import COFFEE_GRAMMAR, DIGITS, ORDER, ORDER_TEXT, recognizer
 from harpynet.batch import cluster as cluster_module
 from harpynet.batch import journal
 from harpynet.batch.run import run_batch
-from harpynet.corpus.inputs import gather_inputs
+from harpynet.corpus.sets import gather_inputs
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError, MissingExtraError
 from harpynet.recognition.pipeline import Pipeline

@@ -10,7 +10,7 @@ import soundfile
 from recordings import DIGITS, DIGITS_GRAMMAR, DIGITS_TEXT, ORDER, RATE, hiss, samples_of
 
 from harpynet.corpus.archives import read_matrix, write_matrix
-from harpynet.corpus.inputs import gather_inputs
+from harpynet.corpus.sets import gather_inputs
 
 GRAMMAR = ["--grammar", DIGITS_GRAMMAR]
 

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from harpynet import load_model
-from harpynet.cli.shared import pronouncing
+from harpynet.cli.shared import options
 
 
 def test_known_words_and_numbers_from_the_bundled_lexicon(harpynet_cli):
@@ -21,7 +21,7 @@ def test_known_words_and_numbers_from_the_bundled_lexicon(harpynet_cli):
 @pytest.fixture
 def small_stock(tmp_path, monkeypatch):
     (tmp_path / "bundled.dict").write_text("bat B AE T\ntab T AE B\n")
-    monkeypatch.setattr(pronouncing, "bundled_lexicon_path", lambda: tmp_path / "bundled.dict")
+    monkeypatch.setattr(options, "bundled_lexicon_path", lambda: tmp_path / "bundled.dict")
 
 
 def test_guesses_are_marked_and_can_be_passed_back(harpynet_cli, small_stock, tmp_path):
@@ -39,7 +39,7 @@ def test_a_word_that_cannot_be_said_does_not_stop_the_others(harpynet_cli, small
 
 
 def test_the_phones_are_those_of_the_bundled_model():
-    assert tuple(pronouncing.BUNDLED_PHONES.split()) == load_model("en-us").units.phones
+    assert tuple(options.BUNDLED_PHONES.split()) == load_model("en-us").units.phones
 
 
 def test_every_command_takes_a_gzipped_kaldi_lexicon(harpynet_cli, tmp_path):

@@ -7,8 +7,8 @@ import pytest
 import soundfile
 from recordings import COFFEE_GRAMMAR, ORDER, ORDER_TEXT, hiss, samples_of
 
+from harpynet.audio.formats import format_named_by
 from harpynet.audio.live_input import watched_for_muting
-from harpynet.audio.signatures import format_named_by
 
 
 @pytest.fixture

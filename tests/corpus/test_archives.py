@@ -12,7 +12,7 @@ import pytest
 
 from harpynet.corpus import archives
 from harpynet.corpus.archives import read_matrix, write_matrix
-from harpynet.corpus.inputs import gather_inputs
+from harpynet.corpus.sets import gather_inputs
 from harpynet.errors import InputError
 
 DATA = Path(__file__).parent / "data"

@@ -7,11 +7,10 @@ import pytest
 from praatio import textgrid
 from text_files import write_files
 
-from harpynet.corpus.inputs import gather_inputs
-from harpynet.corpus.sets import read_set
-from harpynet.corpus.textgrids import read_textgrid
+from harpynet.corpus.sets import gather_inputs, read_set
+from harpynet.corpus.text_files import read_textgrid
 from harpynet.errors import InputError
-from harpynet.output.textgrid import textgrid_document
+from harpynet.output.formats import textgrid_document
 from harpynet.results.result import Phone, Result, Word
 
 

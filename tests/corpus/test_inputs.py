@@ -3,8 +3,8 @@ import random
 import pytest
 from text_files import write_files
 
-from harpynet.corpus.ids import ids_for_paths, made_distinct
-from harpynet.corpus.inputs import gather_inputs
+from harpynet.corpus.sets import gather_inputs
+from harpynet.corpus.utterance import ids_for_paths, made_distinct
 
 
 @pytest.fixture(autouse=True)

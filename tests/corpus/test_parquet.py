@@ -9,8 +9,7 @@ import soundfile
 
 from harpynet.audio.recording import read_audio
 from harpynet.corpus import parquet
-from harpynet.corpus.inputs import gather_inputs
-from harpynet.corpus.sets import read_set
+from harpynet.corpus.sets import gather_inputs, read_set
 from harpynet.errors import InputError, MissingExtraError
 from harpynet.threads import ordered_map
 

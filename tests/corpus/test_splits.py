@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 from text_files import write_files
 
-from harpynet.corpus.inputs import gather_inputs
-from harpynet.corpus.sets import read_set
+from harpynet.corpus.sets import gather_inputs, read_set
 from harpynet.errors import InputError
 
 

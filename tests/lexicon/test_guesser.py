@@ -4,9 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from harpynet.lexicon.graphone_ngram import END, FIRST_GRAPHONE, estimate
-from harpynet.lexicon.graphones import align
-from harpynet.lexicon.guesser import Guesser, learn_spelling
+from harpynet.lexicon.guesser import END, FIRST_GRAPHONE, Guesser, align, estimate, learn_spelling
 from harpynet.storage.bundled import bundled_lexicon_path
 
 CYRILLIC = str.maketrans("abcehikostx", "абцехикостж")

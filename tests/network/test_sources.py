@@ -5,7 +5,7 @@ import pytest
 
 from harpynet import Grammar, InputError, Recognizer, Units, load_model
 from harpynet.language.ngram.arpa import write_arpa
-from harpynet.language.ngram.kneser_ney import build_ngram
+from harpynet.language.ngram.estimating import build_ngram
 from harpynet.language.ngram.sentences import read_lines
 from harpynet.network.network import END
 from harpynet.network.phone_ngram import phones_named

@@ -3,9 +3,8 @@ import random
 
 import pytest
 
-from harpynet.output.cues import cues_of
 from harpynet.output.layout import Layout
-from harpynet.output.wrapping import balanced_lines
+from harpynet.output.subtitles import balanced_lines, cues_of
 from harpynet.results.result import Result, Word
 
 

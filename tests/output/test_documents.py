@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 from praatio import textgrid
 
-from harpynet.output.cues import cues_of
+from harpynet.output.subtitles import cues_of
 from harpynet.output.writers import render
 from harpynet.results.result import Phone, Result, Word
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import pytest
 
+from harpynet.batch.journal import result_from_dict
 from harpynet.errors import InputError, OptionError
-from harpynet.output.records import result_from_dict
 from harpynet.output.writers import file_names, open_output, render
 from harpynet.results.result import Alternative, Phone, Result, Tag, Word
 

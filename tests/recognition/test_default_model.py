@@ -21,12 +21,12 @@ from recordings import (
 from small_sets import write_set
 
 from harpynet import InputError, OptionError, Recognizer, load_model, trace
+from harpynet.batch.journal import result_from_dict
 from harpynet.batch.run import for_batch, run_batch, unfinished
-from harpynet.corpus.inputs import gather_inputs
+from harpynet.corpus.sets import gather_inputs
 from harpynet.models.ctc.granite import model as granite
 from harpynet.models.hub import File
 from harpynet.network.storage import write_network
-from harpynet.output.records import result_from_dict
 from harpynet.storage.bundled import bundled_ngram_path
 
 STORED, HYBRID = ROOT / "tests" / "stored", "en-us-hybrid"

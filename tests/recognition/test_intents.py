@@ -7,7 +7,7 @@ from grammar_reference import jsgf
 from recordings import ROOT
 
 import harpynet
-from harpynet.output.records import result_from_dict
+from harpynet.batch.journal import result_from_dict
 
 ORDER = ROOT / "samples" / "order.wav"
 GRAMMAR = jsgf(

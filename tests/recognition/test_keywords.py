@@ -17,7 +17,7 @@ from recordings import (
 )
 
 from harpynet import InputError, OptionError, Recognizer
-from harpynet.output.records import result_from_dict
+from harpynet.batch.journal import result_from_dict
 
 PHRASES = "Afternoon", "large latte", "smart mirror"
 WAKE = "this afternoon"  # with which the dictation ends

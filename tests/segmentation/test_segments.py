@@ -3,7 +3,7 @@ import pytest
 from recordings import RATE, hiss
 
 from harpynet.features.front_end import FrontEnd
-from harpynet.features.mean import Normaliser, normalised, voices
+from harpynet.features.vectors import Normaliser, normalised, voices
 from harpynet.segmentation.endpointer import LONGEST, Cutting
 from harpynet.segmentation.segmenter import SegmentStream
 

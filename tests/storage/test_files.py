@@ -15,7 +15,7 @@ import pytest
 
 import harpynet
 from harpynet import InputError
-from harpynet.corpus.ids import ids_for_paths, plain_id
+from harpynet.corpus.utterance import ids_for_paths, plain_id
 from harpynet.language.grammar.lists import checked_lists
 from harpynet.language.hotwords import checked_hotwords
 from harpynet.language.keywords import checked_phrases

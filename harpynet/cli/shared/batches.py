@@ -8,26 +8,114 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import click
+
 from harpynet.cli.shared.error_rates import printable
-from harpynet.cli.shared.output_options import PLACING_OPTIONS, take_layout
-from harpynet.cli.shared.stretches import within
-from harpynet.corpus.ids import some_of
-from harpynet.corpus.utterance import Utterance
+from harpynet.cli.shared.options import OutputPath, together, within
+from harpynet.corpus.utterance import Utterance, some_of
 from harpynet.errors import OptionError
-from harpynet.output.ctm import ctm_writer
-from harpynet.output.slf import slf_document
-from harpynet.output.writers import FileEach, open_outputs, refuse_taken, stems_beside, stems_in
+from harpynet.language.hotwords import checked_hotwords
+from harpynet.output.formats import slf_document
+from harpynet.output.layout import DEFAULT_LAYOUT, Layout
+from harpynet.output.writers import (
+    FORMATS,
+    FileEach,
+    ctm_writer,
+    open_outputs,
+    refuse_taken,
+    stems_beside,
+    stems_in,
+)
 from harpynet.results.result import Channel, Result
+from harpynet.storage.file_watch import reserved_for_output
 
 if TYPE_CHECKING:
     from harpynet.batch.operations import Operation
     from harpynet.recognition.recognizer import Recognizer
 
+logger = logging.getLogger(__name__)
+
+# ── Where and how results are written ─────────────────────────────────────────────────────────────
+
+
+class _Formats(click.Choice):
+    """One format, or several with commas between them."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        names = [name.strip().lower() for name in value.split(",") if name.strip()] or [value]
+        one = super().convert
+        return ",".join(dict.fromkeys(one("text" if n == "txt" else n, param, ctx) for n in names))
+
+
+def _watch_inputs(ctx: click.Context, param: click.Parameter, beside: bool) -> bool:
+    """As with -o, the files that are read are noted, so that none is written over."""
+    if beside:
+        ctx.with_resource(reserved_for_output(Path()))
+    return beside
+
+
+output_options = together(
+    click.option(
+        "-f",
+        "--format",
+        type=_Formats(FORMATS, case_sensitive=False),
+        help="Or several, as in text,srt. Default: by the output's suffix, or else text "
+        "(ctm for align).",
+    ),
+    click.option(
+        "-o",
+        "--output",
+        type=OutputPath(),
+        metavar="PATH",
+        help="A file, or a FOLDER/ for a file for each input and format. Default: standard output.",
+    ),
+    click.option(
+        "--beside",
+        is_flag=True,
+        callback=_watch_inputs,
+        help="Write each input's files next to it.",
+    ),
+    click.option(
+        "--overwrite", is_flag=True, help="Replace files that exist, in a FOLDER/ or with --beside."
+    ),
+    click.option("--skip-existing", is_flag=True, help="Skip each input that already has a file."),
+    click.option(
+        "--paragraphs", is_flag=True, help="Break text at long pauses, as in a folder's .txt files."
+    ),
+    click.option(
+        "--line-length",
+        metavar="N",
+        type=click.IntRange(1, 1000),
+        default=DEFAULT_LAYOUT.line_length,
+        help=f"Characters in a line of subtitles. Default: {DEFAULT_LAYOUT.line_length}.",
+    ),
+    click.option(
+        "--line-count",
+        metavar="N",
+        type=click.IntRange(1, 100),
+        default=DEFAULT_LAYOUT.line_count,
+        help=f"Lines in a subtitle. Default: {DEFAULT_LAYOUT.line_count}.",
+    ),
+)
+
+
+PLACING_OPTIONS = ("beside", "overwrite", "skip_existing")
+
+
+def take_layout(options: dict[str, Any]) -> Layout:
+    """Removes from a command's options those that make the layout alone."""
+    names = "line_length", "line_count", "paragraphs"
+    layout = Layout(**{name: options.pop(name) for name in names if name in options})
+    if "hotwords" in options:
+        options["hotwords"] = checked_hotwords(options["hotwords"])  # a pipe is read only once
+    return layout._replace(phrases=options.get("hotwords", ()))
+
+
+# ── Running the batch ─────────────────────────────────────────────────────────────────────────────
+
 REPEATS = 3  # of one warning, before the rest are only counted
 _BATCH_OPTIONS = ("channel", "track", "scheduler", "resume")
 _IF_TAKEN = "give --overwrite to replace what is there, or --skip-existing to keep it"
-
-logger = logging.getLogger(__name__)
 
 
 def is_one_file(inputs: Sequence[str], utterances: Sequence[Utterance]) -> bool:

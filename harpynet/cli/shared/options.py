@@ -1,18 +1,26 @@
-"""The options that every command that decodes shares. Their names are Recognizer's arguments."""
+"""The options that commands share. Those that decode have the names of Recognizer's arguments."""
 
 import contextlib
+import dataclasses
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from harpynet.audio.suffixes import AUDIO_SUFFIXES
+from harpynet.audio.formats import AUDIO_SUFFIXES
+from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
+from harpynet.models.catalogue import model_for
 from harpynet.recognition.options import FIELDS
+from harpynet.storage.bundled import BUNDLED_HYBRID, BUNDLED_MODEL, bundled_lexicon_path
 from harpynet.storage.file_watch import reserved_for_output
 from harpynet.storage.files import is_taken, writing
+
+if TYPE_CHECKING:
+    from harpynet.lexicon.pronouncer import Pronouncer
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -138,3 +146,71 @@ _batch_options = together(
     _option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
     click.option("--resume", is_flag=True, help="Skip what an interrupted run finished."),
 )
+
+
+# ── --start and --end, which choose a stretch of each input ───────────────────────────────────────
+
+_TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,4}):(?=[0-5]\d(?!\d)))?(\d{1,8}(?:\.\d*)?|\.\d+)s?")
+
+
+class _Time(click.ParamType):
+    name = "time"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        if not (match := _TIME.fullmatch(str(value).strip())):
+            self.fail(f"{value!r} is not a time; give seconds, as in 90.5, or 1:30.5", param, ctx)
+        hours, minutes, seconds = (float(part or 0) for part in match.groups())
+        return 3600 * hours + 60 * minutes + seconds
+
+
+def stretch_options(command: Command) -> Command:
+    help = "Stop at this time in each input."
+    command = click.option("--end", metavar="S", type=_Time(), help=help)(command)
+    help = "Begin at this time in each input: seconds, or as in 1:30."
+    return click.option("--start", metavar="S", type=_Time(), help=help)(command)
+
+
+def check_order(start: float, end: float | None) -> None:
+    if end is not None and end <= start:
+        raise OptionError(f"--end must be after --start, and {end:g} s is not after {start:g} s")
+
+
+def within(utterances: Sequence[Utterance], start: float, end: float | None) -> Sequence[Utterance]:
+    """Times are on the recording's clock, so a set's segments are cut to them, or left out."""
+    if not start and end is None:
+        return utterances
+    check_order(start, end)
+    kept = []
+    for one in utterances:
+        first = max(start, one.start)
+        last = min((time for time in (end, one.end) if time is not None), default=None)
+        if one.offset is not None:
+            problem = f"{one.path}: is an archive, and --start and --end go with audio; give that"
+            kept.append(dataclasses.replace(one, problem=problem))
+        elif one.problem or last is None or first < last:
+            kept.append(dataclasses.replace(one, start=first, end=last))
+    if utterances and not kept:
+        raise OptionError("every segment lies outside --start and --end")
+    return kept
+
+
+# ── Pronunciations, for commands that work on words with no audio ─────────────────────────────────
+
+# Those of the bundled models, which are slow to load for so little.
+BUNDLED_PHONES = (
+    "+NSN+ +SPN+ AA AE AH AO AW AY B CH D DH EH ER EY F G HH IH IY JH K L M N NG OW OY P R S SH "
+    "SIL T TH UH UW V W Y Z ZH"
+)
+
+
+def pronouncer_for(model: str | None, lexicons: Sequence[str]) -> "Pronouncer":
+    from harpynet.lexicon.pronouncer import Pronouncer
+
+    extras = [Path(path) for path in lexicons]
+    if (name := model_for("lexicon", model)) in (BUNDLED_MODEL, BUNDLED_HYBRID):
+        return Pronouncer(bundled_lexicon_path(), extras, BUNDLED_PHONES.split())
+    from harpynet.models.registry import load_model, with_frames
+
+    return with_frames(load_model(name)).pronouncer(extras)

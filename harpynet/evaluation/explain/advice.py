@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from harpynet.corpus.ids import some_of
+from harpynet.corpus.utterance import some_of
 from harpynet.evaluation.explain.causes import AS_NOISE
 from harpynet.evaluation.explain.findings import CAUSES, Finding, Reason, Stretch, flags
 from harpynet.evaluation.explain.scored_words import ONLY_WRITING

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from harpynet.batch.operations import for_speaker
 from harpynet.batch.run import by_speaker
-from harpynet.corpus.ids import some_of
-from harpynet.corpus.utterance import Utterance
+from harpynet.corpus.utterance import Utterance, some_of
 from harpynet.errors import OptionError
 from harpynet.models.costs import Costs
 from harpynet.models.transcriber import Transcriber

@@ -10,9 +10,8 @@ from functools import cached_property
 from typing import Any
 
 from harpynet.batch.operations import read_source
-from harpynet.corpus.ids import some_of
 from harpynet.corpus.markup import every_word
-from harpynet.corpus.utterance import Utterance
+from harpynet.corpus.utterance import Utterance, some_of
 from harpynet.errors import InputError, OptionError
 from harpynet.evaluation.explain.advice import Paragraph, Setup, advise
 from harpynet.evaluation.explain.causes import Examiner

@@ -7,8 +7,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from harpynet.evaluation.trace.drawing import Drawing
-from harpynet.report.document import document
-from harpynet.report.markup import Markup, joined, tag
+from harpynet.report.markup import Markup, document, joined, tag
 from harpynet.report.media import audio_url, spectrogram_url
 from harpynet.results.result import Result, Word
 from harpynet.search.inspect.table import FATES, Frame

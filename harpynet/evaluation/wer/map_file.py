@@ -11,7 +11,7 @@ from harpynet.corpus.entries import numbered_lines
 from harpynet.corpus.tables import is_json
 from harpynet.errors import InputError
 from harpynet.storage.files import read_text
-from harpynet.text.json_text import parse_json
+from harpynet.text.typed import parse_json
 
 logger = logging.getLogger(__name__)
 

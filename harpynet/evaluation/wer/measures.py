@@ -4,10 +4,9 @@ import logging
 from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
-from harpynet.corpus.ids import some_of
 from harpynet.corpus.sets import read_set
 from harpynet.corpus.transcripts import Transcripts
-from harpynet.corpus.utterance import Utterance
+from harpynet.corpus.utterance import Utterance, some_of
 from harpynet.errors import InputError
 from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser
 from harpynet.evaluation.wer.score import Score, score_transcripts

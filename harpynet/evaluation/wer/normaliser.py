@@ -13,7 +13,7 @@ from harpynet.evaluation.wer.english import english_words
 from harpynet.evaluation.wer.map_file import Rule, read_map
 from harpynet.evaluation.wer.networks import WordNetwork, align_networks
 from harpynet.storage.files import PathLike
-from harpynet.text.writing_systems import by_character, is_unspaced
+from harpynet.text.words import by_character, is_unspaced
 
 Split = Callable[[str], list[str]]
 Phrase = tuple[str, ...]

@@ -10,8 +10,8 @@ from typing import Any
 
 from rapidfuzz.distance import Levenshtein
 
-from harpynet.corpus.ids import some_of
 from harpynet.corpus.markup import Text, every_word
+from harpynet.corpus.utterance import some_of
 from harpynet.errors import InputError, OptionError
 from harpynet.evaluation.wer.alignment import Alignment, Pair
 from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser
@@ -21,7 +21,7 @@ from harpynet.evaluation.wer.resampling import (
     paired_p_value,
 )
 from harpynet.storage.files import PathLike
-from harpynet.text.writing_systems import is_unspaced
+from harpynet.text.words import is_unspaced
 
 logger = logging.getLogger(__name__)
 

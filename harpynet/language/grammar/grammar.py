@@ -11,18 +11,23 @@ from typing import TYPE_CHECKING
 
 from harpynet.errors import InputError, OptionError, shortened
 from harpynet.language.grammar.determinising import determinise
-from harpynet.language.grammar.graph import FINAL, FREE_WORDS, TaggedGraph
+from harpynet.language.grammar.graph import (
+    FINAL,
+    FREE_WORDS,
+    TaggedGraph,
+    graph_from_json,
+    graph_to_json,
+)
 from harpynet.language.grammar.lists import CheckedLists, GivenLists, Lists, checked_lists
 from harpynet.language.grammar.parsing import Chart, Free, Label, Lattice, Parse
-from harpynet.language.grammar.saving import graph_from_json, graph_to_json
-from harpynet.language.grammar.written import spelled_capitals, written_words
+from harpynet.language.grammar.spellings import spelled_capitals, written_words
 from harpynet.results.result import Tag
 from harpynet.text.words import fold
 
 if TYPE_CHECKING:
     from harpynet.language.automaton import WordAutomaton
     from harpynet.language.grammar.sentences import Random, Sampler
-    from harpynet.language.grammar.typed import SpokenIndex
+    from harpynet.language.grammar.spellings import SpokenIndex
 
 
 @dataclass(frozen=True)
@@ -104,7 +109,7 @@ class Grammar:
     @cached_property
     def automaton(self) -> "WordAutomaton":
         """The sentences and their costs, without the tags."""
-        from harpynet.language.grammar.minimising import minimise
+        from harpynet.language.grammar.determinising import minimise
 
         return minimise(determinise(self._graph, self.source))
 
@@ -180,7 +185,7 @@ class Grammar:
 
     @cached_property
     def _spoken(self) -> "SpokenIndex":
-        from harpynet.language.grammar.typed import SpokenIndex
+        from harpynet.language.grammar.spellings import SpokenIndex
 
         words = sorted({word for steps in self._graph.steps for word in steps} - {*FREE_WORDS})
         return SpokenIndex(words, self.spelled)

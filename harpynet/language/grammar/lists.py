@@ -9,9 +9,9 @@ from typing import Any
 
 from harpynet.errors import InputError, OptionError
 from harpynet.language.grammar.rules import Expansion, Rule, Words, one_of, substituted
-from harpynet.language.grammar.written import written_words
+from harpynet.language.grammar.spellings import written_words
 from harpynet.storage.files import LIST, PathLike, read_text
-from harpynet.text.typed_lists import bare_entries
+from harpynet.text.typed import bare_entries
 
 MAX_VALUES = 200_000
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from harpynet.errors import InputError
 from harpynet.language.grammar.expansion import expand
-from harpynet.language.grammar.formats import home_assistant, rhasspy, vosk
+from harpynet.language.grammar.formats import home_assistant, rhasspy
 from harpynet.language.grammar.formats.fsg import read_fsg
 from harpynet.language.grammar.formats.jsgf_imports import load_rules, read_grammar_text
-from harpynet.language.grammar.formats.phrase_list import read_phrases
+from harpynet.language.grammar.formats.phrase_list import VOSK_OPENING, read_phrases, read_vosk
 from harpynet.language.grammar.grammar import Grammar
 from harpynet.language.grammar.graph import TaggedGraph
 from harpynet.language.grammar.lists import CheckedLists, GivenLists, Lists, checked_lists
@@ -60,7 +60,7 @@ def _read_plain(text: str, path: str, lists: Lists) -> TaggedGraph:
 _READERS: list[tuple[re.Pattern[str], Callable[[str, str, Lists], TaggedGraph]]] = [
     (_JSGF, _read_jsgf),
     (_FSG, _read_fsg),
-    (vosk.OPENING, vosk.read_vosk),
+    (VOSK_OPENING, read_vosk),
     (rhasspy.OPENING, rhasspy.read_rhasspy),
     (home_assistant.OPENING, home_assistant.read_home_assistant),
 ]

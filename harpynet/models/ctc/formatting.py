@@ -20,8 +20,7 @@ from harpynet.models.ctc.shortlists import labels_of
 from harpynet.models.ctc.symbols import Symbols
 from harpynet.models.units import bytes_of
 from harpynet.results.result import Word
-from harpynet.text.words import fold
-from harpynet.text.writing_systems import is_unspaced
+from harpynet.text.words import fold, is_unspaced
 from harpynet.text.written_words import written_words
 
 

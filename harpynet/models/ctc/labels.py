@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
 
 from harpynet.errors import InputError
-from harpynet.text.writing_systems import is_unspaced
+from harpynet.text.words import is_unspaced
 
 Labels = Sequence[str] | Mapping[str, int]
 

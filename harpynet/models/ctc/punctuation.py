@@ -19,7 +19,7 @@ from harpynet.models.ctc.shortlists import costs_of, labels_of
 from harpynet.models.ctc.symbols import Symbols
 from harpynet.results.result import Word
 from harpynet.text.casing import STOPS, capitalised, ends_sentence, is_short_form
-from harpynet.text.writing_systems import is_unspaced
+from harpynet.text.words import is_unspaced
 
 MARKS = STOPS + ",:;、"
 LIKELY = 0.6  # the summed chance from which a mark is written; a long spike counts twice

@@ -15,8 +15,7 @@ from harpynet.models.ctc.symbols import is_letter
 from harpynet.models.ctc.tokenising import Segmenter
 from harpynet.models.units import DELIMITER, name_of, spaces_follow, text_of
 from harpynet.text.spoken import spoken_forms
-from harpynet.text.words import fold, without_accents
-from harpynet.text.writing_systems import is_unspaced
+from harpynet.text.words import fold, is_unspaced, without_accents
 
 # A long word can be cut into pieces in thousands of ways. The words that are pronounced together
 # share a number of them, so that each of a grammar's gets many, and each of an n-gram's few.

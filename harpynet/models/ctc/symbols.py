@@ -22,8 +22,7 @@ from harpynet.models.costs import Costs, Narrowed
 from harpynet.models.ctc.labels import SENTENCE_MARKS, LabelSet
 from harpynet.models.ctc.shortlists import WORST_COST, costs_of, labels_of, shortlists, spread
 from harpynet.models.units import LookAhead, UnitKind, Units
-from harpynet.text.words import fold
-from harpynet.text.writing_systems import is_unspaced
+from harpynet.text.words import fold, is_unspaced
 
 PAUSE = "_"  # the blank's name as a phone
 _ENOUGH_FRAMES = 10  # to tell which column is the blank

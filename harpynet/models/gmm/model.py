@@ -11,8 +11,7 @@ import numpy as np
 from harpynet.arrays import Float32Array, Int32Array
 from harpynet.errors import InputError
 from harpynet.features.front_end import FrontEnd
-from harpynet.features.mean import Normaliser, normalised
-from harpynet.features.vectors import feature_vectors, stream_sizes
+from harpynet.features.vectors import Normaliser, feature_vectors, normalised, stream_sizes
 from harpynet.models.base import AcousticModel, FirstPass, Streaming, TaskName
 from harpynet.models.calibration import Calibration, bundled_calibration
 from harpynet.models.gmm.continuous_scorer import ContinuousScorer

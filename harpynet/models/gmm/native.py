@@ -32,8 +32,7 @@ from harpynet.models.scorer import Scorer
 from harpynet.models.units import Units
 from harpynet.storage.archive import Arrays, read_arrays, write_arrays
 from harpynet.storage.bundled import BUNDLED_MODEL, bundled_ngram_path
-from harpynet.storage.files import reading, written_whole
-from harpynet.storage.versions import read_description, write_description
+from harpynet.storage.files import read_description, reading, write_description, written_whole
 
 FORMAT_VERSION = 1
 DESCRIPTION, ARRAYS, LEXICON = "model.json", "arrays.npz", "lexicon.dict"

@@ -11,7 +11,7 @@ import numpy as np
 
 from harpynet.arrays import BoolArray, Float32Array, Int32Array
 from harpynet.features.front_end import FrontEnd
-from harpynet.features.mean import Normaliser, near_speech
+from harpynet.features.vectors import Normaliser, near_speech
 from harpynet.models.base import FirstPass
 from harpynet.segmentation.segments import Segment
 

@@ -11,8 +11,7 @@ import numpy as np
 from harpynet.arrays import Float32Array
 from harpynet.features.cepstra import CepstrumStream
 from harpynet.features.front_end import FrontEnd
-from harpynet.features.mean import Normaliser, voices
-from harpynet.features.vectors import CONTEXT
+from harpynet.features.vectors import CONTEXT, Normaliser, voices
 from harpynet.models.costs import Costs, in_blocks, no_costs
 from harpynet.models.scorer import CostStream, Scorer
 from harpynet.segmentation.segments import Segment

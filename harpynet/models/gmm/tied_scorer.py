@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from harpynet.arrays import Float32Array, UInt32Array
-from harpynet.jit.inlining import by_reference
 from harpynet.jit.intrinsics import prefetch
-from harpynet.jit.kernel import helper, kernel
+from harpynet.jit.kernel import by_reference, helper, kernel
 from harpynet.models.gmm.gaussians import (
     CACHE_LINE,
     aligned_zeros,

@@ -42,8 +42,14 @@ from harpynet.storage.bundled import (
     bundled_lexicon_path,
     bundled_ngram_path,
 )
-from harpynet.storage.files import PathLike, reading, writing, written_whole
-from harpynet.storage.versions import read_description, write_description
+from harpynet.storage.files import (
+    PathLike,
+    read_description,
+    reading,
+    write_description,
+    writing,
+    written_whole,
+)
 
 FORMAT_VERSION = 2
 DESCRIPTION, UNITS, WEIGHTS = "hybrid.json", "units.npz", "weights.npz"

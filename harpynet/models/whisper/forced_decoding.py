@@ -11,8 +11,7 @@ import numpy as np
 from harpynet.arrays import Float32Array
 from harpynet.models.whisper.beam import Prefix
 from harpynet.models.whisper.encoded import Encoded, EncoderDecoder
-from harpynet.text.words import split_words
-from harpynet.text.writing_systems import is_unspaced
+from harpynet.text.words import is_unspaced, split_words
 
 ENDINGS = ("", ",", ".", "?", "!", ";", ":")
 WIDE_ENDINGS = tuple("，。、？！")

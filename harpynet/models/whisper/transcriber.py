@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from harpynet.errors import OptionError
-from harpynet.features.mean import moving_sum, near_speech
+from harpynet.features.vectors import moving_sum, near_speech
 from harpynet.models.transcriber import Hints, LiveUtterance
 from harpynet.models.whisper.beam import Finished, Prefix, beam_search
 from harpynet.models.whisper.encoded import Encoded, EncoderDecoder

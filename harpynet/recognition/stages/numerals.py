@@ -9,7 +9,7 @@ from harpynet.recognition.options import Options
 from harpynet.recognition.pipeline import Stage
 from harpynet.results.result import Alternative, Result, Word, between_pauses, text_of
 from harpynet.text.numerals import LANGUAGES, numerals_in
-from harpynet.text.phrases import phrase_spans
+from harpynet.text.words import phrase_spans
 
 PAUSE = 0.5  # seconds: "twenty", such a pause, and "five" are two numbers
 

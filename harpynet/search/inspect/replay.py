@@ -14,8 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harpynet.arrays import Float32Array, Float64Array, Int64Array, UInt16Array
-from harpynet.jit.inlining import by_reference
-from harpynet.jit.kernel import kernel
+from harpynet.jit.kernel import by_reference, kernel
 from harpynet.language.automaton import NO_STATE
 from harpynet.models.units import ALONE, WORD_FINAL, WORD_INITIAL
 from harpynet.network.network import Tables, first_place

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harpynet.arrays import Int32Array
-from harpynet.features.mean import SMOOTHING, moving_sum
+from harpynet.features.vectors import SMOOTHING, moving_sum
 from harpynet.lexicon.reader import Lexicon
 from harpynet.models.gmm.model import GmmModel
 from harpynet.models.gmm.streams import costs_of

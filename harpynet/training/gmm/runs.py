@@ -14,7 +14,7 @@ from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
 from harpynet.features.front_end import FrontEnd
 from harpynet.language.ngram.arpa import write_arpa
-from harpynet.language.ngram.kneser_ney import build_ngram
+from harpynet.language.ngram.estimating import build_ngram
 from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.models.gmm.model import GmmModel
 from harpynet.models.gmm.native import (

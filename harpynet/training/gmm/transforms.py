@@ -10,7 +10,7 @@ import numpy as np
 import scipy.linalg
 
 from harpynet.arrays import Float32Array
-from harpynet.features.mean import normalised
+from harpynet.features.vectors import normalised
 from harpynet.models.gmm.fmllr import (
     likeliest_rows,
     speaker_transform,

@@ -11,7 +11,7 @@ import harpynet
 from harpynet import Decoder, InputError, OptionError, Pruning, Units
 from harpynet.language.automaton import WordAutomaton
 from harpynet.search.decoder import WORD_BEAM
-from harpynet.search.inspect import watched as watched_search
+from harpynet.search.inspect import watched
 from harpynet.search.inspect.watched import WatchedSearch
 
 PHONES = ["a", "b", "c", "SIL"]
@@ -182,7 +182,7 @@ def test_watching_changes_nothing(seed):
 
 
 def test_tables_that_grow_and_are_compacted_give_the_same_trace(monkeypatch):
-    task, allocate = random_task(7, n_frames=25), watched_search.workspace.allocate
+    task, allocate = random_task(7, n_frames=25), watched.workspace.allocate
     decoder = task.decoder()
     roomy = harpynet.trace_costs(decoder, task.costs, Pruning(beam=20))
 
@@ -190,7 +190,7 @@ def test_tables_that_grow_and_are_compacted_give_the_same_trace(monkeypatch):
         work = allocate(tables, hmms, 4)
         return work._replace(traces=work.traces[:8], newcomers=work.newcomers[:2])
 
-    monkeypatch.setattr(watched_search.workspace, "allocate", cramped)
+    monkeypatch.setattr(watched.workspace, "allocate", cramped)
     assert harpynet.trace_costs(decoder, task.costs, Pruning(beam=20)).frames == roomy.frames
 
 
@@ -233,6 +233,6 @@ def test_limits_on_paths(monkeypatch):
         harpynet.trace_costs(plain.decoder, plain.costs, paths=-1)
     with pytest.raises(InputError, match="ask for fewer"):
         WatchedSearch(plain.decoder, Pruning(look_ahead=False), 0, 0, room=20).advance(plain.costs)
-    monkeypatch.setattr(watched_search, "MAX_WEIGHED", 10)
+    monkeypatch.setattr(watched, "MAX_WEIGHED", 10)
     with pytest.raises(InputError, match="narrow the beam"):
         harpynet.trace_costs(plain.decoder, plain.costs)

@@ -4,7 +4,7 @@ import random
 import pytest
 from rapidfuzz.distance import Levenshtein
 
-from harpynet.language.grammar.sound_alikes import find_sound_alikes
+from harpynet.language.grammar.sentences import find_sound_alikes
 
 PHONES = {
     "two": ["T UW"],

@@ -8,8 +8,8 @@ from ngram_reference import LN10, arpa_text, load, log10_probability, random_ngr
 
 from harpynet.errors import InputError
 from harpynet.language.ngram.arpa import write_arpa
+from harpynet.language.ngram.model import ngram_automaton
 from harpynet.language.ngram.reader import read_ngram
-from harpynet.language.ngram.to_automaton import ngram_automaton
 
 CLEAN = """\\data\\
 ngram 1=4

@@ -4,9 +4,9 @@ import pytest
 from ngram_reference import assert_normalised, load, parse_arpa, random_text
 
 from harpynet.language.ngram.arpa import write_arpa
-from harpynet.language.ngram.kneser_ney import build_ngram
+from harpynet.language.ngram.estimating import build_ngram
+from harpynet.language.ngram.model import ngram_automaton
 from harpynet.language.ngram.reader import read_ngram
-from harpynet.language.ngram.to_automaton import ngram_automaton
 
 
 def test_spellings_add_up_as_words_and_average_as_histories(tmp_path):

@@ -6,7 +6,7 @@ from ngram_reference import assert_normalised, parse_arpa, random_text
 
 from harpynet.errors import InputError, OptionError
 from harpynet.language.ngram.arpa import write_arpa
-from harpynet.language.ngram.kneser_ney import build_ngram
+from harpynet.language.ngram.estimating import build_ngram
 
 
 def textbook_kneser_ney(lines, order):

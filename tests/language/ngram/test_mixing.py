@@ -12,8 +12,7 @@ from ngram_reference import (
 
 from harpynet.errors import OptionError
 from harpynet.language.ngram.arpa import write_arpa
-from harpynet.language.ngram.kneser_ney import build_ngram
-from harpynet.language.ngram.mixing import mix_ngrams
+from harpynet.language.ngram.estimating import build_ngram, mix_ngrams
 
 
 def as_dictionary(model, folder):

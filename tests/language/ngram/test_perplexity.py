@@ -4,16 +4,15 @@ import random
 import pytest
 from ngram_reference import LN10, load, log10_probability, random_ngrams, random_text
 
-from harpynet.language.ngram import perplexity as perplexity_module
+from harpynet.language.ngram import sentences as sentences_module
 from harpynet.language.ngram.arpa import write_arpa
-from harpynet.language.ngram.kneser_ney import build_ngram
-from harpynet.language.ngram.mixing import mix_ngrams
-from harpynet.language.ngram.perplexity import perplexity
+from harpynet.language.ngram.estimating import build_ngram, mix_ngrams
+from harpynet.language.ngram.sentences import perplexity
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_against_the_dictionary_scorer(seed, tmp_path, monkeypatch):
-    monkeypatch.setattr(perplexity_module, "_BLOCK_SENTENCES", 3)
+    monkeypatch.setattr(sentences_module, "_BLOCK_SENTENCES", 3)
     ngrams, rng = random_ngrams(seed), random.Random(seed)
     sentences = [rng.choices("aabbcdz", k=rng.randint(1, 8)) for _ in range(10)]
     costs = []

@@ -7,7 +7,7 @@ from ngram_reference import LN10, random_text
 
 from harpynet.errors import InputError
 from harpynet.language.ngram.arpa import write_arpa
-from harpynet.language.ngram.kneser_ney import build_ngram
+from harpynet.language.ngram.estimating import build_ngram
 from harpynet.language.ngram.reader import read_ngram
 from harpynet.storage.bundled import bundled_ngram_path
 

@@ -7,8 +7,8 @@ import pytest
 from ngram_reference import LN10, load, parse_arpa, random_ngrams, sentence_cost
 
 from harpynet.language.automaton import NO_STATE
+from harpynet.language.ngram.model import ngram_automaton
 from harpynet.language.ngram.reader import read_ngram
-from harpynet.language.ngram.to_automaton import ngram_automaton
 from harpynet.storage.bundled import bundled_ngram_path
 
 

@@ -14,8 +14,7 @@ from harpynet.evaluation.explain.page.groups import Groups
 from harpynet.evaluation.explain.page.search_picture import search_figure
 from harpynet.evaluation.explain.page.summary import summary
 from harpynet.evaluation.wer.score import counted
-from harpynet.report.document import document
-from harpynet.report.markup import Markup, tag, with_code
+from harpynet.report.markup import Markup, document, tag, with_code
 
 PICTURED = 12  # the worst utterances
 PICTURED_BY_CAUSE = 3  # and the worst of each cause

@@ -13,7 +13,7 @@ import re
 
 from harpynet.errors import InputError
 from harpynet.language.grammar.graph import FINAL, START, TaggedGraph
-from harpynet.language.grammar.written import written_words
+from harpynet.language.grammar.spellings import written_words
 
 _KEYWORDS = {"N": "NUM_STATES", "S": "START_STATE", "F": "FINAL_STATE", "T": "TRANSITION"}
 

@@ -20,14 +20,13 @@ from hassil.parser import ParseError
 from hassil.util import check_excluded_context, check_required_context
 
 from harpynet.errors import InputError
-from harpynet.language.grammar.endings import Gap, join_endings
+from harpynet.language.grammar.expansion import Gap, join_endings
 from harpynet.language.grammar.graph import FINAL, START, Mark, TaggedGraph
 from harpynet.language.grammar.lists import Lists
-from harpynet.language.grammar.ranges import numbers_between
-from harpynet.language.grammar.rules import Ending, Rule, Words
-from harpynet.language.grammar.values import tidy
-from harpynet.language.grammar.written import written_words
-from harpynet.text.number_words import say_amount
+from harpynet.language.grammar.parsing import tidy
+from harpynet.language.grammar.rules import Ending, Rule, Words, numbers_between
+from harpynet.language.grammar.spellings import written_words
+from harpynet.text.spoken import say_amount
 
 MAX_WORK = 2_000_000  # states made, and parts of templates visited
 MAX_PERMUTED = 5

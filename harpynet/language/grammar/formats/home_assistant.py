@@ -7,7 +7,7 @@ from typing import Any
 from harpynet.errors import InputError
 from harpynet.language.grammar.graph import TaggedGraph
 from harpynet.language.grammar.lists import Lists
-from harpynet.text.json_text import parse_json
+from harpynet.text.typed import parse_json
 
 # The key `intents` at the top, with something nested under it.
 OPENING = re.compile(

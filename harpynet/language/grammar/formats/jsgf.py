@@ -1,19 +1,20 @@
 """The syntax of one JSGF 1.0 file (https://www.w3.org/TR/jsgf/): its text into rules."""
 
 import functools
+import logging
 import math
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken
 
 from harpynet.errors import InputError
-from harpynet.language.grammar.formats.jsgf_tokens import check_token, without_unicode_escapes
-from harpynet.language.grammar.formats.unsupported import SUBSTITUTING_COLON
+from harpynet.language.grammar.formats.unsupported import RANGE, SUBSTITUTING_COLON, SUBSTITUTION
 from harpynet.language.grammar.lists import LIST_FORM
-from harpynet.language.grammar.ranges import RANGE_FORM, range_of
 from harpynet.language.grammar.rules import (
+    RANGE_FORM,
     Choice,
     Ending,
     Expansion,
@@ -26,11 +27,14 @@ from harpynet.language.grammar.rules import (
     Tagged,
     Valued,
     Words,
+    range_of,
     substituted,
     walk,
 )
-from harpynet.language.grammar.written import written_words
+from harpynet.language.grammar.spellings import written_words
 from harpynet.text.words import fold
+
+logger = logging.getLogger(__name__)
 
 MAX_DEPTH = 200  # of groups and operators within one rule
 
@@ -103,7 +107,7 @@ class JsgfFile:
 
 def parse_jsgf(text: str, path: str) -> JsgfFile:
     """The file's imports and rules. Rule names are not yet looked up."""
-    text = without_unicode_escapes(text, path)
+    text = _without_unicode_escapes(text, path)
     parser = _parser().parse_interactive(text)
     tokens: list[Token] = []  # of the statement being read
     try:
@@ -111,7 +115,7 @@ def parse_jsgf(text: str, path: str) -> JsgfFile:
             if tokens and (tokens[-1] == ";" or tokens[-1].type == "HEADER"):
                 tokens.clear()
             tokens.append(token)
-            if fault := check_token(token, text, path):
+            if fault := _check_token(token, text, path):
                 raise _Mistake(token, fault)
         _, name, *statements = parser.feed_eof(tokens[-1] if tokens else None).children
     except (UnexpectedInput, _Mistake) as error:
@@ -305,3 +309,82 @@ def _weight(token: Token) -> float:
 def _unescaped(token: str) -> str:
     """What stands between the quotes or braces."""
     return re.sub(r'\\([\\"{}])', r"\1", token[1:-1])
+
+
+# ── Tokens: Java's escapes, and those that are legal but were meant otherwise ─────────────────────
+
+_UNICODE_ESCAPES = re.compile(r"\\\\|((?:\\u+[0-9a-fA-F]{4})+)")
+_OTHER_ESCAPE = re.compile(r"(?<!\\)(\\\\)*\\\w")
+# An unclosed tag runs on to the end of the next one, over whatever stands between.
+_SWALLOWED_SYNTAX = re.compile(r"(?<!\|)\|(?!\|)|;\s*(public\s*)?<[^<>\s]+>\s*=")
+_SWALLOWED_WORD = re.compile(r"\s.*[\w>)\]]\s*$", re.DOTALL)
+
+
+def _without_unicode_escapes(text: str, path: str) -> str:
+    """As in Sun's parser, these stand for their characters anywhere in the file."""
+
+    def characters(escapes: re.Match[str]) -> str:
+        if not escapes[1]:
+            return escapes[0]
+        try:
+            return bytes.fromhex(re.sub(r"\\u+", "", escapes[1])).decode("utf-16-be")
+        except UnicodeDecodeError:
+            line = text.count("\n", 0, escapes.start()) + 1
+            raise InputError(
+                f"{path}:{line}: {escapes[1][:40]} holds half a character; write the letter itself"
+            ) from None
+
+    return _UNICODE_ESCAPES.sub(characters, text)
+
+
+def _check_token(token: Token, text: str, path: str) -> str | None:
+    """The cause and the remedy, if this token of `text` is a mistake. A doubt gets a warning."""
+    if token.type == "TAG":
+        return _check_tag(token, path)
+    if token.type == "SAID" and RANGE[0].match(token):
+        return f"{token[:40]!r} makes {RANGE[1]}"
+    if token.type == "VALUE" and re.match(r':[^"]*!\w', token):
+        return f"{token[:40]!r} names a converter, which JSGF has not; a number needs none"
+    is_plain = token.isalnum() and not token.isdecimal()  # a number may begin "0 .. 9"
+    if token.type not in ("WORD", "QUOTED") or is_plain:
+        return None
+    if _OTHER_ESCAPE.search(token):
+        return rf"{token[:40]} holds an unknown escape; write the letter itself, or as \u00e9"
+    if token.type == "QUOTED":
+        return None
+    for pattern, cause in RANGE, SUBSTITUTION:
+        if pattern.match(text, token.start_pos or 0):
+            return f"{token[:40]!r} makes {cause}; or put it in quotes, if it is said as written"
+    if token.startswith("#") and not token[1:2].isalnum():
+        return "'#' is neither a word nor a comment; begin comments with '//'"
+    if not any(map(str.isalnum, token)) and any(map(_is_meant_aloud, token)):
+        return f"{token[:40]!r} cannot be spoken on its own; write it as a word, where it is said"
+    if token.startswith("#") and token[1].isalpha():
+        logger.warning(
+            "%s:%d: %r is taken for a word; drop the '#', or begin a comment with '//'",
+            path,
+            token.line,
+            token[:40],
+        )
+    return None
+
+
+def _is_meant_aloud(sign: str) -> bool:
+    return sign in "°@" or unicodedata.category(sign) == "Sc"
+
+
+def _check_tag(tag: Token, path: str) -> str | None:
+    brace = re.search(r"(?<!\\)\{", tag[1:])
+    if not brace or "\\}" in tag:
+        return None
+    before = tag[1 : 1 + brace.start()]
+    if _SWALLOWED_SYNTAX.search(before):
+        return r"a tag is not closed; end it with '}', or write a brace within it as '\{'"
+    if _SWALLOWED_WORD.search(before.strip()[-200:]):
+        logger.warning(
+            r"%s:%d: %r is taken for one tag; close the first with '}', or write '\{'",
+            path,
+            tag.line,
+            tag[:40],
+        )
+    return None

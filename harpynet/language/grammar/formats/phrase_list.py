@@ -4,6 +4,7 @@ Titles hold every sign that grammars and tables do. So a line is an error only i
 a phrase. One that is merely odd gets a warning, unless half of the list is like it.
 """
 
+import json
 import logging
 import math
 import re
@@ -14,8 +15,8 @@ from harpynet.language.grammar.expansion import MAX_SIZE, expand
 from harpynet.language.grammar.formats.unsupported import RANGE, refuse_other_formats
 from harpynet.language.grammar.graph import FINAL, START, TaggedGraph
 from harpynet.language.grammar.lists import LIST_FORM, Lists
-from harpynet.language.grammar.ranges import RANGE_FORM, range_of
 from harpynet.language.grammar.rules import (
+    RANGE_FORM,
     Expansion,
     Reference,
     Rule,
@@ -23,9 +24,12 @@ from harpynet.language.grammar.rules import (
     Tagged,
     Words,
     one_of,
+    range_of,
 )
-from harpynet.language.grammar.written import written_words
-from harpynet.text.typed_lists import bare_entries, without_marks
+from harpynet.language.grammar.spellings import written_words
+from harpynet.text.typed import bare_entries, parse_json, without_marks
+
+logger = logging.getLogger(__name__)
 
 MAX_LINE = 100_000  # characters
 
@@ -90,11 +94,9 @@ _NOTICES = [
     ),
 ]
 
-logger = logging.getLogger(__name__)
-
 
 def read_phrases(text: str, path: str, lists: Lists) -> TaggedGraph:
-    check_size(text, path)
+    _check_size(text, path)
     lines, cut_short = {}, {}
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if len(line) > MAX_LINE:
@@ -121,7 +123,7 @@ def read_phrases(text: str, path: str, lists: Lists) -> TaggedGraph:
 
 
 def phrase_graph(phrases: Collection[str], source: str) -> TaggedGraph:
-    check_size(" ".join(phrases), source)
+    _check_size(" ".join(phrases), source)
     graph = TaggedGraph()
     return _finished(graph, {graph.read(START, written_words(phrase)) for phrase in phrases})
 
@@ -208,6 +210,43 @@ def _describe(lines: Mapping[int, str], path: str, cause: str) -> str:
     return f"{path}:{first}: {lines[first][:40]!r}{more} {cause}"
 
 
-def check_size(text: str, source: str) -> None:
+def _check_size(text: str, source: str) -> None:
     if len(text.split(maxsplit=MAX_SIZE)) > MAX_SIZE:
         raise InputError(f"{source}: has more than the limit of {MAX_SIZE:,} words; try an n-gram")
+
+
+# ── Vosk's lists ──────────────────────────────────────────────────────────────────────────────────
+# Reads the JSON list of phrases that Vosk's recogniser takes.
+#
+# Vosk makes a bigram with back-off of it, so the words may come in any order. Its own examples rely
+# on that: `["oh one two three ...", "[unk]"]` is any string of digits. So this too is a loop, in
+# which a whole phrase is far likelier than a loose word.
+
+VOSK_OPENING = re.compile(r'\A\s*\[\s*("|\]\s*\Z)')
+
+_LOOSE_WORD = 0.1  # the chance of one, in place of a phrase
+_GOING_ON = 0.5
+
+
+def read_vosk(text: str, path: str, lists: Lists) -> TaggedGraph:
+    _check_size(text, path)
+    entries = parse_json(path, text)
+    for number, entry in enumerate(entries, 1):
+        if not isinstance(entry, str) or re.search(r"[|<>{}\[\]]", entry.replace("[unk]", "")):
+            raise InputError(
+                f"{path}: entry {number}, {json.dumps(entry):.40}, is no phrase; "
+                "a Vosk list holds only strings of words"
+            )
+    # [unk] is Vosk's word for other speech, which harpynet rejects without one.
+    phrases = [written_words(part) for entry in entries for part in entry.split("[unk]")]
+    graph = TaggedGraph()
+    head, end = graph.new_state(), graph.new_state()
+    loose = [[word] for phrase in phrases for word in phrase]
+    for sequences, share in (phrases, 1 - _LOOSE_WORD), (loose, _LOOSE_WORD):
+        ends = dict.fromkeys(graph.read(head, words) for words in sequences if words)
+        for state in ends:
+            graph.jump(state, end, math.log(len(ends) / share))
+    graph.jump(START, head)
+    graph.jump(end, head, -math.log(_GOING_ON))
+    graph.jump(end, FINAL, -math.log(1 - _GOING_ON))
+    return graph

@@ -7,19 +7,26 @@ from pathlib import Path
 
 from harpynet.errors import InputError
 from harpynet.language.grammar.expansion import expand
-from harpynet.language.grammar.formats.built_in import built_in_rule
-from harpynet.language.grammar.formats.rhasspy_templates import parse_template
+from harpynet.language.grammar.formats.jsgf_imports import built_in_rule
 from harpynet.language.grammar.graph import TaggedGraph
-from harpynet.language.grammar.lists import Lists, ValueList
+from harpynet.language.grammar.lists import LIST_FORM, Lists, ValueList
+from harpynet.language.grammar.parsing import CONVERTERS
 from harpynet.language.grammar.rules import (
+    RANGE_FORM,
     Expansion,
     ListReference,
     Reference,
     Rule,
+    Series,
+    Tagged,
+    Words,
+    computed,
     one_of,
+    range_of,
     substituted,
     walk,
 )
+from harpynet.language.grammar.spellings import written_words
 
 _SECTION_FORM = r"\[([^\[\]\n'\"{]+)\][ \t]*(?:[#;].*)?$"
 OPENING = re.compile(rf"\A(?:\s*+[#;].*+)*+\s*+{_SECTION_FORM}", re.MULTILINE)
@@ -36,7 +43,7 @@ def read_rhasspy(text: str, path: str, lists: Lists) -> TaggedGraph:
     sections: dict[Rule, str] = {}
     for number, intent, line in _statements(text):
         name, template = found.groups() if (found := _DEFINITION.match(line)) else ("", line)
-        body = parse_template(template, path, number)
+        body = _parse_template(template, path, number)
         sections[rule := Rule(name or intent, False, body, path, number, {})] = intent
         if not name:
             sentences.setdefault(intent, []).append(rule)
@@ -110,7 +117,108 @@ def _list_rule(node: ListReference, user: Rule, path: Path, lists: Lists) -> Rul
 
 def _templates(values: ValueList) -> Expansion:
     def value(number: int, line: str) -> Expansion:
-        said = parse_template(line, values.source, number)
+        said = _parse_template(line, values.source, number)
         return said if _SYNTAX.search(line) else substituted(said, line)
 
     return one_of(value(*entry) for entry in values.entries())
+
+
+# ── Templates ─────────────────────────────────────────────────────────────────────────────────────
+# The syntax of one of Rhasspy's sentence templates. It is like JSGF's, but its tags hold a colon,
+# it has converters, and a substitution may be empty on either side.
+
+MAX_DEPTH = 30  # of brackets
+
+_TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH}; use a rule"
+_PLAIN = r"[^\s|()\[\]{}<>:!]"
+_ITEM = re.compile(
+    rf"""\s*(?: (?P<open> \( | \\?\[ )
+              | < (?P<rule> [^<>\s]+ ) >
+              | (?P<range> {RANGE_FORM} ) (?!{_PLAIN})
+              | (?P<list> {LIST_FORM} ) (?!{_PLAIN})
+              | (?P<word> (?: (?!\\\[) {_PLAIN} | (?<=\d) : (?=[0-5]\d\b) )+ | (?=:\S) ) )""",
+    re.VERBOSE,
+)
+_SUFFIX = re.compile(
+    rf""" : (?: \( (?P<values> [^()|]* ) \) | (?P<value> (?: {_PLAIN} | : )* ) )
+        | ! (?P<converter> \w* )
+        | \s* \{{ \s* (?P<tag> [^{{}}:!=\s]+ ) (?: : (?P<fixed> [^{{}}!]* ) )?
+          (?P<converters> (?: ! \w+ )* ) \s* \}}""",
+    re.VERBOSE,
+)
+_SIGN = re.compile(r"\s*([|)\]]|$)")
+_NO_WORD = re.compile(r'[=*"]|^#(?!\d)|^;|^/.*/$|^\$[^\W\d]|\d\.\.-?\d')
+
+
+def _parse_template(text: str, path: str, line: int) -> Expansion:
+    try:
+        body = _Parser(text, line).choice("", 0)
+        if any(depth > 4 * MAX_DEPTH for _, depth, _, _ in walk(body)):
+            raise ValueError(_TOO_DEEP)
+        return body
+    except ValueError as error:
+        raise InputError(f"{path}:{line}: {error}") from None
+
+
+class _Parser:
+    def __init__(self, text: str, line: int) -> None:
+        self._text, self._line, self._at = text, line, 0
+
+    def choice(self, closer: str, depth: int) -> Expansion:
+        alternatives: list[list[Expansion]] = [[]]
+        while True:
+            if not (sign := self._take(_SIGN)):
+                alternatives[-1].append(self._item(depth))
+            elif sign[1] == "|":
+                alternatives.append([])
+            elif sign[1] == closer:
+                return one_of(
+                    p[0] if len(p) == 1 else Series(p or [Words([])]) for p in alternatives
+                )
+            else:
+                wanted, found = (repr(s) if s else "the end of the line" for s in (closer, sign[1]))
+                raise ValueError(f"expected {wanted}, but found {found}; match the brackets")
+
+    def _item(self, depth: int) -> Expansion:
+        if depth > MAX_DEPTH:
+            raise ValueError(_TOO_DEEP)
+        rest = self._text[self._at : self._at + 40].strip()
+        item = self._take(_ITEM)
+        if not item or _NO_WORD.search(item["word"] or ""):
+            raise ValueError(f"{rest!r} is not in Rhasspy's template syntax; correct or remove it")
+        part: Expansion
+        if item["open"] == "(":
+            part = self.choice(")", depth + 1)
+        elif item["open"]:
+            part = one_of([self.choice("]", depth + 1), Words([])])
+        elif item["rule"]:
+            part = Reference(item["rule"], self._line)
+        elif item["range"]:
+            part = range_of(item["range"])
+        elif item["list"]:
+            part = ListReference(item["list"][1:], self._line)
+        else:
+            part = Words(written_words(item["word"]))
+            if item["word"] and re.match(r"[(\[](e?s)[)\]]", self._text[self._at : self._at + 4]):
+                raise ValueError(f"{rest!r} has half a word in brackets; write (light | lights)")
+        while suffix := self._take(_SUFFIX):
+            part = _with_suffix(part, suffix)
+        return part
+
+    def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        if found := pattern.match(self._text, self._at):
+            self._at = found.end()
+        return found
+
+
+def _with_suffix(part: Expansion, suffix: re.Match[str]) -> Expansion:
+    if suffix[0].startswith(":"):
+        return substituted(part, suffix["values"] or suffix["value"] or "")
+    if suffix["fixed"] is not None:
+        part = substituted(part, suffix["fixed"].strip().removeprefix("(").removesuffix(")"))
+    for name in filter(None, (suffix["converter"] or suffix["converters"] or "").split("!")):
+        if name not in CONVERTERS:
+            known = ", ".join(CONVERTERS)
+            raise ValueError(f"harpynet does not run the converter !{name}; it has {known}")
+        part = computed(part, name)
+    return Tagged(part, suffix["tag"], None) if suffix["tag"] else part

@@ -10,7 +10,7 @@ from harpynet.arrays import Float32Array
 from harpynet.errors import InputError
 from harpynet.models.hub import File, Pinned
 from harpynet.storage.files import read_text, reading
-from harpynet.text.json_text import parse_json
+from harpynet.text.typed import parse_json
 
 MODEL_TYPE = "granite_speech5_ctc"
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"

@@ -1,11 +1,13 @@
-"""What people put around the entries of a list, and do not mean as a part of them.
+"""Lists and JSON as people type them, with things around the entries that are no part of them.
 
 The keys of `lines` are their numbers in the file.
 """
 
+import json
 import logging
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from harpynet.errors import InputError
 from harpynet.storage.files import PathLike
@@ -64,3 +66,30 @@ def _separators(line: str) -> int:
 
 def _unquoted(line: str) -> str:
     return cell[1].replace('""', '"') if (cell := _CELL.fullmatch(line)) else line
+
+
+# ── JSON. A repeated key is an error, since one value would be lost ───────────────────────────────
+
+
+def parse_json(path: PathLike, text: str, first_line: int | None = None) -> Any:
+    """`first_line` is where `text` begins, if it is only a part of its file."""
+    line = first_line
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        line, cause = (first_line or 1) + error.lineno - 1, error.msg
+    except InputError as error:
+        cause = str(error)
+    except (ValueError, RecursionError):
+        cause = "it is too deep, or has too long a number"
+    place = f"{path}:{line}" if line else path
+    raise InputError(f"{place}: not valid JSON ({cause}); correct it")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in record:
+            raise InputError(f"the key {key[:80]!r} is repeated")
+        record[key] = value
+    return record

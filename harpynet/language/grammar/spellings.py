@@ -1,15 +1,59 @@
-"""Lets typed text meet a grammar's words wherever the two are spoken alike.
-
-"Twenty-one", "twenty one" and "21" all match each other. The text becomes a lattice of the ways to
-say its words, and gains an edge for each grammar word that a stretch of the lattice spells out.
+"""How a grammar's words are written: what that says about their sound, which folding would lose,
+and which typed texts match them.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from harpynet.text.number_words import say_amount
-from harpynet.text.spoken import spoken_forms
-from harpynet.text.words import without_accents
+from harpynet.text.spoken import say_amount, spelled_out, spoken_forms
+from harpynet.text.words import fold, split_words, without_accents
+
+# Two to six capitals, alone or as a part of a word, perhaps with an ending: LED, LEDs, LED-strip.
+_CAPITALS = re.compile(r"(?<![^\W\d_])(?<!['’])([A-Z]{2,6})(['’][sS]|s)?(?![^\W\d_]|['’])")
+
+
+def written_words(text: str) -> list[str]:
+    """As `split_words`, but they keep their case, and a number keeps its '#'."""
+    words = []
+    for token in text.split():
+        if token.isascii() and token.isalnum():
+            words.append(token)
+            continue
+        folded, end = fold(token), 0
+        for word in split_words(token):
+            start = folded.index(word, end)
+            is_numbered = word[0].isdecimal() and folded[end:start].endswith("#")
+            end = start + len(word)
+            place = slice(start - is_numbered, end)
+            words.append(token[place] if fold(token[place]) == folded[place] else folded[place])
+    return words
+
+
+def spelled_capitals(words: Collection[str]) -> dict[str, list[str]]:
+    """For each folded word that was written with capitals, the words that spell those out.
+
+    Where all is in capitals they mean nothing.
+    """
+    if all(word == word.upper() for word in words):
+        return {}
+    return {fold(word): _spelled(word) for word in sorted(filter(_CAPITALS.search, words))}
+
+
+def _spelled(word: str) -> list[str]:
+    parts, end = [], 0
+    for run in _CAPITALS.finditer(word):
+        parts += [*split_words(word[end : run.start()]), *spelled_out(run[1].lower())]
+        parts[-1] += "'s" if run[2] else ""  # a plural sounds like a possessive
+        end = run.end()
+    return parts + split_words(word[end:])
+
+
+# ── Typed text ────────────────────────────────────────────────────────────────────────────────────
+# Lets typed text meet a grammar's words wherever the two are spoken alike.
+#
+# "Twenty-one", "twenty one" and "21" all match each other. The text becomes a lattice of the ways
+# to say its words, and gains an edge for each grammar word that a stretch of the lattice spells
+# out.
 
 _Form = tuple[str, ...]
 _LATE_HOUR = re.compile(r"(1[3-9]|2[0-3]|0?0):[0-5][0-9]")
