@@ -9,12 +9,12 @@ from .evaluation.trace.trace import trace as trace
 from .evaluation.trace.trace import trace_costs as trace_costs
 from .evaluation.wer.score import score as score
 from .language.grammar.grammar import Grammar as Grammar
-from .language.grammar.reader import read_grammar as read_grammar
+from .language.grammar.grammar import read_grammar as read_grammar
 from .lexicon.reader import read_lexicon as read_lexicon
 from .models.base import AcousticModel as AcousticModel
+from .models.costs import CostStream as CostStream
+from .models.costs import Scorer as Scorer
 from .models.registry import load_model as load_model
-from .models.scorer import CostStream as CostStream
-from .models.scorer import Scorer as Scorer
 from .models.units import Units as Units
 from .models.whisper.beam import beam_search as beam_search
 from .network.compiler import compile_network as compile_network
@@ -32,5 +32,5 @@ from .settings import Objective as Objective
 from .settings import Pruning as Pruning
 from .settings import Settings as Settings
 from .storage.file_watch import FileWatch as FileWatch
-from .training.adapt import adapt as adapt
-from .training.train import train as train
+from .training.runs import adapt as adapt
+from .training.runs import train as train

@@ -23,10 +23,14 @@ from harpynet.models.hybrid.log_mel import FRAME_LENGTH, SAMPLE_RATE
 from harpynet.models.registry import load_model
 from harpynet.storage.archive import Arrays
 from harpynet.threads import count_jobs
-from harpynet.training.hybrid.examples import Example, hybrid_units, silence_senone
-from harpynet.training.hybrid.labels import label_utterances
-from harpynet.training.hybrid.recipe import Recipe
+from harpynet.training.hybrid.examples import (
+    Example,
+    hybrid_units,
+    label_utterances,
+    silence_senone,
+)
 from harpynet.training.hybrid.runs import Run, Status, train_hybrid
+from harpynet.training.hybrid.trainer import Recipe
 from hybrid_recipe import corpora
 from hybrid_recipe.model_labels import model_labelled
 

@@ -8,7 +8,7 @@ from scipy.special import log_softmax
 from harpynet.models.ctc.alphabet import Alphabet
 from harpynet.models.ctc.model import CtcModel
 from harpynet.models.ctc.pieces import WordPieces
-from harpynet.models.whisper.seq2seq import Seq2SeqModel
+from harpynet.models.whisper.transcriber import Seq2SeqModel
 from harpynet.segmentation.waveform import WaveformFrontEnd
 
 LABELS = ["<pad>", "|", "'", *string.ascii_lowercase]

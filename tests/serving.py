@@ -22,10 +22,10 @@ from websockets.sync.client import connect  # noqa: E402
 from wyoming.audio import AudioChunk, AudioStart, AudioStop  # noqa: E402
 from wyoming.client import AsyncTcpClient  # noqa: E402
 
-from harpynet.server.access import Access  # noqa: E402
-from harpynet.server.addresses import Address  # noqa: E402
+from harpynet.server.app import Server  # noqa: E402
+from harpynet.server.guards import Access  # noqa: E402
 from harpynet.server.limits import Limits  # noqa: E402
-from harpynet.server.running import Server  # noqa: E402
+from harpynet.server.process import Address  # noqa: E402
 from harpynet.server.service import Service  # noqa: E402
 
 LOOPBACK = "127.0.0.1"

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from harpynet.language.grammar.reader import read_grammar
+from harpynet.language.grammar.grammar import read_grammar
 from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.lexicon.reader import read_lexicon
 from harpynet.storage.bundled import bundled_lexicon_path

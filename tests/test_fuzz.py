@@ -25,9 +25,9 @@ from harpynet import (
 )
 from harpynet.alignment.known_text import read_script
 from harpynet.audio.recording import measure_audio
+from harpynet.corpus.pairing import read_transcripts
 from harpynet.corpus.sets import read_set
 from harpynet.corpus.text_files import words_in
-from harpynet.corpus.transcripts import read_transcripts
 from harpynet.evaluation.trace.trace import trace_costs
 from harpynet.evaluation.wer.normaliser import Normaliser
 from harpynet.features.cepstra import compute_cepstra
@@ -38,7 +38,7 @@ from harpynet.language.ngram.model import ngram_automaton
 from harpynet.language.ngram.reader import read_ngram
 from harpynet.models.ctc.labels import LabelSet
 from harpynet.network.storage import read_network
-from harpynet.recognition.settings_file import read_settings
+from harpynet.recognition.options import read_settings
 from harpynet.storage.archive import pack_strings, write_arrays
 from harpynet.storage.files import read_text
 from harpynet.text.spoken import spoken_forms

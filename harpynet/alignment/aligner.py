@@ -2,7 +2,7 @@
 
 A short recording is first tried as plain forced alignment: the search through a network that allows
 one sentence. If that fits badly, or the recording is long, it is heard twice: once to find anchors
-(anchors.py), and once to time the words, a window at a time (windows.py, windows.py).
+(anchors.py), and once to time the words, a window at a time (windows.py).
 """
 
 import itertools

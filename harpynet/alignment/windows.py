@@ -22,7 +22,7 @@ from harpynet.alignment.frames import FILLER, Frames, Scored
 from harpynet.alignment.known_text import Vocabulary
 from harpynet.arrays import Float32Array, Float64Array, Int64Array
 from harpynet.language.automaton import WordAutomaton
-from harpynet.network.costs import language_costs
+from harpynet.network.network import language_costs
 from harpynet.search.decoder import Decoder
 from harpynet.search.engine import Engine
 from harpynet.search.hypothesis import Hypothesis, Span

@@ -27,11 +27,9 @@ from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError, OptionError
 from harpynet.features.cepstra import CepstrumStream
 from harpynet.features.front_end import FrontEnd
-from harpynet.models.gmm.defaults import GAUSSIAN_BEAMS
-from harpynet.models.gmm.model import GmmModel
-from harpynet.models.gmm.streams import BLOCK
+from harpynet.models.costs import Scorer
+from harpynet.models.gmm.model import BLOCK, GAUSSIAN_BEAMS, GmmModel
 from harpynet.models.registry import Model
-from harpynet.models.scorer import Scorer
 from harpynet.recognition.commands import Commands
 from harpynet.recognition.pipeline import KnownLength, Pipeline, Source
 from harpynet.recognition.tasks import Dictation

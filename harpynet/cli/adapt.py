@@ -35,7 +35,7 @@ def command(
       harpynet adapt my-recordings/ -o my-voice
       harpynet transcribe --model my-voice memo.wav
     """
-    from harpynet.training.adapt import adapt  # loads numba, which --help should not
+    from harpynet.training.runs import adapt  # loads numba, which --help should not
 
     data = read_set(data_set, split, column=ref_column) if split or ref_column else data_set
     with showing_stages() as progress:

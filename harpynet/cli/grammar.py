@@ -11,9 +11,8 @@ import click
 
 from harpynet.cli.shared.options import flag, flags, pronouncer_for
 from harpynet.errors import InputError
-from harpynet.language.grammar.grammar import Mismatch
+from harpynet.language.grammar.grammar import Mismatch, read_grammar
 from harpynet.language.grammar.graph import FREE_WORDS
-from harpynet.language.grammar.reader import read_grammar
 
 _grammar_argument = click.argument("path", type=Path, metavar="GRAMMAR")
 

@@ -16,11 +16,10 @@ from harpynet.cli.shared.error_rates import (
 from harpynet.cli.shared.options import set_options
 from harpynet.corpus.formats import TRANSCRIPT_FORMATS
 from harpynet.corpus.kaldi import read_speakers
-from harpynet.corpus.transcripts import read_transcripts
+from harpynet.corpus.pairing import read_transcripts
 from harpynet.errors import InputError
-from harpynet.evaluation.wer.measures import Measures
+from harpynet.evaluation.wer.measures import Measures, score_slots
 from harpynet.evaluation.wer.score import score_transcripts
-from harpynet.evaluation.wer.slots import score_slots
 from harpynet.evaluation.wer.systems import compare_systems
 
 _FORMAT = click.Choice(TRANSCRIPT_FORMATS, case_sensitive=False)

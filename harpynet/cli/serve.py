@@ -12,9 +12,8 @@ import click
 
 from harpynet.cli.shared.options import keyword_options, recognition_options, with_keywords
 from harpynet.errors import MissingExtraError, OptionError
-from harpynet.server.addresses import Address, url_of
 from harpynet.server.limits import HIGHEST_RATE, LOWEST_RATE, Limits
-from harpynet.server.memory import collect_garbage_promptly, share_one_heap
+from harpynet.server.process import Address, collect_garbage_promptly, share_one_heap, url_of
 from harpynet.threads import count_jobs
 
 PORT = click.IntRange(0, 65535)
@@ -94,8 +93,8 @@ def command(
     origins = tuple(map(_origin, allow_origin))
     limits = Limits(**{field.name: options.pop(field.name) for field in dataclasses.fields(Limits)})
     try:
-        from harpynet.server.access import Access
-        from harpynet.server.running import Server
+        from harpynet.server.app import Server
+        from harpynet.server.guards import Access
         from harpynet.server.service import Service
     except ModuleNotFoundError:
         raise MissingExtraError("server", "serving") from None

@@ -92,7 +92,7 @@ def command(
 
 
 def _lines(traced: "Trace") -> Iterator[str]:
-    from harpynet.search.inspect.text import pruning_text
+    from harpynet.search.inspect.table import pruning_text
 
     yield f"Searching with {pruning_text(traced.pruning)}. Costs are in nats."
     for line in traced.lines():

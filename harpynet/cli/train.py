@@ -60,7 +60,7 @@ def command(
       harpynet train data/train --lexicon words.dict --hybrid -o my-hybrid
       harpynet transcribe --model my-model memo.wav
     """
-    from harpynet.training.train import train  # loads numba, which --help should not
+    from harpynet.training.runs import train  # loads numba, which --help should not
 
     data = read_set(data_set, split, column=ref_column) if split or ref_column else data_set
     with showing_stages() as progress:

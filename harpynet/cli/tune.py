@@ -76,10 +76,12 @@ def command(
         raise OptionError(f"{plot}: the plot is an SVG file of its own; give it a name.svg")
     if output.is_dir() or not output.parent.is_dir():  # found now, and not after the work
         raise InputError(f"{output}: cannot be written; name a file in a folder that exists")
-    from harpynet.evaluation.tune.beam_plot import beam_plot
-    from harpynet.evaluation.tune.tuning import tune_set  # these load numba
+    from harpynet.evaluation.tune.tuning import (
+        beam_plot,
+        tune_set,  # these load numba
+    )
+    from harpynet.recognition.options import write_settings
     from harpynet.recognition.recognizer import Recognizer
-    from harpynet.recognition.settings_file import write_settings
 
     utterances, recognizer = read_test_set(data_set, split, ref_column), Recognizer(**options)
     held = [name for name, value in options.items() if value is not None]

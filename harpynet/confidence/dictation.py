@@ -10,7 +10,7 @@ import numpy as np
 
 from harpynet.arrays import Float64Array
 from harpynet.models.calibration import Evidence
-from harpynet.network.costs import language_costs
+from harpynet.network.network import language_costs
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
 from harpynet.search.lattice import Lattice

@@ -1,9 +1,9 @@
 """Guesses pronunciations from spelling, with a model learned from a lexicon of any language.
 
-This is a joint-sequence model. The lexicon is cut into graphones (guesser.py), an n-gram learns
-which follow which (guesser.py), and a beam search finds the cheapest graphones that spell
-a new word. Words are read from the end, since an ending decides how the vowels before it sound.
-It needs numpy alone, so a guess never waits for a compiler.
+This is a joint-sequence model. The lexicon is cut into graphones, an n-gram learns which follow
+which, and a beam search finds the cheapest graphones that spell a new word. Words are read from the
+end, since an ending decides how the vowels before it sound. It needs numpy alone, so a guess never
+waits for a compiler.
 """
 
 import itertools

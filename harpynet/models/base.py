@@ -18,8 +18,7 @@ from harpynet.features.front_end import FrontEnd
 from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.lexicon.reader import Lexicon
 from harpynet.models.calibration import Calibration, Evidence, bundled_calibration
-from harpynet.models.costs import Costs
-from harpynet.models.scorer import CostStream, SegmentScorer, StreamScorer
+from harpynet.models.costs import Costs, CostStream, SegmentScorer, StreamScorer
 from harpynet.models.units import Units
 from harpynet.results.result import Word
 from harpynet.segmentation.endpointer import Cutting

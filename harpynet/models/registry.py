@@ -23,8 +23,9 @@ from harpynet.models.catalogue import (
     name_meant,
 )
 from harpynet.models.ctc.granite import checkpoint
-from harpynet.models.hub import DiskError, UnreachableError, is_hub_name
+from harpynet.models.hub import is_hub_name
 from harpynet.models.transcriber import TextModel
+from harpynet.models.transfer import DiskError, UnreachableError
 from harpynet.models.units import Units
 from harpynet.storage.bundled import (
     BUNDLED_HYBRID,
@@ -196,7 +197,7 @@ def _copy_hybrid(name: PathLike, folder: Path) -> None:
 
 
 def _load_sphinx(name: PathLike) -> Model:
-    from harpynet.models.gmm.sphinx.folder import read_sphinx_model
+    from harpynet.models.gmm.sphinx import read_sphinx_model
 
     if name != BUNDLED_MODEL:
         return read_sphinx_model(Path(name))

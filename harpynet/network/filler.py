@@ -18,8 +18,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from harpynet.arrays import Float32Array, Int32Array
-from harpynet.models.costs import Costs, no_costs
-from harpynet.models.scorer import CostStream, SegmentScorer
+from harpynet.models.costs import Costs, CostStream, SegmentScorer, no_costs
 from harpynet.models.units import ALONE, WORD_FINAL, WORD_INITIAL, Units
 from harpynet.network.network import Network
 from harpynet.segmentation.segments import Segment

@@ -15,13 +15,18 @@ the same units have one number, so paths that differ only in them recombine. A n
 by its class (models/units.py), but a phone before itself has the last column of `context_unit`.
 """
 
-from collections.abc import Sequence
+import bisect
+import itertools
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from harpynet.arrays import Float32Array, Int32Array, UInt16Array, UInt32Array
+from harpynet.errors import InputError
+from harpynet.language.automaton import NO_STATE
 from harpynet.models.units import DEFAULT_LOOK_AHEAD, LookAhead, UnitKind
 
 END = 2**16 - 1  # closes each pronunciation in `spelling`
@@ -94,3 +99,90 @@ def first_place(tables: Tables, place: int) -> int:
     while spelling[place - 1] != END:
         place -= 1
     return place
+
+
+# ── The language cost of each word along a route ──────────────────────────────────────────────────
+
+
+def language_costs(network: Network, route: Sequence[Sequence]) -> list[float]:
+    """One cost for each (last spelling index, target state) step, and one for ending there."""
+    costs, state = [], network.start
+    for spelling, target, *_ in route:
+        costs.append(word_cost(network, state, spelling, target))
+        state = target
+    return [*costs, float(network.tables.states["final_cost"][state])]
+
+
+def word_cost(network: Network, state: int, spelling: int, target: int) -> float:
+    """The cheapest way from one state to another by a pronunciation, backing off as needed."""
+    tables = network.tables
+    spelling, spellings = first_place(tables, spelling), tables.arcs["spelling"].data
+    least, paid = math.inf, 0.0
+    while state != NO_STATE:
+        first_arc, end_arc, state, backoff_cost, *_ = tables.states.item(state)
+        arc = bisect.bisect_left(spellings, spelling, first_arc, end_arc)
+        while arc < end_arc and spellings[arc] == spelling:
+            _, arc_target, cost = tables.arcs.item(arc)
+            if arc_target == target:
+                least = min(least, paid + cost)
+            arc += 1
+        paid += backoff_cost
+    return least
+
+
+# ── A small network's prefix trees written out in full, to be drawn or counted ────────────────────
+
+MAX_ARCS = 20_000
+
+
+class PhoneArc(NamedTuple):
+    source: int
+    target: int
+    phone: str
+    word: str | None  # on a word's last phone
+    cost: float  # the language cost that choosing the phone adds, with look-ahead
+    place: tuple[
+        int, int
+    ]  # the target of the first word arc that has it, and its index in spelling
+
+
+def phone_arcs(network: Network) -> Iterator[PhoneArc]:
+    """The places that the search would make (see search/tree.py), without pauses or back-off.
+
+    The automaton's states keep their numbers, and places inside words are numbered after them.
+    """
+    tables = network.tables
+    if len(tables.arcs) > MAX_ARCS:
+        raise InputError(f"the network has over {MAX_ARCS:,} arcs; draw a smaller grammar")
+    numbers = itertools.count(len(tables.states))
+    tails: dict[tuple[int, int], int] = {}
+
+    def tail(source: int, state: int, at: int, cost: float) -> Iterator[PhoneArc]:
+        while tables.spelling[at + 1] != END:
+            is_new = (state, at) not in tails
+            target = tails[state, at] = next(numbers) if is_new else tails[state, at]
+            phone = network.phones[tables.spelling[at]]
+            yield PhoneArc(source, target, phone, None, cost, (state, at))
+            if not is_new:
+                return
+            source, at, cost = target, at + 1, 0.0
+        word = network.words[tables.word_at[at]]
+        yield PhoneArc(source, state, network.phones[tables.spelling[at]], word, cost, (state, at))
+
+    branches = [
+        (state, tables.arcs[first:end], 0, 0.0)
+        for state, (first, end) in enumerate(tables.states[["first_arc", "end_arc"]].tolist())
+    ]
+    for source, arcs, depth, paid in branches:
+        at = arcs["spelling"] + depth
+        is_last = tables.spelling[at + 1] == END
+        splits = np.flatnonzero(is_last[:-1] | (np.diff(tables.spelling[at]) != 0)) + 1
+        for run in filter(len, np.split(arcs, splits)):
+            first, least = int(run["spelling"][0]) + depth, float(run["cost"].min())
+            place = int(run["target"][0]), first
+            if len(run) == 1:
+                yield from tail(source, *place, least - paid)
+            else:
+                branches.append((target := next(numbers), run, depth + 1, least))
+                phone = network.phones[tables.spelling[first]]
+                yield PhoneArc(source, target, phone, None, least - paid, place)

@@ -50,7 +50,7 @@ def network_for(
             raise InputError(f"{network}: was compiled for another model; give that --model")
         parsed = Grammar.from_json(result.grammar, str(network)) if result.grammar else None
     elif grammar is not None:
-        from harpynet.language.grammar.reader import read_grammar  # its parser is slow to import
+        from harpynet.language.grammar.grammar import read_grammar  # its parser is slow to import
 
         parsed = (
             grammar.with_lists(lists)

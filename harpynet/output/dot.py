@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping
 from harpynet.arrays import Float32Array
 from harpynet.language.automaton import WordAutomaton
 from harpynet.language.grammar.sentences import arcs_of
-from harpynet.network.network import Network
-from harpynet.network.phone_graph import phone_arcs
+from harpynet.network.network import Network, phone_arcs
 
 _LABELS_SHOWN = 12  # on one edge
 _LABEL_WIDTH = 60  # characters

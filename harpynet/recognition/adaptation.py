@@ -6,7 +6,7 @@ import numpy as np
 
 from harpynet.arrays import Int32Array
 from harpynet.models.base import AcousticModel, TaskName
-from harpynet.models.scorer import SegmentScorer
+from harpynet.models.costs import SegmentScorer
 from harpynet.search.engine import Engine
 from harpynet.search.workspace import Detail
 from harpynet.segmentation.segments import Segment

@@ -15,21 +15,70 @@ from harpynet.features.cepstra import cosine_transform
 from harpynet.features.front_end import FrontEnd
 from harpynet.features.vectors import near_speech
 from harpynet.language.grammar.grammar import Grammar
-from harpynet.language.grammar.graph import FREE_WORDS
+from harpynet.language.grammar.graph import DICTATION, FREE_WORDS
+from harpynet.language.grammar.parsing import Free, Label
 from harpynet.models.base import AcousticModel, TaskName
 from harpynet.models.calibration import Evidence
-from harpynet.models.costs import Costs
-from harpynet.models.scorer import SegmentScorer
+from harpynet.models.costs import Costs, SegmentScorer
 from harpynet.network.filler import Filler
 from harpynet.network.network import Network
-from harpynet.recognition.slots import Dictate, with_slots
 from harpynet.recognition.tasks import Decode, DecodedUtterance, Searched, Task
-from harpynet.results.result import Result, Status
+from harpynet.results.result import Alternative, Result, Status, Word
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
 from harpynet.segmentation.endpointer import Cutting
 from harpynet.segmentation.segments import Segment
 from harpynet.settings import Settings
+
+# ── Intents and slots ─────────────────────────────────────────────────────────────────────────────
+# From a sentence's words to its intent and slots. Its free text is dictated now, in a second
+# pass over those frames alone, so that no network need hold both a grammar and an n-gram.
+
+Dictate = Callable[[Segment], Sequence[Word]]
+
+
+def _with_slots(
+    result: Result,
+    grammar: Grammar,
+    segment: Segment,
+    frame_seconds: float,
+    dictate: Dictate | None,
+) -> Result | None:
+    """None if the sentence needs free text and there is none."""
+    sure = result.confidence or 0
+    labels: list[Label] = []
+    words: list[Word] = []
+    for index, word in enumerate(result.words):
+        said: Sequence[Word] = () if word.word in FREE_WORDS else [word]
+        if word.word == DICTATION and dictate:  # it takes in the pauses around it
+            start = result.words[index - 1].end if index else result.start
+            after = result.words[index + 1 :]
+            end = round(after[0].start / frame_seconds) if after else None
+            part = segment.between(round(start / frame_seconds), end)
+            if not (said := dictate(part)):
+                continue
+        words += said
+        is_free = word.word in FREE_WORDS
+        labels.append(Free(word.word, tuple(w.word for w in said)) if is_free else word.word)
+    if not words or not (parse := grammar.parse(labels)):
+        return None
+    tags = tuple(
+        dataclasses.replace(
+            tag, confidence=min((w.confidence or 0 for w in words[span]), default=sure)
+        )
+        for tag, span in zip(parse.tags, parse.spans, strict=True)
+    )
+    meant = dataclasses.replace(result, words=tuple(words), intent=parse.intent, tags=tags)
+    # Only the best path's free text is dictated, so other paths with any have no text.
+    alternatives = [
+        Alternative(meant.text, one.cost) if one.text == result.text else one
+        for one in result.alternatives
+        if one.text == result.text or not any(word in FREE_WORDS for word in one.text.split())
+    ]
+    return dataclasses.replace(meant, alternatives=tuple(alternatives))
+
+
+# ── The task ──────────────────────────────────────────────────────────────────────────────────────
 
 SURE = 0.9  # the confidence from which a command is cut out of other speech
 NOISE_RATIO = 0.1  # of the confidence of a recording's best command
@@ -104,7 +153,7 @@ class Commands(Task):
         return overall >= settings.min_confidence
 
     def understood(self, result: Result, segment: Segment) -> Result:
-        meant = with_slots(result, self.grammar, segment, self._frame_seconds, self._dictate)
+        meant = _with_slots(result, self.grammar, segment, self._frame_seconds, self._dictate)
         return meant or _rejected(result)
 
     def utterances(self, segment: Segment, decode: Decode) -> list[DecodedUtterance]:

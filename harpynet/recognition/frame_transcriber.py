@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 from harpynet.arrays import Int32Array
 from harpynet.models.base import AcousticModel
-from harpynet.models.costs import Costs
-from harpynet.models.scorer import SegmentScorer
+from harpynet.models.costs import Costs, SegmentScorer
 from harpynet.models.transcriber import LiveUtterance
-from harpynet.network.costs import language_costs
+from harpynet.network.network import language_costs
 from harpynet.recognition.adaptation import adapted_model
 from harpynet.recognition.live.commands import LiveCommands
 from harpynet.recognition.live.search import LiveDictation
@@ -19,7 +18,7 @@ from harpynet.results.joining import join
 from harpynet.results.result import Alternative, Result, Word, WordLattice, text_of
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
-from harpynet.search.word_graph import word_graph
+from harpynet.search.lattice import word_graph
 from harpynet.segmentation.endpointer import Cutting
 from harpynet.segmentation.segments import Segment
 from harpynet.settings import Settings

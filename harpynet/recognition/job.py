@@ -51,7 +51,7 @@ def check_files(options: Options) -> None:
         fingerprint(path)
     grammar = options.grammar
     if isinstance(grammar, str | os.PathLike) and not Path(grammar).is_fifo():
-        from harpynet.language.grammar.reader import read_grammar  # its parser is slow to import
+        from harpynet.language.grammar.grammar import read_grammar  # its parser is slow to import
 
         read_grammar(grammar, options.lists)
 

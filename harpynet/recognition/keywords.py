@@ -16,13 +16,18 @@ from typing import NamedTuple
 import numpy as np
 
 from harpynet.confidence.path_fit import PathFit, path_fit
-from harpynet.lexicon.pronouncer import Pronouncer
+from harpynet.errors import InputError
+from harpynet.language.automaton import WordAutomaton
+from harpynet.language.grammar.spellings import spelled_capitals, written_words
+from harpynet.lexicon.pronouncer import Pronouncer, describe_guesses
 from harpynet.models.base import AcousticModel
 from harpynet.models.calibration import Evidence, chance
-from harpynet.models.scorer import SegmentScorer
+from harpynet.models.costs import SegmentScorer
 from harpynet.models.transcriber import Ending, LiveUtterance, OpenSegment
-from harpynet.network.filler import Filler
-from harpynet.network.keyword_loop import GAP, keyword_loop, place_of
+from harpynet.models.units import Units
+from harpynet.network.compiler import compile_network
+from harpynet.network.filler import Filler, any_speech
+from harpynet.network.network import Network
 from harpynet.network.sources import listed
 from harpynet.recognition.live.search import LiveSearch, trigger_schedule
 from harpynet.results.joining import join
@@ -34,7 +39,9 @@ from harpynet.search.readout import Readout, readout_for
 from harpynet.segmentation.endpointer import Cutting
 from harpynet.segmentation.segments import Segment
 from harpynet.settings import Settings
-from harpynet.text.words import split_words
+from harpynet.text.words import fold, split_words
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_SENSITIVITY = 0.5
 SHORTEST = 5  # phones, or letters where a model spells
@@ -45,8 +52,6 @@ MAX_ACTIVE = 3000
 # Live, in seconds: what a second look hears before a phrase, and what is waited for after it.
 BEFORE, AFTER = 1.0, 0.15
 AFTER_A_PREFIX = 1.2  # if it may be the beginning of a longer one
-
-logger = logging.getLogger(__name__)
 
 
 class Sighting(NamedTuple):
@@ -77,7 +82,7 @@ class Spotter:
     @classmethod
     def of(cls, model: AcousticModel, pronouncer: Pronouncer, phrases: Sequence[str]) -> "Spotter":
         penalty = model.calibration.keyword_filler
-        plain, n_phones = keyword_loop(phrases, pronouncer, model.units, PHONE_COST * penalty)
+        plain, n_phones = _keyword_loop(phrases, pronouncer, model.units, PHONE_COST * penalty)
         words = [tuple(split_words(phrase)) for phrase in phrases]
         lengths = [len("".join(phrase)) for phrase in words] if model.letters else n_phones
         if short := tuple(p for p, n in zip(phrases, lengths, strict=True) if n < SHORTEST):
@@ -161,10 +166,10 @@ class Spotter:
         """The whole phrases on a path."""
         found, words = [], []
         for word, steps in self.readout.words(path):
-            if word.label != GAP:
+            if word.label != _GAP:
                 words.append(word)
                 if path.route[steps][-1].state == self.filler.network.start:
-                    found.append(Sighting(place_of(word.label), tuple(words)))
+                    found.append(Sighting(_place_of(word.label), tuple(words)))
                     words = []
         return found
 
@@ -248,3 +253,54 @@ class LiveSpotting(LiveUtterance):
             for result in spotter.spot(segment.between(start - reach, end + reach))
             if start <= spotter.frame_at(result.start + result.duration / 2) <= end
         ]
+
+
+# ── The keyword loop ──────────────────────────────────────────────────────────────────────────────
+# The network in which keywords are spotted: any of them, any number of times, between pauses.
+#
+# Once the pause is a filler, the best path takes a keyword wherever that saves more than its arc
+# costs. No pause can come within a phrase, but a gap can, which the spotter keeps to true silence.
+
+_GAP = "gap"  # the word between two of a phrase, if they are said apart
+GAP_COST = 2.0
+
+
+def _place_of(name: str) -> int:
+    """The phrase that a word of the network belongs to."""
+    return int(name.partition(":")[0])
+
+
+def _keyword_loop(
+    phrases: Sequence[str], pronouncer: Pronouncer, units: Units, phone_cost: float
+) -> tuple[Network, list[int]]:
+    """The network, and each phrase's length in phones, by which it is priced."""
+    written = [written_words(phrase) for phrase in phrases]
+    words = [[*map(fold, phrase)] for phrase in written]
+    spelled = spelled_capitals({word for phrase in written for word in phrase})
+    pronounced = pronouncer.pronounce_spelled({w: 0 for phrase in words for w in phrase}, spelled)
+    if pronounced.missing:
+        raise InputError(
+            f"no pronunciation can be found or guessed for {listed(tuple(pronounced.missing))} "
+            "in the keywords; give one with --lexicon"
+        )
+    if pronounced.guessed:
+        logger.warning("%s", describe_guesses(pronounced))
+
+    found = pronounced.pronunciations
+    lengths = [sum(min(map(len, found[word])) for word in phrase) for phrase in words]
+    pronunciations = {_GAP: [any_speech(units)]}
+    arcs: list[tuple[int, str, int, float]] = []
+    n_states = 1
+    for number, phrase in enumerate(words):
+        sources, cost = [0], phone_cost * lengths[number]
+        for position, word in enumerate(phrase):
+            pronunciations[name := f"{number}:{position}"] = found[word]
+            target = 0 if position == len(phrase) - 1 else n_states
+            arcs += [(source, name, target, cost) for source in sources]
+            if target:
+                arcs.append((target, _GAP, target + 1, GAP_COST))
+                sources, cost, n_states = [target, target + 1], 0.0, n_states + 2
+    automaton = dataclasses.replace(
+        WordAutomaton.from_arcs(arcs, {0: 0.0}), mid_word_states=tuple(range(1, n_states))
+    )
+    return compile_network(automaton, pronunciations, units), lengths

@@ -22,19 +22,18 @@ from harpynet.language.grammar.graph import DICTATION
 from harpynet.language.hotwords import Hotwords
 from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.models.base import AcousticModel
+from harpynet.models.costs import SegmentScorer
 from harpynet.models.registry import Model, name_of, with_frames
-from harpynet.models.scorer import SegmentScorer
 from harpynet.models.transcriber import TextModel, Transcriber
 from harpynet.network.boosting import Bonus, boosted
 from harpynet.network.network import Network
 from harpynet.network.sources import network_for
-from harpynet.recognition.commands import Commands
+from harpynet.recognition.commands import Commands, Dictate
 from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.recognition.job import JOB_OPTIONS
 from harpynet.recognition.keywords import Spotter
 from harpynet.recognition.options import LANGUAGES, NAMES, Options
 from harpynet.recognition.pipeline import Pipeline, named
-from harpynet.recognition.slots import Dictate
 from harpynet.recognition.stages import STAGES
 from harpynet.recognition.tasks import Dictation, Task
 from harpynet.results.joining import shifted

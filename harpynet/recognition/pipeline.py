@@ -15,8 +15,8 @@ from typing import Any, NamedTuple, Protocol
 from harpynet.audio.recording import channels_of
 from harpynet.corpus.utterance import ids_for_paths
 from harpynet.errors import OptionError
+from harpynet.models.costs import PrecomputedScorer
 from harpynet.models.registry import Model, with_frames
-from harpynet.models.scorer import PrecomputedScorer
 from harpynet.models.transcriber import Transcriber
 from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.recognition.keywords import Spotter

@@ -10,8 +10,7 @@ from harpynet.arrays import Int32Array
 from harpynet.confidence.dictation import dictation_evidence
 from harpynet.models.base import AcousticModel, SpelledStep, Spelling, TaskName
 from harpynet.models.calibration import Evidence, chance
-from harpynet.models.costs import Costs
-from harpynet.models.scorer import SegmentScorer
+from harpynet.models.costs import Costs, SegmentScorer
 from harpynet.network.network import Network, first_place
 from harpynet.network.open_vocabulary import piece_in
 from harpynet.results.result import Result, Status

@@ -20,20 +20,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harpynet.arrays import Float32Array, Int64Array
+from harpynet.arrays import Float32Array, Int64Array, UInt32Array
 from harpynet.errors import InputError, OptionError
-from harpynet.network.network import FIRST_PRONUNCIATION, Network
+from harpynet.network.network import FIRST_PRONUNCIATION, MAX_COLUMNS, Network, Tables
 from harpynet.search import workspace
-from harpynet.search.ctc_look_ahead import prepare_ctc
 from harpynet.search.frame import advance
-from harpynet.search.hmms import prepare_hmms
-from harpynet.search.hypothesis import Hypothesis, path_to, read_back
+from harpynet.search.hypothesis import Hypothesis, compact, path_to, read_back
 from harpynet.search.lattice import Lattice
-from harpynet.search.look_ahead import NOT_A_NUMBER, Block, held_frames, prepare
+from harpynet.search.look_ahead import NOT_A_NUMBER, Block, held_frames, prepare, prepare_ctc
 from harpynet.search.tokens import OUT_OF_REACH, PER_NAT, to_steps
-from harpynet.search.traces import compact
 from harpynet.search.tree import empty_cache
-from harpynet.search.workspace import FRAME, Detail, Rules, Shortage, Work
+from harpynet.search.workspace import FRAME, Detail, Hmms, Rules, Shortage, Work
 from harpynet.settings import Objective, Pruning
 from harpynet.threads import count_jobs
 
@@ -58,7 +55,7 @@ class Decoder:
         self, network: Network, objective: Objective | None = None, tree_cache: int = TREE_CACHE
     ) -> None:
         self.objective = objective or Objective()
-        self.hmms = prepare_hmms(network.tables)
+        self.hmms = _prepare_hmms(network.tables)
         self._take(network, tree_cache)
 
     def through(self, network: Network, tree_cache: int) -> "Decoder":
@@ -309,3 +306,39 @@ class Search:
 
 def _width(nats: float) -> int:
     return max(1, int(min(nats * PER_NAT, OUT_OF_REACH)))
+
+
+# ── HMMs for the kernel ───────────────────────────────────────────────────────────────────────────
+
+_STRIDE = MAX_COLUMNS + 1  # packs a phone and a column, so that no run of columns spans two phones
+
+
+def _prepare_hmms(tables: Tables) -> Hmms:
+    """Units are padded to three states or to five, so that there are two kernels to compile."""
+    n_states = tables.unit_columns.shape[1]
+    size = 3 if n_states <= 3 else 5
+    transitions = np.full((len(tables.transitions), size, size + 1), np.inf)
+    transitions[:, :n_states, :n_states] = tables.transitions[:, :, :-1]
+    transitions[:, :n_states, -1] = tables.transitions[:, :, -1]
+
+    # No two phones share a unit. Those that are only spoken out of context are left out.
+    phone_of_unit = np.full(len(tables.unit_columns), -1)
+    phone_of_unit[tables.context_unit] = tables.context_phone[:, None]
+    in_context = phone_of_unit >= 0
+    pairs = phone_of_unit[in_context, None] * _STRIDE + tables.unit_columns[in_context]
+    steps = to_steps(transitions) << 32
+    return Hmms(
+        columns=np.pad(tables.unit_columns, [(0, 0), (0, size - n_states)], mode="edge"),
+        # As records, since the compiler then knows their shape.
+        matrices=steps.reshape(len(steps), -1).view([("transitions", "i8", steps.shape[1:])])[:, 0],
+        entry_column=np.ascontiguousarray(tables.unit_columns[tables.context_unit, 0]),
+        runs=_runs(pairs),
+        entry_runs=_runs(pairs[:, 0]),
+    )
+
+
+def _runs(pairs: np.ndarray) -> UInt32Array:
+    used = np.unique(pairs)
+    phones, starts = np.divmod(used[np.diff(used, prepend=-2) > 1], _STRIDE)
+    ends = used[np.diff(used, append=used[-1] + 2) > 1] % _STRIDE + 1
+    return np.column_stack([phones, starts, ends]).astype(np.uint32)

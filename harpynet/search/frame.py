@@ -8,8 +8,7 @@ the next. That is how each HMM gets both its neighbours, across word boundaries 
                                           ^ the word "cat" ends here, in the automaton
 
 A path that leaves its HMM so has a phone to speak, and must choose the one after. In a word's
-tail there is one choice. At a fork there are several (forks.py). Each choice makes a newcomer
-(newcomers.py).
+tail there is one choice. At a fork there are several. Each choice makes a newcomer (newcomers.py).
 """
 
 import numpy as np
@@ -26,9 +25,9 @@ from harpynet.network.network import (
     PAUSE_AHEAD,
     Tables,
 )
-from harpynet.search.forks import add_fork, branch_out, room_for
+from harpynet.search.hypothesis import BOUNDARY, PHONE, STATE, recombined, traced, traced_word
 from harpynet.search.look_ahead import Block, fill_outlook, least_of_each_phone, quantise
-from harpynet.search.newcomers import context_after, propose
+from harpynet.search.newcomers import add_fork, branch_out, context_after, propose, room_for
 from harpynet.search.paths import (
     WIDENING,
     bucket_of,
@@ -41,7 +40,6 @@ from harpynet.search.paths import (
     step_hmms,
 )
 from harpynet.search.tokens import DEAD, OUT_OF_REACH, cost_of, plus, weighted
-from harpynet.search.traces import BOUNDARY, PHONE, STATE, recombined, traced, traced_word
 from harpynet.search.tree import (
     children_of,
     is_tail,

@@ -1,4 +1,6 @@
-"""Reads a path's words, phones and states back from its traces. Times are frame numbers."""
+"""A path's words, phones and states, and the traces that they are read from. Times are frame
+numbers.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -6,10 +8,99 @@ from typing import NamedTuple
 import numpy as np
 
 from harpynet.arrays import Int32Array, Int64Array
+from harpynet.jit.intrinsics import either
+from harpynet.jit.kernel import helper, kernel
 from harpynet.network.network import Network
-from harpynet.search.tokens import PER_NAT
-from harpynet.search.traces import BOUNDARY, PHONE, STATE, WORD
-from harpynet.search.workspace import NONE
+from harpynet.search.tokens import OUT_OF_REACH, PER_NAT, cost_of, trace_of, with_trace
+from harpynet.search.workspace import NONE, Rules, Shortage, Work
+
+# ── Traces ────────────────────────────────────────────────────────────────────────────────────────
+# Traces: the records from which a path's words and times are read back.
+#
+# Each trace points to an earlier one. A word is known one phone before it ends, so it leaves two
+# traces: WORD when its last phone is chosen, and BOUNDARY when that phone is over. A pause leaves
+# a BOUNDARY too. Where two paths with different words meet, a RIVAL trace remembers the loser.
+# Those make the traces a lattice.
+
+# The kinds of trace, with what the label of each holds.
+START = 0
+WORD = 1  # the index of the word's last phone in the spelling
+BOUNDARY = 2  # the phone that begins here
+PHONE = 3  # likewise, inside a word
+STATE = 4  # the column that scored this frame
+RIVAL = 5  # the loser's trace
+
+
+@helper
+def traced(work: Work, token: int, kind: int, label: int) -> int:
+    """The token, with a new trace at the end of its history."""
+    index = np.uint32(work.tally.n_traces)
+    if index == len(work.traces):
+        work.tally.shortage = Shortage.TRACES
+        return with_trace(token, NONE)
+    trace = work.traces[index]
+    trace.kind, trace.label, trace.previous = kind, label, trace_of(token)
+    trace.frame, trace.cost = work.tally.frame, cost_of(token)
+    trace.history = work.traces[trace_of(token)].history
+    work.tally.n_traces += 1
+    return with_trace(token, index)
+
+
+@helper
+def traced_word(work: Work, token: int, spelling: int, word: int, state: int) -> int:
+    token = traced(work, token, WORD, spelling)
+    trace = work.traces[trace_of(token)]
+    trace.state, trace.history = state, (trace.history + word + 1) * 0x9E3779B1
+    return token
+
+
+@helper
+def recombined(work: Work, rules: Rules, one: int, other: int) -> int:
+    """The cheaper of two tokens that have the same future."""
+    winner, loser = min(one, other), max(one, other)
+    margin = cost_of(loser) - cost_of(winner)
+    are_rivals = work.traces[trace_of(winner)].history != work.traces[trace_of(loser)].history
+    if either(are_rivals, margin, OUT_OF_REACH) < rules.lattice_beam:
+        winner = traced(work, winner, RIVAL, trace_of(loser))
+        work.traces[trace_of(winner)].cost = margin
+    return winner
+
+
+@kernel
+def compact(traces: np.ndarray, slack: Int32Array, lattice_beam: int) -> int:
+    """Drop the traces that no wanted path can use, and return how many are left.
+
+    `slack` comes in as each wanted trace's distance from the best path, and OUT_OF_REACH for
+    the others. It goes out as the kept traces' new indices. Their order does not change.
+    """
+    slack[NONE] = 0
+    for index in range(len(slack) - 1, 0, -1):
+        trace = traces[index]
+        if slack[index] < OUT_OF_REACH:
+            slack[trace.previous] = min(slack[trace.previous], slack[index])
+            if trace.kind == RIVAL and slack[index] + trace.cost < lattice_beam:
+                slack[trace.label] = min(slack[trace.label], slack[index] + trace.cost)
+            elif trace.kind == RIVAL:
+                trace.label = NONE
+
+    new_index, count = slack, 1
+    for index in range(1, len(slack)):
+        trace = traces[index]
+        if slack[index] == OUT_OF_REACH:
+            new_index[index] = NONE
+        elif trace.kind == RIVAL and trace.label == NONE:
+            new_index[index] = new_index[trace.previous]
+        else:
+            trace.previous = new_index[trace.previous]
+            if trace.kind == RIVAL:
+                trace.label = new_index[trace.label]
+            traces[count] = traces[index]
+            new_index[index] = count
+            count += 1
+    return count
+
+
+# ── Reading them back ─────────────────────────────────────────────────────────────────────────────
 
 
 class Span(NamedTuple):

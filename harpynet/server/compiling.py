@@ -19,7 +19,7 @@ from anyio.from_thread import check_cancelled
 
 from harpynet import Grammar, GrammarCompiler, HarpynetError, read_grammar
 from harpynet.server.limits import Refusal
-from harpynet.server.notices import collected_notices, divert_notices
+from harpynet.server.workers import collected_notices, divert_notices
 
 _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 0.5  # for a job whose client has gone; a new process costs more than that

@@ -9,9 +9,8 @@ from typing import Any
 import anyio
 
 from harpynet import Recognizer
-from harpynet.server.client_options import Choices, Chooser, Chosen
 from harpynet.server.limits import CLOSING_SECONDS, Limits, Refusal
-from harpynet.server.loading import Reloader
+from harpynet.server.recognizers import Choices, Chooser, Chosen, Reloader
 from harpynet.server.workers import Places, Workers
 
 

@@ -18,9 +18,9 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from harpynet import HarpynetError, Result
 from harpynet.server import limits
-from harpynet.server.client_options import Choices
 from harpynet.server.limits import Refusal
 from harpynet.server.live import LiveAudio, PcmFormat, text_of
+from harpynet.server.recognizers import Choices
 from harpynet.server.replies import error_record, invalid, status_of
 from harpynet.server.service import Closing, Service
 

@@ -1,15 +1,17 @@
 """The threads that decode, so that the event loop never does, and the places that clients take."""
 
+import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 import anyio.to_thread
 from anyio import CapacityLimiter
 
 from harpynet.server.limits import Refusal
-from harpynet.server.notices import collected_notices
 
 Answer = TypeVar("Answer")
 
@@ -75,3 +77,39 @@ class Workers:
 async def _in_thread(work: Callable[[], Answer], threads: CapacityLimiter) -> Answer:
     with collected_notices():
         return await anyio.to_thread.run_sync(work, limiter=threads)
+
+
+# ── What the library says of a client's grammar or words goes to that client, not to the log ──────
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+
+class _Collector(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if (notices := _collected.get()) is not None:
+            notices.append(record.getMessage())
+
+
+_collector = _Collector(logging.WARNING)
+
+
+def divert_notices() -> None:
+    logger = logging.getLogger("harpynet")
+    for handler in {*logger.handlers} - {_collector}:
+        handler.addFilter(_is_for_the_log)
+    logger.addHandler(_collector)
+
+
+@contextmanager
+def collected_notices() -> Iterator[list[str]]:
+    """Those of the block, and of the worker threads that it waits for."""
+    notices: list[str] = []
+    token = _collected.set(notices)
+    try:
+        yield notices
+    finally:
+        _collected.reset(token)
+
+
+def _is_for_the_log(record: logging.LogRecord) -> bool:
+    return _collected.get() is None

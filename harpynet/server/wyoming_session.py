@@ -19,9 +19,9 @@ from wyoming.ping import Ping, Pong
 from wyoming.wake import Detect, Detection, NotDetected
 
 from harpynet import HarpynetError, Result
-from harpynet.server.client_options import Choices
 from harpynet.server.limits import MESSAGE_BYTES, Refusal
 from harpynet.server.live import LiveAudio, PcmFormat, text_of
+from harpynet.server.recognizers import Choices
 from harpynet.server.replies import invalid
 from harpynet.server.service import Closing, Service
 

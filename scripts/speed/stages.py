@@ -13,7 +13,7 @@ from onnx import TensorProto, helper, numpy_helper
 import harpynet
 from common import speech_sets as sets
 from harpynet.models.hybrid.encoder import POSITIONS, count_layers
-from harpynet.models.hybrid.scorer import LONGEST_BLOCK
+from harpynet.models.hybrid.model import LONGEST_BLOCK
 from harpynet.models.onnx_runtime import session
 from harpynet.search.paths import step_hmms
 from harpynet.segmentation.segmenter import open_audio, segments

@@ -17,8 +17,7 @@ from common import speech_sets as sets
 from harpynet import Recognizer, beam_search
 from harpynet.evaluation.wer.score import score_transcripts
 from harpynet.models.transcriber import Hints
-from harpynet.models.whisper.model import WhisperEncoded
-from harpynet.models.whisper.text_decoder import TextDecoder
+from harpynet.models.whisper.model import TextDecoder, WhisperEncoded
 from harpynet.text.words import split_words
 
 ROWS = [(1, 1.0), (2, 0.0), (2, 1.0), (5, 0.0), (5, 0.7), (5, 1.0), (10, 1.0)]

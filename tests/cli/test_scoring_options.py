@@ -12,8 +12,7 @@ from text_files import write_files
 
 from harpynet.corpus.markup import first_reading, parse_markup
 from harpynet.corpus.utterance import Utterance
-from harpynet.evaluation.explain.findings import Finding, Reason, find_stretches
-from harpynet.evaluation.explain.scored_words import aligned, as_scored
+from harpynet.evaluation.explain.findings import Finding, Reason, aligned, as_scored, find_stretches
 from harpynet.evaluation.wer.normaliser import Normaliser
 from harpynet.results.result import Result, Word
 

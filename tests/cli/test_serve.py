@@ -10,7 +10,7 @@ import pytest
 from recordings import DIGITS, DIGITS_TEXT, ROOT, samples_of
 from serving import LOOPBACK, PATIENCE, Served, audio_events, form_request, pcm, wait_until
 
-from harpynet.server.addresses import Address
+from harpynet.server.process import Address
 
 
 class Listens(Exception):

@@ -4,8 +4,8 @@ import random
 import pytest
 from text_files import write_files
 
+from harpynet.corpus.pairing import read_transcripts
 from harpynet.corpus.sets import read_set
-from harpynet.corpus.transcripts import read_transcripts
 from harpynet.errors import InputError
 from harpynet.output.writers import render
 from harpynet.results.result import Result, Word

@@ -15,7 +15,8 @@ import huggingface_hub
 import pytest
 from mock_hub import COMMIT
 
-from harpynet.models.hub import DiskError, File, Pinned, Snapshot, UnreachableError
+from harpynet.models.hub import Pinned, Snapshot
+from harpynet.models.transfer import DiskError, File, UnreachableError
 
 FILES = {"config.json": b"{}", "model.safetensors": random.Random(0).randbytes(2_000_000)}
 PINS = {name: File(hashlib.sha256(data).hexdigest(), len(data)) for name, data in FILES.items()}
@@ -90,7 +91,7 @@ def test_a_damaged_file_is_fetched_again(hub, pinned, name, damage):
 
 def test_a_remembered_hash_does_not_hide_damage(hub, tmp_path, monkeypatch):
     monkeypatch.setenv("HARPYNET_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("harpynet.models.hub._LARGE", 0)
+    monkeypatch.setattr("harpynet.models.transfer._LARGE", 0)
     TOY.fetch()
     (TOY.fetch() / "model.safetensors").write_bytes(bytes(2_000_000))
     assert contents(TOY.fetch()) == FILES

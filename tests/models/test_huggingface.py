@@ -9,8 +9,8 @@ import pytest
 
 from harpynet import InputError, OptionError, Recognizer, beam_search, load_model
 from harpynet.audio.recording import read_audio
-from harpynet.models.hub import UnreachableError
 from harpynet.models.transcriber import Hints
+from harpynet.models.transfer import UnreachableError
 from harpynet.text.words import split_words
 
 torch = pytest.importorskip("torch", reason="needs the neural extra")

@@ -6,7 +6,7 @@ import pytest
 from harpynet import Decoder, Objective, Units, compile_network
 from harpynet.confidence.path_fit import path_fit
 from harpynet.language.automaton import WordAutomaton
-from harpynet.models.scorer import PrecomputedScorer
+from harpynet.models.costs import PrecomputedScorer
 from harpynet.network.filler import Filler, any_speech
 from harpynet.segmentation.segments import ScoredSegment
 

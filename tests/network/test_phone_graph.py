@@ -1,7 +1,7 @@
 import pytest
 from slow_decoder import random_task
 
-from harpynet.network.phone_graph import phone_arcs
+from harpynet.network.network import phone_arcs
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from slow_decoder import random_task, slow_viterbi
 
+from harpynet.network.boosting import with_phrases
 from harpynet.network.compiler import compile_network
-from harpynet.network.splicing import with_phrases
 from harpynet.network.storage import read_network, write_network
 from harpynet.search.decoder import Decoder
 

@@ -25,7 +25,7 @@ from harpynet.batch.journal import result_from_dict
 from harpynet.batch.run import for_batch, run_batch, unfinished
 from harpynet.corpus.sets import gather_inputs
 from harpynet.models.ctc.granite import model as granite
-from harpynet.models.hub import File
+from harpynet.models.transfer import File
 from harpynet.network.storage import write_network
 from harpynet.storage.bundled import bundled_ngram_path
 

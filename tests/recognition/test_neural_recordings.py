@@ -8,7 +8,7 @@ import pytest
 from neural_fakes import LETTER_SECONDS, RATE, ToneWriter, tone_ctc, tones
 
 from harpynet import OptionError, Recognizer
-from harpynet.models.whisper.token_times import first_frames, token_spans
+from harpynet.models.whisper.transcriber import first_frames, token_spans
 from harpynet.segmentation.segmenter import open_audio, segments
 from harpynet.text.words import split_words
 

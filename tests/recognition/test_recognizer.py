@@ -20,7 +20,7 @@ from recordings import (
 )
 
 from harpynet import Grammar, InputError, OptionError, Recognizer
-from harpynet.recognition.settings_file import write_settings
+from harpynet.recognition.options import write_settings
 
 NUMBERS = "four two seven one"
 

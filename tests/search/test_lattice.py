@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from slow_decoder import random_task, slow_viterbi
 
-from harpynet.network.costs import language_costs
+from harpynet.network.network import language_costs
+from harpynet.search.lattice import word_graph
 from harpynet.search.phone_loop import PHONE_COST, PhoneLoop
-from harpynet.search.word_graph import word_graph
 from harpynet.settings import Pruning
 
 

@@ -22,7 +22,7 @@ from serving import (
 )
 from websockets.exceptions import InvalidStatus
 
-from harpynet.server.access import Access
+from harpynet.server.guards import Access
 
 WITH_TOKEN = {"Authorization": "Bearer secret"}
 WORD = encoded(tones(0.3, "yes", 0.3))

@@ -9,7 +9,7 @@ from recordings import COFFEE_GRAMMAR, DIGITS, DIGITS_TEXT, ORDER, ORDER_TEXT, r
 from serving import PATIENCE, serving
 
 import harpynet
-from harpynet.server.access import Access
+from harpynet.server.guards import Access
 
 playwright = pytest.importorskip("playwright.sync_api", reason="needs the test extra")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

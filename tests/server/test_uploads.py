@@ -35,7 +35,7 @@ from serving import (
 
 import harpynet
 from harpynet.server.compiling import CompilerProcess
-from harpynet.server.notices import divert_notices
+from harpynet.server.workers import divert_notices
 from harpynet.storage.bundled import cache_folder
 
 openai = pytest.importorskip("openai", reason="needs the test extra")

@@ -87,7 +87,7 @@ import harpynet
 from harpynet.storage.archive import read_arrays
 from harpynet.corpus.sets import read_set
 from harpynet.language.grammar.lists import ValueList
-from harpynet.language.grammar.reader import read_grammar
+from harpynet.language.grammar.grammar import read_grammar
 from harpynet.language.hotwords import checked_hotwords
 from harpynet.language.keywords import checked_phrases
 from harpynet.language.ngram.reader import read_ngram

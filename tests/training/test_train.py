@@ -13,7 +13,7 @@ from toy_language import share_right, write_set
 from harpynet import load_model, train
 from harpynet.corpus.sets import read_set
 from harpynet.storage.archive import read_arrays
-from harpynet.training.gmm import preparing
+from harpynet.training.gmm import shards
 
 
 def is_same_model(one, other):
@@ -35,8 +35,8 @@ def test_a_model_of_a_new_language_needs_nothing_but_its_folder(toy_model, tmp_p
 
 
 def test_narrow_band_recordings_make_an_8_khz_model_and_are_perturbed(tmp_path, monkeypatch):
-    speeds, at_speed = set(), preparing._at_speed
-    monkeypatch.setattr(preparing, "_at_speed", lambda *a: speeds.add(a[1]) or at_speed(*a))
+    speeds, at_speed = set(), shards._at_speed
+    monkeypatch.setattr(shards, "_at_speed", lambda *a: speeds.add(a[1]) or at_speed(*a))
     data = write_set(tmp_path / "train", 15, rate=8000)
     report = train(data, data / "words.dict", tmp_path / "model", jobs=1)
     assert (report.model.front_end.sample_rate, report.n_utterances) == (8000, 15)
@@ -67,7 +67,7 @@ def test_a_killed_run_resumes_to_the_same_model(toy_data, toy_model, tmp_path, h
 
 
 def test_threads_and_interruptions_change_nothing(toy_data, tmp_path, monkeypatch):
-    monkeypatch.setattr(preparing, "SHARD_FRAMES", 1000)
+    monkeypatch.setattr(shards, "SHARD_FRAMES", 1000)
 
     def run(name, **options):
         train(toy_data, toy_data / "words.dict", tmp_path / name, perturb=False, **options)
@@ -86,7 +86,7 @@ def test_threads_and_interruptions_change_nothing(toy_data, tmp_path, monkeypatc
 
 
 def test_memory_does_not_grow_with_the_audio(toy_data, toy_model, tmp_path, monkeypatch):
-    monkeypatch.setattr(preparing, "SHARD_FRAMES", 2000)
+    monkeypatch.setattr(shards, "SHARD_FRAMES", 2000)
     once, held = read_set(toy_data), []
 
     def note(stage, share):

@@ -6,7 +6,6 @@ import os
 import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,10 +15,9 @@ from harpynet.cli.shared.options import together
 from harpynet.corpus.markup import Text
 from harpynet.errors import OptionError
 from harpynet.evaluation.wer.alignment import Alignment
+from harpynet.evaluation.wer.measures import SlotScore, suggest_english
 from harpynet.evaluation.wer.normaliser import NORMALISERS, Normaliser
 from harpynet.evaluation.wer.score import FORMAT_VERSION, Comparison, Counts, Score, counted
-from harpynet.evaluation.wer.slots import SlotScore
-from harpynet.evaluation.wer.spelling_variants import suggest_english
 from harpynet.evaluation.wer.systems import TABLES, System
 from harpynet.storage.files import sha256_of
 
@@ -295,6 +293,8 @@ _UNRECORDED = ("model", "scheduler", "resume")
 
 def provenance(recognizer: "Recognizer", options: Mapping[str, Any]) -> dict[str, Any]:
     """`options` are the command's own, by name, so a new option is recorded like any other."""
+    from importlib.metadata import version
+
     from harpynet.evaluation.explain.decoding import in_effect  # it loads numba
 
     given = {
@@ -309,7 +309,7 @@ def provenance(recognizer: "Recognizer", options: Mapping[str, Any]) -> dict[str
     if recognizer.options.language:
         language["code"] = recognizer.options.language
     record = {
-        "harpynet_version": metadata.version("harpynet"),
+        "harpynet_version": version("harpynet"),
         "model": recognizer.parts.model_name,
         "language": language,
         "settings": in_effect(recognizer.parts.transcriber),

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from harpynet.audio.formats import AUDIO_SUFFIXES
-from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
 from harpynet.models.catalogue import model_for
 from harpynet.recognition.options import FIELDS
@@ -20,6 +19,7 @@ from harpynet.storage.file_watch import reserved_for_output
 from harpynet.storage.files import is_taken, writing
 
 if TYPE_CHECKING:
+    from harpynet.corpus.utterance import Utterance
     from harpynet.lexicon.pronouncer import Pronouncer
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -177,7 +177,9 @@ def check_order(start: float, end: float | None) -> None:
         raise OptionError(f"--end must be after --start, and {end:g} s is not after {start:g} s")
 
 
-def within(utterances: Sequence[Utterance], start: float, end: float | None) -> Sequence[Utterance]:
+def within(
+    utterances: Sequence["Utterance"], start: float, end: float | None
+) -> Sequence["Utterance"]:
     """Times are on the recording's clock, so a set's segments are cut to them, or left out."""
     if not start and end is None:
         return utterances

@@ -13,7 +13,7 @@ from harpynet.cli.shared.error_rates import printable
 from harpynet.cli.shared.options import Command
 
 if TYPE_CHECKING:
-    from harpynet.training.report import Report
+    from harpynet.training.job import Report
 
 logger = logging.getLogger(__name__)
 

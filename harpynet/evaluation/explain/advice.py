@@ -7,8 +7,14 @@ from typing import NamedTuple
 
 from harpynet.corpus.utterance import some_of
 from harpynet.evaluation.explain.causes import AS_NOISE
-from harpynet.evaluation.explain.findings import CAUSES, Finding, Reason, Stretch, flags
-from harpynet.evaluation.explain.scored_words import ONLY_WRITING
+from harpynet.evaluation.explain.findings import (
+    CAUSES,
+    ONLY_WRITING,
+    Finding,
+    Reason,
+    Stretch,
+    flags,
+)
 from harpynet.settings import Pruning
 from harpynet.storage.bundled import BUNDLED_HYBRID, BUNDLED_MODEL
 

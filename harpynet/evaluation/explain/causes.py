@@ -22,16 +22,17 @@ from harpynet.evaluation.explain.findings import (
     Reason,
     Stretch,
     Trace,
+    aligned,
     find_stretches,
 )
 from harpynet.evaluation.explain.intersection import (
+    MOST_WORDS,
     Intersection,
     Vocabulary,
     intersect,
     scored_words,
+    split_reference,
 )
-from harpynet.evaluation.explain.reference_split import MOST_WORDS, split_reference
-from harpynet.evaluation.explain.scored_words import aligned
 from harpynet.evaluation.wer.alignment import Pair
 from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser
 from harpynet.recognition.pipeline import Pipeline, Source

@@ -15,8 +15,7 @@ import numpy as np
 
 from harpynet.arrays import Float32Array
 from harpynet.errors import InputError
-from harpynet.network.costs import language_costs
-from harpynet.network.network import END
+from harpynet.network.network import END, language_costs
 from harpynet.search.decoder import Decoder, Outcome
 from harpynet.search.hypothesis import Hypothesis
 from harpynet.search.inspect.replay import Replay, replay

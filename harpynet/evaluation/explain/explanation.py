@@ -22,9 +22,8 @@ from harpynet.evaluation.explain.decoding import (
     plain_transcriber,
     report_faults,
 )
-from harpynet.evaluation.explain.findings import CAUSES, Cause, Finding
+from harpynet.evaluation.explain.findings import CAUSES, Cause, Finding, aligned, as_scored
 from harpynet.evaluation.explain.intersection import Vocabulary
-from harpynet.evaluation.explain.scored_words import aligned, as_scored
 from harpynet.evaluation.explain.seq2seq_causes import Seq2SeqExaminer
 from harpynet.evaluation.wer.measures import only_decoded
 from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser

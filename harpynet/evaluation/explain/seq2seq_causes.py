@@ -15,13 +15,10 @@ from harpynet.arrays import Float32Array
 from harpynet.corpus.utterance import Utterance
 from harpynet.evaluation.explain.causes import NO_ROOM, NO_SPEECH
 from harpynet.evaluation.explain.comparison import Limit
-from harpynet.evaluation.explain.findings import Finding, Reason, find_stretches
-from harpynet.evaluation.explain.scored_words import aligned
+from harpynet.evaluation.explain.findings import Finding, Reason, aligned, find_stretches
 from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser
-from harpynet.models.whisper.beam import Finished, Prefix
-from harpynet.models.whisper.encoded import Encoded
-from harpynet.models.whisper.token_times import first_frames
-from harpynet.models.whisper.transcriber import Seq2SeqTranscriber
+from harpynet.models.whisper.beam import Encoded, Finished, Prefix
+from harpynet.models.whisper.transcriber import Seq2SeqTranscriber, first_frames
 from harpynet.recognition.pipeline import Pipeline, Source
 from harpynet.results.result import Result
 from harpynet.segmentation.segments import Segment

@@ -1,10 +1,9 @@
 """Traces the search of a recording, or of a matrix of costs."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,15 +12,11 @@ from harpynet.arrays import Float32Array
 from harpynet.audio.recording import Recording
 from harpynet.errors import InputError, OptionError
 from harpynet.models.transcriber import TextModel
-from harpynet.network.network import Network
 from harpynet.recognition.pipeline import Source, named
 from harpynet.recognition.recognizer import Recognizer
-from harpynet.results.result import Result
 from harpynet.search.decoder import Decoder
 from harpynet.search.engine import LATTICE_BEAM
-from harpynet.search.hypothesis import Hypothesis
-from harpynet.search.inspect.table import Frame
-from harpynet.search.inspect.text import ending_lines, frame_lines
+from harpynet.search.inspect.table import Frame, Sound, TraceTables
 from harpynet.search.inspect.watched import MAX_LISTED, WatchedSearch
 from harpynet.segmentation.segmenter import Audio, open_audio, segments
 from harpynet.settings import Pruning
@@ -32,41 +27,14 @@ MAX_FRAMES = 30_000  # of a matrix
 USUAL_PATHS, USUAL_TOTAL = 100, 100_000
 
 
-class Sound(NamedTuple):
-    samples: Float32Array
-    rate: int
-    start: float  # seconds into the recording
-
-
-@dataclass(frozen=True, eq=False)
-class Trace:
+class Trace(TraceTables):
     """`print` shows the table of each frame."""
-
-    frames: tuple[Frame, ...] = field(repr=False)
-    result: Result | Hypothesis  # as `Recognizer.transcribe` or `Decoder.decode` gives it
-    pruning: Pruning
-    network: Network = field(repr=False)
-    sound: Sound | None = field(default=None, repr=False)
-
-    @property
-    def retries(self) -> bool:
-        """Whether a search that left no complete path was run again, wider."""
-        return self.sound is not None and self.pruning != Pruning()
-
-    def lines(self) -> Iterator[str]:
-        for frame in self.frames:
-            yield from frame_lines(frame)
-            if frame.endings is not None:
-                yield from ending_lines(frame, self.retries)
 
     def to_html(self, title: str = "") -> str:
         """A page that steps through the frames. It needs no other file."""
         from harpynet.evaluation.trace.page import trace_page  # slow to import
 
         return trace_page(self, title)
-
-    def __str__(self) -> str:
-        return "\n".join(self.lines())
 
 
 def trace_costs(

@@ -5,21 +5,28 @@ from outside the grammar should be rejected: then it has no errors, and otherwis
 """
 
 import dataclasses
+import logging
 import math
-from collections.abc import Iterator, Sequence
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
+import numpy as np
+
+from harpynet.arrays import Float32Array
 from harpynet.batch.operations import read_source
 from harpynet.corpus.markup import Text
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
 from harpynet.evaluation.explain.decoding import Progress, pipelines_for, report_faults
-from harpynet.evaluation.explain.intersection import Vocabulary, intersect
-from harpynet.evaluation.explain.reference_split import MOST_WORDS
-from harpynet.evaluation.explain.scored_words import aligned
-from harpynet.evaluation.tune.cost_file import CostFile, StoringScorer
+from harpynet.evaluation.explain.findings import aligned
+from harpynet.evaluation.explain.intersection import MOST_WORDS, Vocabulary, intersect
+from harpynet.evaluation.wer.measures import score_slots
 from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser
-from harpynet.evaluation.wer.slots import score_slots
+from harpynet.models.costs import Costs, CostStream, SegmentScorer
 from harpynet.recognition.commands import Commands
 from harpynet.recognition.pipeline import Pipeline, Source
 from harpynet.results.result import Result
@@ -29,6 +36,8 @@ from harpynet.settings import Settings
 from harpynet.text.spoken import spoken_forms
 from harpynet.text.words import split_words
 from harpynet.threads import ordered_map
+
+logger = logging.getLogger(__name__)
 
 FRAME_WORK = 150  # paths that take as long to search as an empty frame does
 
@@ -139,7 +148,7 @@ class Bench:
         except InputError as error:
             return None, Result(status="error", message=str(error))
         pipeline = _with(
-            pipeline, scorer=StoringScorer(pipeline.frame_transcriber.scorer, self._stored)
+            pipeline, scorer=_StoringScorer(pipeline.frame_transcriber.scorer, self._stored)
         )
         is_foreign = not utterance.slots
         if self.by_words:
@@ -225,3 +234,65 @@ def _is_sentences(vocabulary: Vocabulary, words: Sequence[str]) -> bool:
             within = intersect(vocabulary, words[start : start + MOST_WORDS], fewest=1)
             ends |= {start + count for count in within.endings}
     return bool(words) and len(words) in ends
+
+
+# ── Keeping the acoustic costs between trials, so that the audio is scored once ───────────────────
+
+
+class CostFile:
+    """A temporary file, since an hour of dictation has gigabytes of costs. Threads may share it.
+
+    It takes at most half of the free space, and what does not fit is scored again.
+    """
+
+    def __init__(self) -> None:
+        self._file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
+        self._size, self._room = 0, shutil.disk_usage(tempfile.gettempdir()).free // 2
+        self._places: dict[Hashable, tuple[int, tuple[int, ...], Costs]] = {}
+
+    def costs(self, key: Hashable, score: Callable[[], Costs]) -> Costs:
+        """What `score` gives, or gave before under this key."""
+        if key in self._places:
+            offset, shape, costs = self._places[key]
+            rows = np.empty(shape, np.float32)
+            with self._lock:
+                self._file.seek(offset)
+                self._file.readinto(rows.data)
+            return dataclasses.replace(costs, kept=[rows])
+        costs = score().for_rereading()
+        rows = np.ascontiguousarray(np.concatenate(costs.kept, dtype=np.float32))
+        self._keep(key, rows, dataclasses.replace(costs, kept=[]))
+        return costs
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _keep(self, key: Hashable, rows: Float32Array, emptied: Costs) -> None:
+        with self._lock:
+            if self._size + rows.nbytes <= self._room:
+                self._file.seek(self._size)
+                self._file.write(rows.data)
+                self._places[key] = self._size, rows.shape, emptied
+                self._size += rows.nbytes
+            elif self._room:
+                self._room = 0
+                logger.warning(
+                    "%s has too little room for the scores, so some audio is scored again in each "
+                    "trial; set TMPDIR to a larger disk to save time",
+                    tempfile.gettempdir(),
+                )
+
+
+@dataclass(frozen=True, eq=False)
+class _StoringScorer:
+    """The scorer of one recording, whose segments it tells apart by their times."""
+
+    scorer: SegmentScorer
+    file: CostFile
+
+    def score(self, segment: Segment) -> Costs:
+        key = self, segment.start, segment.end
+        return self.file.costs(key, lambda: self.scorer.score(segment))
+
+    def start(self) -> CostStream:
+        return self.scorer.start()

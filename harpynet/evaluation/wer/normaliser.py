@@ -1,22 +1,69 @@
 """Turns transcripts into the words that are compared. Both sides get the same treatment."""
 
 import copy
+import csv
+import functools
+import logging
 import re
-from collections.abc import Callable, Mapping, Sequence
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from harpynet.corpus.markup import Text
+from harpynet.corpus.entries import numbered_lines
+from harpynet.corpus.markup import Text, every_word, rewritten
+from harpynet.corpus.tables import is_json
 from harpynet.errors import InputError, OptionError
-from harpynet.evaluation.wer.alignment import Alignment, align_words
-from harpynet.evaluation.wer.capitals import caseless_words, spelled_like
-from harpynet.evaluation.wer.english import english_words
-from harpynet.evaluation.wer.map_file import Rule, read_map
-from harpynet.evaluation.wer.networks import WordNetwork, align_networks
-from harpynet.storage.files import PathLike
-from harpynet.text.words import by_character, is_unspaced
+from harpynet.evaluation.wer.alignment import Alignment, WordNetwork, align_networks, align_words
+from harpynet.storage.files import PathLike, read_text
+from harpynet.text.typed import parse_json
+from harpynet.text.words import by_character, fold, is_unspaced, split_words
+
+logger = logging.getLogger(__name__)
 
 Split = Callable[[str], list[str]]
 Phrase = tuple[str, ...]
+
+
+# ── The English normaliser of Whisper's paper (Radford and others, 2022, appendix C) ──────────────
+
+# Rules that the package has and Whisper has not. The last would spoil "the cause of it".
+_ADDED_RULES = (r"\bkinda\b", r"\bsorta\b", r"\bdunno\b", r"\bcause\b")
+MAX_UNCLOSED = 200  # brackets, each of which the normaliser follows to the end of the text
+
+
+def english_words(text: str) -> list[str]:
+    """
+    >>> english_words("Mr. Hale hadn't paid twenty-five dollars [laughs]")
+    ['mister', 'hale', 'had', 'not', 'paid', '$25']
+    """
+    if len(text) > MAX_UNCLOSED and _unclosed(text) > MAX_UNCLOSED:
+        raise InputError(f"over {MAX_UNCLOSED} brackets are never closed; remove them")
+    try:
+        # No rule tells two spaces from more, and one takes the square of their number in time.
+        return _normaliser()(re.sub(r"\s{3,}", "  ", text)).split()
+    except (AssertionError, ValueError):
+        raise InputError("the English normaliser cannot read a number in it; rewrite it") from None
+
+
+def _unclosed(text: str) -> int:
+    return sum(
+        text.count(opening, max(map(text.rfind, closing)) + 1)
+        for opening, closing in (("(", ")"), ("[", "]>"), ("<", "]>"))
+    )
+
+
+@functools.cache
+def _normaliser() -> Callable[[str], str]:
+    from whisper_normalizer.english import EnglishTextNormalizer
+
+    normaliser = EnglishTextNormalizer()
+    for rule in _ADDED_RULES:
+        normaliser.replacers.pop(rule, None)
+    return normaliser
+
+
+# ── The normalisers ───────────────────────────────────────────────────────────────────────────────
 
 # How transcribers note what is no word: [door closes], <unk>, {NOISE} and ++UM++.
 _NOTE = re.compile(r"\[[^\[\]]{1,40}\]|<[^\s<>]{1,40}>|\{[^\s{}]{1,40}\}|\+\+\w{1,40}\+\+")
@@ -25,7 +72,7 @@ _NOTE = re.compile(r"\[[^\[\]]{1,40}\]|<[^\s<>]{1,40}>|\{[^\s{}]{1,40}\}|\+\+\w{
 def _spoken_words(text: str) -> list[str]:
     if "[" in text or "<" in text or "{" in text or "+" in text:  # far quicker than the search
         text = _NOTE.sub(" ", text)
-    return caseless_words(text)
+    return _caseless_words(text)
 
 
 def _or_characters(split: Split) -> Split:
@@ -55,9 +102,9 @@ class Normaliser:
         if isinstance(word_map, Mapping):
             if not all(isinstance(side, str) for pair in word_map.items() for side in pair):
                 raise OptionError("the map must be from words to words, as in {'ok': 'okay'}")
-            self._rules = [Rule("the map", *pair) for pair in word_map.items()]
+            self._rules = [_Rule("the map", *pair) for pair in word_map.items()]
         else:
-            self._rules = [] if word_map is None else read_map(Path(word_map))
+            self._rules = [] if word_map is None else _read_map(Path(word_map))
         self._use(name)
 
     def _use(self, name: str) -> None:
@@ -96,7 +143,7 @@ class _Mapped:
     Marks are found as they are written, before that: [noise] must not take the word "noise" along.
     """
 
-    def __init__(self, split: Split, rules: Sequence[Rule]) -> None:
+    def __init__(self, split: Split, rules: "Sequence[_Rule]") -> None:
         self._split = split
         self._marks: dict[str, str] = {}
         self._phrases: dict[Phrase, Phrase] = {}
@@ -153,3 +200,144 @@ class _Mapped:
 def _whole(mark: str) -> str:
     before, after = r"(?<!\w)" * mark[0].isalnum(), r"(?!\w)" * mark[-1].isalnum()
     return before + re.escape(mark) + after
+
+
+# ── Capitals ──────────────────────────────────────────────────────────────────────────────────────
+# Differences of case that putting both sides in lower case does not remove.
+#
+# Capitals can lose something: STRASSE may be straße, ISPARTA ısparta, and ΟΔΟΣ οδός. Yet in lower
+# case "sık" and "sik" are different words, and must stay so. A word in capitals therefore takes the
+# spelling that the other transcript has for it.
+
+_LETTERS = re.compile(r"[^\W\d_]+")
+_LOST_IN_CAPITALS = re.compile("[ıßάέήίόύώΐΰ]")
+_ALL_BUT_THOSE = re.compile("[^ıß]+")
+
+
+def _caseless_words(text: str) -> list[str]:
+    """As `split_words`, with one form for letters that share a capital, such as ﬁ and fi."""
+    if text.isascii():
+        return split_words(text)
+    text = unicodedata.normalize("NFC", text)
+    return [word if word.isascii() else _by_way_of_capitals(word) for word in split_words(text)]
+
+
+def _by_way_of_capitals(word: str) -> str:
+    return fold(_ALL_BUT_THOSE.sub(lambda run: run[0].upper().lower(), word))
+
+
+def spelled_like(text: Text, other: Text) -> Text:
+    """`text`, with the words that could be capitals of words in `other` written as those."""
+    model = every_word(other)
+    if model.isascii() or not _LOST_IN_CAPITALS.search(model := fold(model)):
+        return text
+    words = dict.fromkeys(_LETTERS.findall(model))
+    spellings = {
+        form: word
+        for word in filter(_LOST_IN_CAPITALS.search, words)
+        for form in _with_capitals(word)
+        if fold(form) not in words
+    }
+
+    def respelled(run: str) -> str:
+        run = unicodedata.normalize("NFC", run)
+        return _LETTERS.sub(lambda word: spellings.get(word[0], word[0]), run)
+
+    return rewritten(text, respelled)
+
+
+def _with_capitals(word: str) -> list[str]:
+    turkish = word.replace("i", "İ").upper()
+    greek = unicodedata.normalize("NFD", word).replace("\N{COMBINING ACUTE ACCENT}", "").upper()
+    return [word.capitalize(), word.upper(), turkish, unicodedata.normalize("NFC", greek)]
+
+
+# ── The file of `--map`: on each line some words, and then what they count as ─────────────────────
+
+_ARROW = re.compile(r"(?<!=)=++>|(?<!-)-++>|→|=")
+_SEPARATOR = re.compile(r"[\t;|]|(?<!\d),|,(?!\d{3}(?!\d))")  # but not the comma of 1,000
+_EXCELS_SEPARATOR = re.compile(r'"?sep=[,;|]?"?')
+_HEADINGS = (
+    re.compile(r"from|words?|source|original|variant|written", re.IGNORECASE),
+    re.compile(r"to|replace(ment)?|target|canonical|equivalent|normali[sz]ed", re.IGNORECASE),
+)
+
+_Row = tuple[int, list[str]]  # its line, and its cells
+
+
+class _Rule(NamedTuple):
+    place: str
+    written: str
+    meant: str  # empty for words that are to be ignored
+
+
+def _read_map(path: Path) -> list[_Rule]:
+    text = read_text(path)
+    rules = list(_json_rules(path, text) if is_json(text) else _line_rules(path, text))
+    if not rules:
+        raise InputError(f"{path}: holds no words; write lines such as: colour => color")
+    return rules
+
+
+def _json_rules(path: Path, text: str) -> Iterator[_Rule]:
+    table = parse_json(path, text)
+    if not isinstance(table, dict) or not all(isinstance(v, str | None) for v in table.values()):
+        raise InputError(f'{path}: must be one object of words, as in {{"colour": "color"}}')
+    return (_Rule(str(path), written, meant or "") for written, meant in table.items())
+
+
+def _line_rules(path: Path, text: str) -> Iterator[_Rule]:
+    raw = text.split("\n")  # with the tabs at their ends, which mark empty cells
+    rows = [
+        (number, _sides(raw[number - 1].strip(" \ufeff")))
+        for number, line in numbered_lines(text)
+        if not _EXCELS_SEPARATOR.fullmatch(line)
+    ]
+    rows = _under_header([(number, sides) for number, sides in rows if any(sides)])
+    has_separators, told = any(len(sides) > 1 for _, sides in rows), False
+    for number, (written, *rest) in rows:
+        place = f"{path}:{number}"
+        if not written or any(rest[1:]) or re.search(r"__|\{[^{/]*+/", "".join(rest)):
+            raise InputError(
+                f"{place}: write one pair on a line, as in 'colour => color', "
+                "with no alternatives or contexts"
+            )
+        if not rest and len(words := written.split()) > 1:
+            first, others = words[0], " ".join(words[1:])
+            whole = f"{first} {others}"
+            choices = (
+                f"write '{first:.60} => {others:.60}', or '{whole:.60} =>' to ignore the phrase"
+            )
+            if has_separators:
+                raise InputError(f"{place}: the line has no =>; {choices}")
+            if not told:
+                logger.info("%s: took a line's first word to count as the rest; %s", place, choices)
+            written, rest, told = first, [others], True
+        yield _Rule(place, written, "".join(rest))
+
+
+def _under_header(rows: list[_Row]) -> list[_Row]:
+    """A spreadsheet's header, perhaps below a title, says which two columns count."""
+    for index, (_, cells) in enumerate(rows[:5]):
+        found = [[at for at, c in enumerate(cells) if one.fullmatch(c)] for one in _HEADINGS]
+        if all(found):
+            return [
+                (number, ["".join(sides[at[0] : at[0] + 1]) for at in found])
+                for number, sides in rows[index + 1 :]
+            ]
+        if sum(map(bool, cells)) > 1:  # a rule, and no title
+            break
+    return rows
+
+
+def _sides(line: str) -> list[str]:
+    if _ARROW.search(line):
+        return [side.strip() for side in _ARROW.split(line)]
+    if not (separators := _SEPARATOR.findall(line)):
+        return [line]
+    separator = min(separators, key="\t|;,".index)
+    if separator == "\t" and line.count("\t") == 1 and line.endswith("\t") and separators[1:]:
+        return _sides(line[:-1])
+    csv.field_size_limit(max(csv.field_size_limit(), len(line)))
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]

@@ -7,8 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from harpynet.evaluation.wer.measures import Measures
-from harpynet.evaluation.wer.resampling import holm_adjusted
-from harpynet.evaluation.wer.score import Comparison, compare_scores
+from harpynet.evaluation.wer.score import Comparison, compare_scores, holm_adjusted
 
 
 class System(NamedTuple):

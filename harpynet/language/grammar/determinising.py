@@ -1,8 +1,8 @@
-"""Turns a tagged graph into an automaton with no jumps and one arc for a word at each state.
+"""Turns a tagged graph into a minimal automaton: no jumps, and one arc for a word at each state.
 
-This is the weighted subset construction (Mohri, "Finite-state transducers in language and speech
-processing", 1997): a state is a set of the graph's states, each with the cost that it still owes.
-It need not end. Two loops that read the same words at different costs owe ever more, and
+The first step is the weighted subset construction (Mohri, "Finite-state transducers in language and
+speech processing", 1997): a state is a set of the graph's states, each with the cost that it still
+owes. It need not end. Two loops that read the same words at different costs owe ever more, and
 `(a | b)* a (a | b) (a | b) ...` needs exponentially many sets. So it has a budget. When that is
 spent it starts again and keeps the graph's states apart. The result has the same sentences at the
 same costs, but a state may have several arcs for one word.

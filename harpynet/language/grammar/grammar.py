@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from harpynet.errors import InputError, OptionError, shortened
-from harpynet.language.grammar.determinising import determinise
 from harpynet.language.grammar.graph import (
     FINAL,
     FREE_WORDS,
@@ -22,6 +21,7 @@ from harpynet.language.grammar.lists import CheckedLists, GivenLists, Lists, che
 from harpynet.language.grammar.parsing import Chart, Free, Label, Lattice, Parse
 from harpynet.language.grammar.spellings import spelled_capitals, written_words
 from harpynet.results.result import Tag
+from harpynet.storage.files import PathLike
 from harpynet.text.words import fold
 
 if TYPE_CHECKING:
@@ -89,12 +89,12 @@ class Grammar:
     @staticmethod
     def from_text(text: str, lists: GivenLists | None = None) -> "Grammar":
         """From what a grammar's file would hold. It cannot import other files."""
-        from harpynet.language.grammar.reader import parse_grammar
+        from harpynet.language.grammar.reader import NO_FILE, text_reader
 
         if not isinstance(text, str):
             raise OptionError(f"the text must be a string, not {text!r:.60}; see read_grammar")
         text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-        return parse_grammar(text, lists=lists)
+        return Grammar.from_reader(text_reader(text, NO_FILE), NO_FILE, checked_lists(lists))
 
     @staticmethod
     def from_phrases(phrases: Iterable[str]) -> "Grammar":
@@ -109,7 +109,7 @@ class Grammar:
     @cached_property
     def automaton(self) -> "WordAutomaton":
         """The sentences and their costs, without the tags."""
-        from harpynet.language.grammar.determinising import minimise
+        from harpynet.language.grammar.determinising import determinise, minimise
 
         return minimise(determinise(self._graph, self.source))
 
@@ -195,6 +195,13 @@ class Grammar:
         from harpynet.language.grammar.sentences import Sampler
 
         return Sampler(self.automaton)
+
+
+def read_grammar(path: PathLike, lists: GivenLists | CheckedLists | None = None) -> Grammar:
+    """The grammar in a file. `lists` gives its lists their values, or the files that hold them."""
+    from harpynet.language.grammar.reader import file_reader  # its parsers are slow to import
+
+    return Grammar.from_reader(file_reader(path), str(path), checked_lists(lists))
 
 
 def _chain(words: Sequence[Label]) -> Lattice:

@@ -1,4 +1,4 @@
-"""Reads a grammar file, whose kind is told from what it holds."""
+"""Chooses the reader of a grammar, whose format is told from what it holds."""
 
 import functools
 import re
@@ -11,39 +11,34 @@ from harpynet.language.grammar.formats import home_assistant, rhasspy
 from harpynet.language.grammar.formats.fsg import read_fsg
 from harpynet.language.grammar.formats.jsgf_imports import load_rules, read_grammar_text
 from harpynet.language.grammar.formats.phrase_list import VOSK_OPENING, read_phrases, read_vosk
-from harpynet.language.grammar.grammar import Grammar
 from harpynet.language.grammar.graph import TaggedGraph
-from harpynet.language.grammar.lists import CheckedLists, GivenLists, Lists, checked_lists
+from harpynet.language.grammar.lists import Lists
 from harpynet.storage.files import PathLike
 
 _JSGF = re.compile(r"^[ \t]*#[ \t]*JSGF[ \t]+V?\d", re.IGNORECASE | re.MULTILINE)
 _FSG = re.compile(r"^[ \t]*(FSG_BEGIN|NUM_STATES|FSG_END)\b", re.IGNORECASE | re.MULTILINE)
 _ARPA = re.compile(r"^[ \t]*\\(data\\|\d-grams:)", re.IGNORECASE | re.MULTILINE)
 _NGRAM_NAME = re.compile(r"\.(lm\.bin|dmp|(arpa|lm)\.(gz|bz2|xz))$", re.IGNORECASE)
-_NO_FILE = "the grammar"
+NO_FILE = "the grammar"
 _IS_NGRAM = "is an n-gram model, not a grammar; give it as --lm"
 
 
-def read_grammar(path: PathLike, lists: GivenLists | CheckedLists | None = None) -> Grammar:
-    """The grammar in a file. `lists` gives its lists their values, or the files that hold them."""
+def file_reader(path: PathLike) -> Callable[[Lists], TaggedGraph]:
     if _NGRAM_NAME.search(str(path)):
         raise InputError(f"{path}: {_IS_NGRAM}")
-    return parse_grammar(read_grammar_text(path), path, lists)
+    return text_reader(read_grammar_text(path), str(path))
 
 
-def parse_grammar(
-    text: str, path: PathLike | None = None, lists: GivenLists | CheckedLists | None = None
-) -> Grammar:
-    """`path` is the text's file, if it has one."""
-    name = _NO_FILE if path is None else str(path)
+def text_reader(text: str, name: str) -> Callable[[Lists], TaggedGraph]:
+    """`name` is that of the text's file, or NO_FILE."""
     if _ARPA.search(text):
         raise InputError(f"{name}: {_IS_NGRAM}")
     read = next((read for sign, read in _READERS if sign.search(text)), _read_plain)
-    return Grammar.from_reader(functools.partial(read, text, name), name, checked_lists(lists))
+    return functools.partial(read, text, name)
 
 
 def _read_jsgf(text: str, path: str, lists: Lists) -> TaggedGraph:
-    return expand(*load_rules(text, path, lists, may_import=path != _NO_FILE))
+    return expand(*load_rules(text, path, lists, may_import=path != NO_FILE))
 
 
 def _read_fsg(text: str, path: str, lists: Lists) -> TaggedGraph:

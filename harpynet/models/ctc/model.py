@@ -13,14 +13,13 @@ from harpynet.arrays import Float32Array, Int32Array
 from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.models.base import NEEDS_GAUSSIANS, AcousticModel, Spelling, Streaming, TaskName
 from harpynet.models.calibration import Calibration, bundled_calibration
-from harpynet.models.costs import Costs, in_blocks, no_costs
+from harpynet.models.costs import Costs, CostStream, SegmentScorer, in_blocks, no_costs
 from harpynet.models.ctc.alphabet import Alphabet
 from harpynet.models.ctc.formatting import Writer, Written
 from harpynet.models.ctc.pieces import WordPieces
 from harpynet.models.ctc.shortlists import shortlists
 from harpynet.models.ctc.speller import PieceSpeller, Speller
 from harpynet.models.ctc.symbols import Symbols
-from harpynet.models.scorer import CostStream, SegmentScorer
 from harpynet.models.units import Units
 from harpynet.results.result import Word
 from harpynet.segmentation.endpointer import Cutting

@@ -7,11 +7,23 @@ phonetically tied model has one for each phone, and a continuous model has one f
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from harpynet.arrays import Float32Array, Int32Array
 from harpynet.errors import InputError
+from harpynet.jit.kernel import helper, kernel
+from harpynet.models.gmm.simd import (
+    SIMD_WIDTH,
+    Vector,
+    exponential,
+    load,
+    logarithm,
+    maximum,
+    repeated,
+    store,
+)
 
 VARIANCE_FLOOR = 1e-4
 NO_DENSITY = -1e30  # a log density that no sum notices, and that stays finite
@@ -75,3 +87,113 @@ class Mixtures:
         collapsed = variances.min(axis=2) < VARIANCE_FLOOR
         collapsed &= ~collapsed.all(axis=1, keepdims=True)
         return np.where(collapsed, NO_DENSITY, peaks).astype(np.float32)
+
+
+# ── Gaussians ─────────────────────────────────────────────────────────────────────────────────────
+# Evaluates diagonal Gaussians, SIMD_WIDTH of them at a time.
+#
+# ln N(x) = peak - Σ (x · scale - shift)²,   scale = 1 / √(2 variance),   shift = mean · scale
+
+CACHE_LINE = 64  # bytes
+
+
+def padded(count: Any) -> Any:
+    return -(-count // SIMD_WIDTH) * SIMD_WIDTH
+
+
+def aligned_zeros(*shape: int) -> Float32Array:
+    """Vector that straddle cache lines take twice as long to load."""
+    size = int(np.prod(shape))
+    buffer = np.zeros(size + CACHE_LINE // 4, np.float32)
+    return buffer[-buffer.ctypes.data % CACHE_LINE // 4 :][:size].reshape(shape)
+
+
+def pack(means: Float32Array, variances: Float32Array, peaks: Float32Array) -> Float32Array:
+    """From (..., gaussians, dimensions) to (..., groups, 1 + 2 · dimensions, SIMD_WIDTH).
+
+    A group's rows are its peaks, and then a scale and a shift for each dimension.
+    """
+    *outer, count, n_dimensions = means.shape
+    scale = (2 * np.maximum(variances, VARIANCE_FLOOR)) ** -0.5
+    rows = np.zeros((*outer, padded(count), 1 + 2 * n_dimensions), np.float32)
+    rows[..., 0] = NO_DENSITY
+    rows[..., :count, 0] = peaks
+    rows[..., :count, 1::2], rows[..., :count, 2::2] = scale, scale * means
+    return rows.reshape(*outer, -1, SIMD_WIDTH, 1 + 2 * n_dimensions).swapaxes(-1, -2)
+
+
+def aligned(array: Float32Array) -> Float32Array:
+    copy = aligned_zeros(*array.shape)
+    copy[...] = array
+    return copy
+
+
+@helper
+def log_densities(group: Float32Array, x: Float32Array) -> Vector:
+    densities = load(group, 0)
+    for d in range(len(x)):
+        densities -= _squared_distances(group, d, x[d])
+    return densities
+
+
+@helper
+def paired_log_densities(group: Float32Array, x: Float32Array, y: Float32Array) -> Any:
+    """Of two frames, which share the loads and need not wait for each other."""
+    of_x = of_y = load(group, 0)
+    for d in range(len(x)):
+        of_x -= _squared_distances(group, d, x[d])
+        of_y -= _squared_distances(group, d, y[d])
+    return of_x, of_y
+
+
+@helper
+def _squared_distances(group: Float32Array, d: int, value: np.float32) -> Vector:
+    scale, shift = load(group, (2 * d + 1) * SIMD_WIDTH), load(group, (2 * d + 2) * SIMD_WIDTH)
+    distances = scale * value - shift
+    return distances * distances
+
+
+# ── Scoring senones that each have Gaussians of their own, all of which are summed ────────────────
+
+
+class ContinuousScorer:
+    def __init__(self, mixtures: Mixtures, senones: Int32Array) -> None:
+        self._n_senones = len(senones)
+        codebooks = mixtures.codebook_of[senones]
+        means = mixtures.means[codebooks].swapaxes(0, 1)  # each lane holds one senone
+        variances = mixtures.variances[codebooks].swapaxes(0, 1)
+        self._streams = []
+        for stream, weights in zip(mixtures.streams, mixtures.weights, strict=True):
+            log_weights = np.log(np.maximum(weights[:, senones], 1e-30))
+            peaks = mixtures.log_peaks(stream)[codebooks].T + log_weights
+            groups = pack(means[..., stream], variances[..., stream], peaks)
+            self._streams.append((stream, aligned(groups.swapaxes(0, 1))))
+
+    def costs(self, features: Float32Array) -> Float32Array:
+        """-ln p(frame | senone), as (frames, senones)."""
+        n_groups, n_densities = self._streams[0][1].shape[:2]
+        costs = np.zeros((len(features), n_groups * SIMD_WIDTH), np.float32)
+        densities = np.empty((n_densities, SIMD_WIDTH), np.float32)
+        for stream, groups in self._streams:
+            _add_stream(
+                np.array(features[:, stream], np.float32, order="C"), groups, densities, costs
+            )
+        return np.ascontiguousarray(costs[:, : self._n_senones])
+
+
+@kernel
+def _add_stream(
+    frames: Float32Array, groups: Float32Array, densities: Float32Array, costs: Float32Array
+) -> None:
+    for group in range(len(groups)):
+        for frame in range(len(frames)):
+            best = repeated(NO_DENSITY)
+            for k in range(len(densities)):
+                density = log_densities(groups[group, k], frames[frame])
+                store(densities[k], 0, density)
+                best = maximum(best, density)
+            total = repeated(0)
+            for k in range(len(densities)):
+                total += exponential(load(densities[k], 0) - best)
+            so_far = load(costs[frame], group * SIMD_WIDTH)
+            store(costs[frame], group * SIMD_WIDTH, so_far - best - logarithm(total))

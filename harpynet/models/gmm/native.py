@@ -24,11 +24,10 @@ from harpynet.errors import HarpynetError, InputError
 from harpynet.features.front_end import FrontEnd
 from harpynet.features.vectors import CONTEXT
 from harpynet.models.calibration import CALIBRATION, calibration_in, write_calibration
+from harpynet.models.costs import Scorer
 from harpynet.models.gmm.mixtures import Mixtures
-from harpynet.models.gmm.model import GmmModel
-from harpynet.models.gmm.speaker import Speaker
+from harpynet.models.gmm.model import GmmModel, Speaker
 from harpynet.models.gmm.tied_scorer import GAUSSIAN_BEAM
-from harpynet.models.scorer import Scorer
 from harpynet.models.units import Units
 from harpynet.storage.archive import Arrays, read_arrays, write_arrays
 from harpynet.storage.bundled import BUNDLED_MODEL, bundled_ngram_path

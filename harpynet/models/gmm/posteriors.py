@@ -8,8 +8,15 @@ import scipy.sparse
 
 from harpynet.arrays import Float32Array, Float64Array, Int32Array
 from harpynet.jit.kernel import kernel
-from harpynet.models.gmm.gaussians import aligned, log_densities, pack, padded
-from harpynet.models.gmm.mixtures import NO_DENSITY, VARIANCE_FLOOR, Mixtures
+from harpynet.models.gmm.mixtures import (
+    NO_DENSITY,
+    VARIANCE_FLOOR,
+    Mixtures,
+    aligned,
+    log_densities,
+    pack,
+    padded,
+)
 from harpynet.models.gmm.simd import (
     SIMD_WIDTH,
     exponential,

@@ -13,14 +13,15 @@ import numpy as np
 from harpynet.arrays import Float32Array, UInt32Array
 from harpynet.jit.intrinsics import prefetch
 from harpynet.jit.kernel import by_reference, helper, kernel
-from harpynet.models.gmm.gaussians import (
+from harpynet.models.gmm.mixtures import (
     CACHE_LINE,
+    NO_DENSITY,
+    Mixtures,
     aligned_zeros,
     pack,
     padded,
     paired_log_densities,
 )
-from harpynet.models.gmm.mixtures import NO_DENSITY, Mixtures
 from harpynet.models.gmm.simd import (
     SIMD_WIDTH,
     above,

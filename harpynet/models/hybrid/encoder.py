@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from harpynet.errors import InputError
-from harpynet.models.hub import File, Snapshot, is_hub_name
+from harpynet.models.hub import Snapshot, is_hub_name
+from harpynet.models.transfer import File
 from harpynet.storage.archive import Arrays
 from harpynet.storage.files import PathLike, read_text, reading, sha256_of
 

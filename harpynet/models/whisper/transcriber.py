@@ -5,18 +5,24 @@ import functools
 import itertools
 import math
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
 
+from harpynet.arrays import Float32Array, Int64Array
 from harpynet.errors import OptionError
 from harpynet.features.vectors import moving_sum, near_speech
+from harpynet.models.base import NEEDS_GAUSSIANS
 from harpynet.models.transcriber import Hints, LiveUtterance
-from harpynet.models.whisper.beam import Finished, Prefix, beam_search
-from harpynet.models.whisper.encoded import Encoded, EncoderDecoder
-from harpynet.models.whisper.forced_decoding import ForcedWords
-from harpynet.models.whisper.token_times import token_spans
+from harpynet.models.whisper.beam import (
+    Encoded,
+    EncoderDecoder,
+    Finished,
+    ForcedWords,
+    Prefix,
+    beam_search,
+)
 from harpynet.results.joining import join
 from harpynet.results.result import Alternative, Result, Word
 from harpynet.segmentation.endpointer import Cutting
@@ -244,3 +250,78 @@ def _without_pauses(is_speech: np.ndarray, start: int, end: int) -> tuple[int, i
     changes = np.flatnonzero(np.diff(is_speech[start:end], prepend=False, append=False))
     runs = [(start + first, start + last) for first, last in changes.reshape(-1, 2).tolist()]
     return max(runs, key=lambda run: run[1] - run[0], default=(start, end))
+
+
+# ── Token times ───────────────────────────────────────────────────────────────────────────────────
+# Finds when each token was said, from how well it goes with each frame of the audio.
+#
+# This is dynamic time warping (Sakoe and Chiba, 1978): the tokens take the frames in order, and
+# each takes at least one, which it may share with its neighbours.
+
+
+def first_frames(fit: Float32Array) -> Int64Array:
+    """Where each token begins on the path through (tokens, frames) that gathers the most fit."""
+    n_tokens, n_frames = fit.shape
+    sums = np.cumsum(fit, axis=1, dtype=np.float64)
+    entering = np.full((n_tokens, n_frames), -np.inf)  # less what the token would gather before
+    entering[0, 0] = 0
+    for token in range(1, n_tokens):
+        best = np.maximum.accumulate(entering[token - 1]) + sums[token - 1]
+        before = np.maximum(best, np.append(-np.inf, best[:-1]))
+        entering[token] = before - (sums[token] - fit[token])
+
+    firsts, last = np.zeros(n_tokens, np.int64), n_frames - 1
+    for token in range(n_tokens - 1, 0, -1):
+        firsts[token] = last = int(entering[token, : last + 1].argmax())
+        best = np.maximum.accumulate(entering[token - 1]) + sums[token - 1]
+        last -= bool(last and best[last - 1] >= best[last])
+    return firsts
+
+
+def token_spans(fit: Float32Array, longest: int) -> list[tuple[int, int]]:
+    """Each token's first frame, and the one after its last. The end token is left out.
+
+    The path gives music and noise to tokens too, so one that gets more than `longest` frames keeps
+    only those around its best fit.
+    """
+    spans = []
+    for token, (first, end) in enumerate(itertools.pairwise(first_frames(fit).tolist())):
+        if end - first > longest:
+            smoothed = np.convolve(fit[token, first:end], np.ones(longest // 4), "same")
+            best = first + int(smoothed.argmax())
+            first, end = max(first, best - longest // 3), min(end, best + longest * 2 // 3)
+        spans.append((first, end))
+    return spans
+
+
+# ── An encoder-decoder as a model that a Recognizer takes ─────────────────────────────────────────
+
+DEFAULTS = Settings(beam=10, max_active=5, lm_weight=0, length_norm=1)
+
+_UNSUPPORTED = {
+    **dict.fromkeys(
+        ["grammar", "lm", "network", "lexicon"],
+        "Whisper writes its own text, with no lexicon or network; use a CTC model or a GMM",
+    ),
+    **dict.fromkeys(
+        ["lm_weight", "word_penalty", "pause_cost"],
+        "Whisper's cost is that of its tokens alone; --length-norm steers the length",
+    ),
+    "min_confidence": "it rejects speech from outside a grammar, and Whisper has none",
+    "lattices": "Whisper's hypotheses never merge; --nbest lists them",
+    "tune": "tune scores the audio once, which cannot be done with Whisper: its costs depend on "
+    "the words so far, and it has no weights; compare widths with `evaluate --max-active`",
+    **NEEDS_GAUSSIANS,
+}
+
+
+class Seq2SeqModel(EncoderDecoder):
+    """The base that makes an EncoderDecoder a TextModel."""
+
+    @property
+    def unsupported(self) -> Mapping[str, str]:
+        return _UNSUPPORTED
+
+    def transcriber(self, settings: Mapping[str, float], hints: Hints) -> Seq2SeqTranscriber:
+        self.check(hints)
+        return Seq2SeqTranscriber(self, DEFAULTS.changed(**settings), hints)

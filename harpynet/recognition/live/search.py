@@ -13,7 +13,7 @@ import numpy as np
 
 from harpynet.arrays import Float32Array
 from harpynet.models.base import AcousticModel
-from harpynet.models.scorer import CostStream, SegmentScorer
+from harpynet.models.costs import CostStream, SegmentScorer
 from harpynet.models.transcriber import Ending, LiveUtterance, OpenSegment
 from harpynet.results.result import Result, Word
 from harpynet.search.decoder import Search

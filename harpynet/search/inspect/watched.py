@@ -4,7 +4,7 @@ Nothing else in this package knows how those tables are laid out. After a frame 
 
 - the old paths and the new ones, with each new one's rank, so those that were pruned are there too;
 - the newcomers that were proposed (search/newcomers.py), which a watched search leaves in place;
-- a RIVAL trace for each path that lost to other words at a word's end (search/traces.py).
+- a RIVAL trace for each path that lost to other words at a word's end (search/hypothesis.py).
 
 A way on that the kernel sees to be hopeless is never proposed, so it has no row.
 """
@@ -22,9 +22,9 @@ from harpynet.network.open_vocabulary import joined_pieces
 from harpynet.results.result import Alternative
 from harpynet.search import workspace
 from harpynet.search.decoder import TREE_CACHE, Decoder, Search
+from harpynet.search.hypothesis import RIVAL, WORD
 from harpynet.search.inspect.table import FATES, Frame, Path, Place
 from harpynet.search.tokens import OUT_OF_REACH, PER_NAT
-from harpynet.search.traces import RIVAL, WORD
 from harpynet.search.workspace import NONE, Shortage
 from harpynet.settings import Pruning
 

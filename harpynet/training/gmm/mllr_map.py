@@ -13,9 +13,9 @@ from harpynet.arrays import Float64Array
 from harpynet.lexicon.reader import Lexicon
 from harpynet.models.gmm.fmllr import weighted_scatters, with_ones
 from harpynet.models.gmm.mixtures import VARIANCE_FLOOR, Mixtures
+from harpynet.models.gmm.model import is_spoken
 from harpynet.models.gmm.native import NativeModel
 from harpynet.models.gmm.posteriors import Posteriors, sum_by
-from harpynet.models.gmm.speaker import is_spoken
 from harpynet.training.gmm.shards import Shard, Shards
 from harpynet.training.gmm.trainer import Run, Step
 

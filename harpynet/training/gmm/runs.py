@@ -26,13 +26,9 @@ from harpynet.models.gmm.native import (
     write_native_model,
 )
 from harpynet.models.units import MAX_PHONES
-from harpynet.training.gmm.aligning import Fit
-from harpynet.training.gmm.preparing import prepare
-from harpynet.training.gmm.shards import Shards
-from harpynet.training.gmm.trainer import Run, Trainer, flat_model
-from harpynet.training.report import Job, Report
-from harpynet.training.transcripts import Script, merged_lexicon, write_lexicon
-from harpynet.training.work_folder import work_folder
+from harpynet.training.gmm.shards import Shards, prepare
+from harpynet.training.gmm.trainer import Fit, Run, Trainer, flat_model
+from harpynet.training.job import Job, Report, Script, merged_lexicon, work_folder, write_lexicon
 
 NGRAM = "transcripts.arpa"
 SILENCE = "SIL"

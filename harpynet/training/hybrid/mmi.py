@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from harpynet.arrays import Float32Array
-from harpynet.models.hybrid.scorer import PRIOR_SCALE
+from harpynet.models.hybrid.model import PRIOR_SCALE
 
 ACOUSTIC_SCALE = 0.25  # about the inverse of dictation's language weight
 TOLERANCE = 3  # frames by which the numerator may move a boundary of the alignment

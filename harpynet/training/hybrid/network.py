@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from harpynet.arrays import Float32Array
 from harpynet.models.hybrid.encoder import POSITIONS, count_layers
-from harpynet.models.hybrid.scorer import HISTORY
+from harpynet.models.hybrid.model import HISTORY
 from harpynet.models.units import Units
 from harpynet.storage.archive import Arrays
 

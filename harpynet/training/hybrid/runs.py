@@ -1,12 +1,13 @@
-"""Trains a hybrid on labelled examples, or adapts one to them, and writes its folder."""
+"""`train --hybrid`, and `adapt` for a hybrid: label the speech, and train the network on it."""
 
+import contextlib
 import dataclasses
 import hashlib
 import math
 import time
 import zlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,21 +15,119 @@ import numpy as np
 import torch
 
 from harpynet.arrays import Float32Array
-from harpynet.errors import InputError, OptionError
+from harpynet.errors import InputError, MissingExtraError, OptionError
+from harpynet.models.base import AcousticModel
+from harpynet.models.gmm import native
 from harpynet.models.hybrid.encoder import POSITIONS, Encoder, read_encoder
-from harpynet.models.hybrid.folder import Hybrid, read_hybrid, write_hybrid
-from harpynet.models.hybrid.weights import dithered
+from harpynet.models.hybrid.folder import (
+    DESCRIPTION,
+    LEXICON,
+    Hybrid,
+    dithered,
+    read_hybrid,
+    write_hybrid,
+)
+from harpynet.models.hybrid.model import HybridModel
 from harpynet.models.units import Units
 from harpynet.storage.archive import Arrays
-from harpynet.storage.files import writing
-from harpynet.training.hybrid.batches import Batches
-from harpynet.training.hybrid.corpus import Corpus
-from harpynet.training.hybrid.examples import Example, silence_senone
+from harpynet.storage.cache import fingerprint
+from harpynet.storage.files import PathLike, writing
+from harpynet.training.gmm.runs import train_gmm
+from harpynet.training.hybrid.batches import Batches, Corpus
+from harpynet.training.hybrid.examples import (
+    POOR_FIT,
+    Example,
+    Labelled,
+    hybrid_units,
+    label_utterances,
+    silence_senone,
+)
 from harpynet.training.hybrid.mmi import Mmi
 from harpynet.training.hybrid.network import Network, with_new_head
-from harpynet.training.hybrid.recipe import Recipe
-from harpynet.training.hybrid.teaching import cross_entropy, relabelled
-from harpynet.training.hybrid.trainer import Trainer
+from harpynet.training.hybrid.trainer import Recipe, Trainer, cross_entropy, relabelled
+from harpynet.training.job import Job, Report, merged_lexicon, work_folder, write_lexicon
+
+try:
+    import torch
+except ImportError:
+    raise MissingExtraError("neural", "training a hybrid") from None
+
+
+DEFAULT_ENCODER = "openai/whisper-tiny"
+_GMM_DONE, _LABELS_DONE = 0.2, 0.25  # the shares of a run that are shown
+
+
+def train(job: Job, whisper: PathLike | None, sample_rate: int | None) -> Report:
+    """An interrupted run goes on from the GMM's last step, or the network's last checkpoint."""
+    _checked_device(job.device)
+    encoder = Encoder.find(whisper or DEFAULT_ENCODER)
+
+    def tell(stage: str, share: float) -> None:
+        job.tell(stage, _GMM_DONE * share)
+
+    with _working(job, sample_rate, job.perturb) as work:
+        if not (work / "gmm" / native.DESCRIPTION).exists():
+            train_gmm(replace(job, output=work / "gmm", on_stage=tell), sample_rate)
+        gmm = native.read_native_model(work / "gmm")
+        labelled = _label(job, gmm, [])
+        hybrid = train_hybrid(
+            labelled.examples,
+            hybrid_units(gmm.units),
+            encoder,
+            job.output,
+            _run(job),
+            lexicon_path=gmm.lexicon_path,
+            ngram_path=gmm.ngram_path,
+        )
+    return _report(job, hybrid, labelled)
+
+
+def adapt(job: Job, model: HybridModel) -> Report:
+    _checked_device(job.device)
+    with _working(job) as work:
+        lexicon = None
+        if job.lexicons:
+            lexicon = write_lexicon(merged_lexicon(job.lexicons, model), work / LEXICON)
+        labelled = _label(job, model, job.lexicons)
+        hybrid = adapt_hybrid(
+            labelled.examples, model.files, job.output, _run(job), lexicon_path=lexicon
+        )
+    return _report(job, hybrid, labelled)
+
+
+@contextlib.contextmanager
+def _working(job: Job, *settings: object) -> Iterator[Path]:
+    inputs, threads = ([*map(fingerprint, job.lexicons)], settings), torch.get_num_threads()
+    torch.set_num_threads(job.jobs)
+    try:
+        with work_folder(job, DESCRIPTION, inputs) as work:
+            yield work
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _label(job: Job, model: AcousticModel, lexicons: Sequence[PathLike]) -> Labelled:
+    def tell(share: float) -> None:
+        job.tell("labelling", _GMM_DONE + (_LABELS_DONE - _GMM_DONE) * share)
+
+    pronouncer = model.pronouncer([*map(Path, lexicons)])
+    return label_utterances(job.utterances, model, pronouncer, job.jobs, tell)
+
+
+def _run(job: Job) -> "Run":
+    def tell(status: Status) -> None:
+        job.tell("network", _LABELS_DONE + (1 - _LABELS_DONE) * status.step / status.steps)
+
+    return Run(device=job.device, steps=job.steps, progress=tell)
+
+
+def _report(job: Job, hybrid: Hybrid, labelled: Labelled) -> Report:
+    unread = {key: cause for key, cause in labelled.failures.items() if cause != POOR_FIT}
+    unaligned = {key: cause for key, cause in labelled.failures.items() if cause == POOR_FIT}
+    return job.report(HybridModel(hybrid), unread, unaligned)
+
+
+# ── From labelled examples to a hybrid's folder ───────────────────────────────────────────────────
 
 CHECKPOINT = "checkpoint.safetensors"
 CHECKPOINT_SECONDS = 60.0
@@ -70,7 +169,7 @@ def train_hybrid(
 
     A run that was interrupted goes on from the checkpoint that it left in the folder.
     """
-    corpus = Corpus(_labelled(examples, units), silence_senone(units), checked_device(run.device))
+    corpus = Corpus(_labelled(examples, units), silence_senone(units), _checked_device(run.device))
     published, log_priors = read_encoder(encoder.fetch()), corpus.log_priors(units.n_columns)
     recipe = run.recipe or _default_recipe(corpus, published, run.steps, adapting=False)
     weights = start or with_new_head(published, log_priors, recipe.seed)
@@ -98,7 +197,7 @@ def adapt_hybrid(
 ) -> Hybrid:
     """Train a hybrid a little further. Its units and priors stay, so networks still fit."""
     examples, silence = _labelled(examples, start.units), silence_senone(start.units)
-    device, weights = checked_device(run.device), start.read_weights()
+    device, weights = _checked_device(run.device), start.read_weights()
     old = Network(weights, start.n_heads, start.units).to(device)
     corpus = Corpus(relabelled(examples, old, silence, ADAPTING_TRUST), silence, device)
     recipe = run.recipe or _default_recipe(corpus, weights, run.steps, adapting=True)
@@ -110,7 +209,7 @@ def adapt_hybrid(
     return _written(adapted, dithered(network.weights(), weights, recipe.seed))
 
 
-def checked_device(name: str) -> torch.device:
+def _checked_device(name: str) -> torch.device:
     kind, _, index = name.partition(":")
     if name != "cpu" and not (kind == "cuda" and (index or "0").isdecimal()):
         raise OptionError(f"a hybrid trains on the device 'cpu' or 'cuda', not {name!r}")

@@ -12,12 +12,10 @@ from slow_decoder import random_task, slow_viterbi
 from harpynet.corpus.utterance import Utterance
 from harpynet.evaluation.explain.causes import Examiner
 from harpynet.evaluation.explain.comparison import Comparison
-from harpynet.evaluation.explain.intersection import Vocabulary, intersect
-from harpynet.evaluation.explain.page.caption import marks_of
-from harpynet.evaluation.explain.page.distance_panel import distance_panel
-from harpynet.evaluation.explain.reference_split import split_reference
+from harpynet.evaluation.explain.intersection import Vocabulary, intersect, split_reference
+from harpynet.evaluation.explain.page.search_picture import distance_panel, marks_of
 from harpynet.models.calibration import bundled_calibration
-from harpynet.models.scorer import PrecomputedScorer
+from harpynet.models.costs import PrecomputedScorer
 from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.recognition.pipeline import KnownLength, Pipeline, Source
 from harpynet.recognition.tasks import Dictation

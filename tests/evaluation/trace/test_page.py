@@ -10,7 +10,7 @@ from slow_decoder import random_task
 
 import harpynet
 from harpynet.evaluation.trace import page as page_module
-from harpynet.evaluation.trace.drawing import Drawing
+from harpynet.evaluation.trace.page import Drawing
 from harpynet.language.automaton import WordAutomaton
 
 HOSTILE = "</script><img/src=x/onerror=alert(1)>&amp;"

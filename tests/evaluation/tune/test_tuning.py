@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from harpynet.evaluation.tune import cost_file
+from harpynet.evaluation.tune import trials as trials_module
 from harpynet.evaluation.tune.trials import Trial
 from harpynet.evaluation.tune.tuning import best_threshold, best_weights, cheapest, try_beams
 from harpynet.models.costs import Costs
@@ -58,14 +58,14 @@ def test_the_threshold_is_the_middle_of_the_best_and_moves_only_for_a_gain():
 
 @pytest.mark.parametrize(("free", "scorings"), [(10**9, 2), (2 * 2400, 3), (0, 4)])
 def test_costs_are_scored_again_only_when_the_disk_is_short(monkeypatch, free, scorings):
-    monkeypatch.setattr(cost_file.shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
+    monkeypatch.setattr(trials_module.shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
     inputs, scored = np.random.default_rng(0).random((2, 300, 2), np.float32), []
 
     def score(features):
         scored.append(features)
         return Costs([features[:7], features[7:]], lambda rows: 2 * rows, is_slow=True)
 
-    store = cost_file.CostFile()
+    store = trials_module.CostFile()
     for key in 0, 1, 0, 1:
         assert np.array_equal(
             store.costs(key, partial(score, inputs[key])).matrix(), 2 * inputs[key]

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from harpynet.corpus.markup import parse_markup
-from harpynet.corpus.transcripts import read_transcripts
+from harpynet.corpus.pairing import read_transcripts
 from harpynet.errors import InputError
 from harpynet.evaluation.wer.alignment import Pair
 from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser

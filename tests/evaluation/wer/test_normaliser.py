@@ -10,10 +10,8 @@ from text_files import write_files
 
 import harpynet
 from harpynet.errors import InputError, OptionError
-from harpynet.evaluation.wer.english import english_words
-from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser
-from harpynet.evaluation.wer.slots import score_slots
-from harpynet.evaluation.wer.spelling_variants import MANY, forgiven_share
+from harpynet.evaluation.wer.measures import MANY, forgiven_share, score_slots
+from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser, english_words
 
 PIECES = """Mr. Mrs. Dr. St. won't can't she'd been it's they're I’m y'all gonna kinda sorta dunno
 cause 'cause the colour centre analysed café İzmir Straße one two seven oh twelve twenty fifty

@@ -9,9 +9,14 @@ from scipy import stats
 import harpynet
 from harpynet.errors import InputError
 from harpynet.evaluation.wer.alignment import Pair
-from harpynet.evaluation.wer.resampling import bootstrap_interval, paired_p_value
-from harpynet.evaluation.wer.score import MAX_CHARACTERS, compare_scores, score_transcripts
-from harpynet.evaluation.wer.slots import score_slots
+from harpynet.evaluation.wer.measures import score_slots
+from harpynet.evaluation.wer.score import (
+    MAX_CHARACTERS,
+    bootstrap_interval,
+    compare_scores,
+    paired_p_value,
+    score_transcripts,
+)
 
 
 def random_texts(rng, count, longest):

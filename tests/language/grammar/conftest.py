@@ -1,7 +1,7 @@
 import pytest
 from grammar_reference import jsgf
 
-from harpynet.language.grammar.reader import read_grammar
+from harpynet.language.grammar.grammar import read_grammar
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from grammar_reference import automaton_sentences
 
 from harpynet import Grammar, HarpynetError, InputError
-from harpynet.language.grammar.reader import read_grammar
+from harpynet.language.grammar.grammar import read_grammar
 
 FSG = """# a comment
 FSG_BEGIN moves

@@ -5,8 +5,7 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import norm
 
-from harpynet.models.gmm.continuous_scorer import ContinuousScorer
-from harpynet.models.gmm.mixtures import Mixtures
+from harpynet.models.gmm.mixtures import ContinuousScorer, Mixtures
 from harpynet.models.gmm.tied_scorer import STREAM_FLOOR, TiedScorer
 
 

@@ -10,8 +10,8 @@ import pytest
 from harpynet.errors import InputError
 from harpynet.features.cepstra import compute_cepstra
 from harpynet.features.vectors import feature_vectors
-from harpynet.models.gmm.sphinx import parameters
-from harpynet.models.gmm.sphinx.definition import POSITION_LETTERS, read_definition
+from harpynet.models.gmm import sphinx
+from harpynet.models.gmm.sphinx import POSITION_LETTERS, read_definition
 from harpynet.models.gmm.tied_scorer import TiedScorer
 from harpynet.models.registry import load_model
 from harpynet.storage.bundled import bundled_model_folder
@@ -35,7 +35,7 @@ def test_gaussians_and_weights(model):
     mixtures = model.mixtures
     assert mixtures.means[0, 0, :3] == pytest.approx([-5.78669, -15.78693, -14.43417], abs=1e-5)
     assert mixtures.variances[0, 0, :3] == pytest.approx([12.93712, 35.43836, 86.56184], abs=1e-5)
-    steps = np.rint(-np.log(mixtures.weights) / parameters.QUANTUM).astype(int)
+    steps = np.rint(-np.log(mixtures.weights) / sphinx.QUANTUM).astype(int)
     assert steps[0, :8, 0].tolist() == [42, 111, 62, 100, 41, 105, 44, 111]
     assert (steps.min(), steps.max(), steps.sum()) == (2, 158, 146_800_805)
     sums = mixtures.weights.sum(axis=1)
@@ -91,7 +91,7 @@ def test_big_endian_parameters(tmp_path):
     values = np.arange(1, 13, dtype=">f4")
     header = b"s3\nversion 1.0\n  endhdr\n" + struct.pack(">7i", 0x11223344, 1, 2, 4, 1, 2, 12)
     (tmp_path / "means").write_bytes(header + values.tobytes())
-    means, sizes = parameters.read_gaussians(tmp_path / "means")
+    means, sizes = sphinx.read_gaussians(tmp_path / "means")
     assert sizes == (1, 2)
     assert means.tolist() == [[[1, 5, 6], [2, 7, 8], [3, 9, 10], [4, 11, 12]]]
 

@@ -9,12 +9,12 @@ from harpynet.errors import InputError
 from harpynet.models.hybrid.encoder import Encoder
 from harpynet.models.hybrid.folder import (
     BUNDLED_FOLDER,
+    dithered,
     read_hybrid,
     write_hybrid,
     write_self_contained,
 )
 from harpynet.models.hybrid.sessions import build_graphs
-from harpynet.models.hybrid.weights import dithered
 from harpynet.models.onnx_graph import quantised
 from harpynet.storage.archive import read_arrays, write_arrays
 

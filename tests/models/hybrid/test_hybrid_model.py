@@ -25,7 +25,7 @@ from small_sets import write_set
 
 from harpynet import Grammar, OptionError, Recognizer, load_model
 from harpynet.models.catalogue import CATALOGUE
-from harpynet.models.hybrid.scorer import HybridScorer
+from harpynet.models.hybrid.model import HybridScorer
 
 NAME = "en-us-hybrid"
 

@@ -7,7 +7,7 @@ import pytest
 
 from harpynet.errors import InputError, OptionError
 from harpynet.models.hybrid.folder import read_hybrid
-from harpynet.models.hybrid.scorer import HybridScorer
+from harpynet.models.hybrid.model import HybridScorer
 from harpynet.models.hybrid.sessions import Sessions
 
 N_SENONES = 9
@@ -39,7 +39,7 @@ def test_every_frame_gets_posteriors_that_sum_to_one(scorer_of, noise, n_samples
 
 @pytest.mark.parametrize("long_run", [1, 64])
 def test_costs_follow_the_columns_and_the_priors(scorer_of, folder, noise, long_run, monkeypatch):
-    monkeypatch.setattr("harpynet.models.hybrid.scorer._LONG_RUN", long_run)
+    monkeypatch.setattr("harpynet.models.hybrid.model._LONG_RUN", long_run)
     samples, priors = noise(9000), read_hybrid(folder).log_priors
     plain = scorer_of(prior_scale=0).costs(samples)
     costs = scorer_of([7, 2, 3, 4], prior_scale=0.5).costs(samples)

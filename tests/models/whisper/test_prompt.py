@@ -6,7 +6,7 @@ from harpynet import OptionError
 
 pytest.importorskip("transformers", reason="needs the neural extra")
 
-from harpynet.models.whisper.prompt import Prompts
+from harpynet.models.whisper.model import Prompts
 
 LANGUAGES = {"<|en|>": 1, "<|pt|>": 2, "<|no|>": 3}
 

@@ -3,8 +3,7 @@ import numpy as np
 from harpynet.corpus.utterance import Utterance
 from harpynet.models.registry import load_model
 from harpynet.models.units import Units
-from harpynet.training.hybrid.examples import hybrid_units, silence_senone
-from harpynet.training.hybrid.labels import label_utterances
+from harpynet.training.hybrid.examples import hybrid_units, label_utterances, silence_senone
 
 SAID = "the quick brown fox jumps over the lazy dog"
 

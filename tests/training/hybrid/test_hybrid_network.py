@@ -6,23 +6,22 @@ import pytest
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
-from harpynet.models.hybrid.encoder import read_encoder  # noqa: E402
-from harpynet.models.hybrid.log_mel import (  # noqa: E402
+from harpynet.models.hybrid.encoder import read_encoder
+from harpynet.models.hybrid.log_mel import (
     count_frames,
     log_mel,
     with_margins,
 )
-from harpynet.models.hybrid.scorer import (  # noqa: E402
-    HISTORY,
-    OVERLAP,
-    HybridScorer,
-)
-from harpynet.models.hybrid.sessions import (  # noqa: E402
+from harpynet.models.hybrid.model import HISTORY, OVERLAP, HybridScorer
+from harpynet.models.hybrid.sessions import (
     Sessions,
     build_graphs,
 )
-from harpynet.training.hybrid.network import Network, with_new_head  # noqa: E402
-from harpynet.training.hybrid.spectra import NO_WARP, LogMel  # noqa: E402
+from harpynet.training.hybrid.batches import (
+    NO_WARP,
+    LogMel,
+)
+from harpynet.training.hybrid.network import Network, with_new_head
 
 PRIORS = np.log(np.full(3, 1 / 3, np.float32))
 

@@ -5,17 +5,19 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from harpynet.errors import InputError, OptionError  # noqa: E402
-from harpynet.models.hybrid.scorer import HybridScorer  # noqa: E402
-from harpynet.models.hybrid.sessions import (  # noqa: E402
+from harpynet.errors import InputError, OptionError
+from harpynet.models.hybrid.model import HybridScorer
+from harpynet.models.hybrid.sessions import (
     Sessions,
     build_graphs,
 )
-from harpynet.training.hybrid import batches, runs  # noqa: E402
-from harpynet.training.hybrid.corpus import Corpus  # noqa: E402
-from harpynet.training.hybrid.recipe import Recipe  # noqa: E402
-from harpynet.training.hybrid.runs import Run, adapt_hybrid, train_hybrid  # noqa: E402
-from harpynet.training.hybrid.teaching import relabelled  # noqa: E402
+from harpynet.training.hybrid import batches, runs
+from harpynet.training.hybrid.batches import Corpus
+from harpynet.training.hybrid.runs import Run, adapt_hybrid, train_hybrid
+from harpynet.training.hybrid.trainer import (
+    Recipe,
+    relabelled,
+)
 
 RECIPE = Recipe(
     steps=80, batch_frames=256, encoder_rate=3e-3, head_rate=1e-2, dropout=0.05, mmi=0.25

@@ -8,8 +8,8 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from harpynet.models.hybrid.scorer import PRIOR_SCALE  # noqa: E402
-from harpynet.training.hybrid import mmi  # noqa: E402
+from harpynet.models.hybrid.model import PRIOR_SCALE
+from harpynet.training.hybrid import mmi
 
 N_SENONES, N_FRAMES = 4, 4
 

@@ -1,12 +1,92 @@
-"""One utterance on the page: its words, its causes, and where its audio is."""
+"""The utterances on the page: their groups, and each one's words, causes and audio."""
 
-from collections.abc import Iterator
+import collections
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from harpynet.evaluation.explain.findings import Finding
-from harpynet.evaluation.explain.page.groups import Groups
+from harpynet.evaluation.explain.advice import Mention
+from harpynet.evaluation.explain.explanation import Explanation
+from harpynet.evaluation.explain.findings import CAUSES, Finding
+from harpynet.evaluation.wer.alignment import Pair
 from harpynet.evaluation.wer.score import counted
 from harpynet.report.markup import Markup, joined, tag, with_code
+
+# ── Groups ────────────────────────────────────────────────────────────────────────────────────────
+# The groups of utterances that the page can show. Every count, link and filter is read from
+# these, so that they agree.
+
+LISTED = 6  # speakers, and confusions
+
+
+class Groups:
+    """Each has a key, which holds none of the user's text."""
+
+    def __init__(self, explanation: Explanation, with_audio: Iterable[str]) -> None:
+        self.ids: dict[str, set[str]] = {}
+        self._menu: dict[str, dict[str, str]] = collections.defaultdict(dict)
+        self._add_causes(explanation)
+        self._add_speakers(explanation)
+        self._add_confusions(explanation)
+        self._add_topics(explanation)
+        warned = (found.utterance.id for found in explanation.findings if found.result.warnings)
+        self._add("Other", "warned", "with a warning", warned)
+        self._add("Other", "audio", "with audio", with_audio)
+
+    def keys_of(self, utterance_id: str) -> list[str]:
+        return [key for key, ids in self.ids.items() if utterance_id in ids]
+
+    def link(self, key: str, *text: str) -> Markup:
+        """It shows the group. An empty one gets plain text."""
+        return tag("a", *text, href="#list", data_show=key) if self.ids[key] else tag("span", *text)
+
+    def options(self) -> Iterator[Markup]:
+        for heading, names in self._menu.items():
+            counted = {key: f"{name} ({len(self.ids[key]):,})" for key, name in names.items()}
+            options = (tag("option", text, value=key) for key, text in counted.items())
+            yield tag("optgroup", *options, label=heading)
+
+    def _add(self, heading: str, key: str, name: str, ids: Iterable[str]) -> str:
+        self.ids[key] = set(ids)
+        if self.ids[key]:
+            self._menu[heading][key] = name
+        return key
+
+    def _add_causes(self, explanation: Explanation) -> None:
+        findings = explanation.findings
+        for verdict in (*CAUSES, "unreadable", "right"):
+            whole = (found.utterance.id for found in findings if found.verdict == verdict)
+            self._add("Cause of the whole", verdict, verdict, whole)
+        for cause in CAUSES:
+            some = (
+                f.utterance.id for f in findings for s in f.stretches if s.reason.cause == cause
+            )
+            self._add("Cause of a stretch", f"any-{cause}", f"any {cause} stretch", some)
+
+    def _add_speakers(self, explanation: Explanation) -> None:
+        score, self.speakers = explanation.score, dict[str, str]()
+        ranked = sorted(score.by_speaker.items(), key=lambda one: (-one[1].wer, -one[1].errors))
+        for index, (name, counts) in enumerate(ranked[:LISTED]):
+            if counts.errors and len(ranked) > 1:
+                own = (key for key, speaker in score.speakers.items() if speaker == name)
+                self.speakers[name] = self._add("Speaker", f"speaker-{index}", name, own)
+
+    def _add_confusions(self, explanation: Explanation) -> None:
+        score, self.confusions = explanation.score, dict[Pair, str]()
+        mistakes = {key: set(one.mistakes()) for key, one in score.alignments.items()}
+        for index, (pair, _) in enumerate(score.confusions(LISTED)):
+            name = f"{pair.reference or '∅'} → {pair.hypothesis or '∅'}"
+            own = (key for key, pairs in mistakes.items() if pair in pairs)
+            self.confusions[pair] = self._add("Confusion", f"confusion-{index}", name, own)
+
+    def _add_topics(self, explanation: Explanation) -> None:
+        self.topics: dict[str, str] = {cause: f"any-{cause}" for cause in CAUSES}
+        for part in (part for paragraph in explanation.paragraphs for part in paragraph):
+            if isinstance(part, Mention) and part.topic not in self.topics:
+                key = part.topic.replace(" ", "-")
+                self.topics[part.topic] = self._add("Advice", key, part.topic, part.ids)
+
+
+# ── One utterance ─────────────────────────────────────────────────────────────────────────────────
 
 
 def article(found: Finding, groups: Groups, media: str | None) -> Markup:

@@ -8,7 +8,8 @@ import numpy as np
 
 from harpynet.arrays import Float32Array
 from harpynet.errors import InputError
-from harpynet.models.hub import File, Pinned
+from harpynet.models.hub import Pinned
+from harpynet.models.transfer import File
 from harpynet.storage.files import read_text, reading
 from harpynet.text.typed import parse_json
 

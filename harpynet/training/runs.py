@@ -1,4 +1,4 @@
-"""`adapt`: from a model and a transcribed data set to a model folder."""
+"""`train` and `adapt`: from a transcribed data set, and maybe a model, to a model folder."""
 
 import dataclasses
 from pathlib import Path
@@ -11,11 +11,52 @@ from harpynet.models.hybrid.model import HybridModel
 from harpynet.models.registry import load_model
 from harpynet.storage.files import PathLike
 from harpynet.training.gmm.mllr_map import Adapter
-from harpynet.training.gmm.runs import run_steps, saved, script_of
+from harpynet.training.gmm.runs import FRONT_ENDS, run_steps, saved, script_of, train_gmm
 from harpynet.training.gmm.shards import Shards
-from harpynet.training.report import Data, Job, OnStage, Paths, Report
-from harpynet.training.transcripts import merged_lexicon, write_lexicon
-from harpynet.training.work_folder import work_folder
+from harpynet.training.job import (
+    Data,
+    Job,
+    OnStage,
+    Paths,
+    Report,
+    merged_lexicon,
+    work_folder,
+    write_lexicon,
+)
+
+
+def train(
+    data: Data,
+    lexicon: Paths,
+    output: PathLike,
+    *,
+    sample_rate: int | None = None,
+    perturb: bool | None = None,
+    hybrid: bool = False,
+    encoder: PathLike | None = None,
+    device: str = "cpu",
+    steps: int | None = None,
+    jobs: int | None = None,
+    progress: OnStage | None = None,
+) -> Report:
+    """Train a model on a data set, and write it to the folder `output`.
+
+    It gets the lexicon, and a trigram of the transcripts. By default, small sets are perturbed.
+    With `hybrid`, that GMM then labels the speech for a neural scorer, which is built on the
+    Whisper model `encoder`, and trained for `steps` on `device`.
+    """
+    if sample_rate not in (None, *FRONT_ENDS):
+        raise OptionError(f"the sample rate must be 8000 or 16000, not {sample_rate}")
+    job = Job.of(
+        data, lexicon, output, jobs, perturb=perturb, device=device, steps=steps, on_stage=progress
+    )
+    if not hybrid:
+        job.refuse_hybrid_options("add --hybrid", encoder)
+        return train_gmm(job, sample_rate)
+    from harpynet.training.hybrid import runs as pipeline  # which loads torch
+
+    return pipeline.train(job, encoder, sample_rate)
+
 
 MANY_VOICES = 10  # from this many speakers, a model is being adapted for others like them
 
@@ -45,7 +86,7 @@ def adapt(
     )
     loaded = load_model(model)
     if isinstance(loaded, HybridModel):
-        from harpynet.training.hybrid import pipeline  # which loads torch
+        from harpynet.training.hybrid import runs as pipeline  # which loads torch
 
         if perturb is not None:
             raise OptionError(

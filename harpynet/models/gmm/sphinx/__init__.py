@@ -1,1 +1,0 @@
-"""Readers of CMU Sphinx model folders."""
