@@ -59,6 +59,7 @@ class SpellingCosts(NamedTuple):
 
     word: float = 8.0
     piece: float | None = None  # by default, that of one in as many as there are
+    next_word: float | None = None  # in place of `word`, straight after a spelled one
 
 
 class SpelledStep(NamedTuple):

@@ -5,6 +5,9 @@ in a way that the network does not list. As for letters, a loop hangs on the sta
                          ╰── o ──╯
 
 No delimiter says that a word is over, so each piece has a second arc, marked |, that ends one.
+
+Speech in another language is one spelled word after another. If a model prices those lower, a
+spelled word ends in a state of its own, from which the next is cheaper, and which backs off.
 """
 
 import dataclasses
@@ -33,7 +36,7 @@ def with_piece_loop(
     pieces: Sequence[str],
     prices: SpellingCosts,
 ) -> tuple[WordAutomaton, Pronunciations]:
-    inside, start = automaton.n_states, automaton.n_states + 1
+    inside, start, after_spelled = automaton.n_states + np.arange(3)
     each = math.log(len(pieces)) if prices.piece is None else prices.piece
     follows = spaces_follow(pieces)
     # Arc 2p says piece p and stays inside the word, and arc 2p + 1 ends the word with it.
@@ -48,12 +51,16 @@ def with_piece_loop(
 
     # The first word of all may lack its space. The new start says so, and backs off to the old.
     groups = [np.flatnonzero(exists & allowed) for allowed in (begins, ~opens, ~begins & ~is_space)]
+    groups.append(groups[0][:0] if prices.next_word is None else groups[0])
+    after = NO_HISTORY if prices.next_word is None else after_spelled
     words = [len(automaton.words) + group for group in groups]
-    targets = [np.where(ends[group], NO_HISTORY, inside) for group in groups]
+    targets = [np.where(ends[group], after, inside) for group in groups]
     costs = [np.full(len(group), each) for group in groups]
     # A script without spaces has no word's beginning to pay for, unless the n-gram is of it.
-    is_of_script = any(map(is_unspaced, automaton.words))
-    costs[0] += prices.word * (is_of_script | ~needs_no_space[groups[0]])
+    pays = any(map(is_unspaced, automaton.words)) | ~needs_no_space
+    costs[0] += np.where(pays[groups[0]], prices.word, 0)
+    costs[2] += 0 if prices.next_word is None else prices.word  # or it would be the cheap way in
+    costs[3] += np.where(pays[groups[3]], prices.next_word or 0, 0)
     split = automaton.first_arc[NO_HISTORY + 1]
 
     def arcs(old: np.ndarray, new: Sequence[np.ndarray]) -> np.ndarray:
@@ -68,15 +75,15 @@ def with_piece_loop(
     opened = dataclasses.replace(
         automaton,
         words=[*automaton.words, *names],
-        start=start,
+        start=int(start),
         first_arc=np.append(0, n_arcs.cumsum()).astype(np.int32),
         arc_word=arcs(automaton.arc_word, words),
         arc_target=arcs(automaton.arc_target, targets),
         arc_cost=arcs(automaton.arc_cost, costs),
-        backoff_target=states(automaton.backoff_target, NO_STATE, automaton.start),
-        backoff_cost=states(automaton.backoff_cost, 0, 0),
-        final_cost=states(automaton.final_cost, np.inf, np.inf),
-        mid_word_states=(inside,),
+        backoff_target=states(automaton.backoff_target, NO_STATE, automaton.start, NO_HISTORY),
+        backoff_cost=states(automaton.backoff_cost, 0, 0, 0),
+        final_cost=states(automaton.final_cost, np.inf, np.inf, np.inf),
+        mid_word_states=(int(inside),),
     )
     known = {word: _with_spaces(word, cuts) for word, cuts in pronunciations.items()}
     return opened, known | {name: [(pieces[arc // 2],)] for arc, name in enumerate(names)}

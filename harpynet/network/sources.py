@@ -25,7 +25,7 @@ from harpynet.storage.bundled import BUNDLED_MODEL, bundled_ngram_path
 from harpynet.storage.cache import cached_arrays, fingerprint
 from harpynet.storage.files import PathLike
 
-_VERSION = (FORMAT_VERSION, 4)  # the second number is of the readers and the compiler
+_VERSION = (FORMAT_VERSION, 5)  # the second number is of the readers and the compiler
 _SLOW_NGRAM = 2**20  # bytes
 _LISTED = 20
 

@@ -151,7 +151,11 @@ def _another_model(setup: Setup) -> Iterator[str]:
 
 def _sound(setup: Setup) -> Iterator[str]:
     if setup.spells:
-        yield "add the spellings that the model hears with `--lexicon`."
+        yield (
+            "add the spellings that the model hears with `--lexicon`."
+            if setup.under_grammar
+            else "give the names and terms that it misspells as `--hotwords`."
+        )
         return
     yield "check the pronunciations (`harpynet lexicon`), or"
     yield "try `--adapt`." if setup.can_adapt else "train on audio like yours (`harpynet train`)."

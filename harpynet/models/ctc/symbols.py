@@ -34,7 +34,6 @@ class Symbols(abc.ABC):
 
     kind: UnitKind
     closing_frames = 0  # that follow the last, in which a space is free
-    blank_cost = 0.0  # nats that are added to it in every frame
     look_ahead = LookAhead(farthest=16, limit=30, this_frame=1.5, next_frame=0.0)
 
     def __init__(
@@ -115,7 +114,6 @@ class Symbols(abc.ABC):
     def _spread(self, rows: Float32Array, columns: Int32Array, n_phones: int) -> Float32Array:
         costs = np.empty((len(rows), n_phones + 1), np.float32)
         spread(rows, columns, len(self.labels), costs)
-        costs[:, -2] += self.blank_cost
         costs[:, -1] = np.minimum(costs[:, -3], costs[:, -2])
         return costs
 

@@ -37,9 +37,13 @@ from harpynet.storage.cache import cached_arrays, fingerprint
 # CTC spells each frame apart from the others, and so can mix two spellings of a word, as in
 # "labelelled". A light preference for real words mends that. Any other word can still be written.
 WORD_LIST = Path(__file__).with_name("english.arpa.gz")
-DICTATION = Settings(beam=12, max_active=300, lm_weight=0.12, word_penalty=0, pause_cost=0.01)
-SPELLING_COSTS = SpellingCosts(word=14, piece=4)  # a long foreign word must not cost much more
-BLANK_COST = 1.0  # nats; in doubt, the model would rather say nothing, and so drops words
+DICTATION = Settings(beam=12, max_active=300, lm_weight=0.08, word_penalty=0, pause_cost=0.01)
+# A long name must not cost much more than a short one, nor each word of another language as much.
+SPELLING_COSTS = SpellingCosts(word=14, piece=4, next_word=6)
+# In doubt the model would rather say nothing, and so drops words. Blanks therefore cost these nats,
+# from clear reading to overlapping talk, where these shares of its pieces lose to a blank.
+BLANK_COSTS, DOUBTS = (0.5, 2.0), (0.01, 0.02)
+FEW_PIECES = 80  # a short segment says little about its doubts, so it is taken to be clearer
 
 # It takes words at the very edge of its audio for the remains of another sentence, and leaves
 # them out. So it gets wide margins, and hears its neighbours, or else some silence. It also
@@ -110,7 +114,14 @@ class GraniteModel(ctc.CtcModel):
             is_letter = self.alphabet.is_letter(labels_of(rows)[n_leading + len(own) :, 0])
             n_trailing = int(np.append(is_letter, True).argmax())
         rows = _without_blanks(rows[: n_leading + len(own) + n_trailing], n_leading)
-        return _without_blanks(rows[::-1], n_trailing)[::-1]
+        return self._with_blank_cost(_without_blanks(rows[::-1], n_trailing)[::-1])
+
+    def _with_blank_cost(self, rows: Float32Array) -> Float32Array:
+        labels, costs = labels_of(rows), costs_of(rows)
+        spoken = np.sum(np.exp(-costs) * self.alphabet.is_letter(labels), axis=1)
+        doubt = spoken[spoken < 0.5].sum() / (spoken.sum() + FEW_PIECES)
+        costs[labels == BLANK] += np.interp(doubt, DOUBTS, BLANK_COSTS)
+        return rows
 
     def shortlists(self, observations: Float32Array, k: int) -> Float32Array:
         """Taking the logarithms of all the pieces would be wasted."""
@@ -144,10 +155,8 @@ def load_granite(
     described = cached_arrays("granite", key, description)
     shape = Shape(*json.loads(*unpack_strings(described["shape"])))
     network = GraniteNetwork(shape, key, checkpoint, lower_half=lower_half, device=device)
-    pieces = WordPieces(unpack_strings(described["labels"]), blank=BLANK)
-    pieces.blank_cost = BLANK_COST
     return GraniteModel(
-        alphabet=pieces,
+        alphabet=WordPieces(unpack_strings(described["labels"]), blank=BLANK),
         network=network,
         log_probs=lambda samples: np.log(np.maximum(network(samples), np.finfo("f").tiny)),
         frame_seconds=frame_samples(shape) / SAMPLE_RATE,
