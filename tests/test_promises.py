@@ -13,7 +13,7 @@ import pytest
 from recordings import DICTATION, DICTATION_TEXT, DIGITS, DIGITS_TEXT, samples_of
 
 import harpynet
-from harpynet.corpus.archives import activity_of, read_matrix
+from harpynet.corpus.kaldi import activity_of, read_matrix
 from harpynet.storage.archive import pack_strings, read_arrays, unpack_strings, write_arrays
 
 STORED = Path(__file__).with_name("stored")

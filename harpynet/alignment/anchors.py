@@ -125,9 +125,7 @@ def _groups(anchors: Sequence[Anchor], close_frames: float) -> Iterator[Sequence
     yield anchors[first:]
 
 
-# ── The text as a language model ──────────────────────────────────────────────────────────────────
-# A language model that knows every run of a text's words: an n-gram with no limit on n.
-#
+# ── A language model that knows every run of a text's words: an n-gram with no limit on n ─────────
 # It is the text's suffix automaton (Blumer and others, 1985). A state stands for the runs that end
 # at the same places in the text, and there are at most twice as many states as words.
 

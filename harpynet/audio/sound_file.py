@@ -36,9 +36,7 @@ from harpynet.audio.formats import (
 from harpynet.audio.samples import CENTRE, CUT_SHORT, DAMAGED, Source, block_frames
 from harpynet.errors import InputError, OptionError
 
-# ── Headers ───────────────────────────────────────────────────────────────────────────────────────
-# What a file's header says about its length, where libsndfile does not tell.
-#
+# ── What a file's header says about its length, where libsndfile does not tell ────────────────────
 # A program that writes a WAV file to a pipe, or that dies while recording, cannot go back to fill
 # in the length. libsndfile believes what it finds there, and would drop the rest without a word.
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from harpynet.arrays import Float32Array
 from harpynet.audio.recording import Recording
-from harpynet.corpus.archives import (
+from harpynet.corpus.kaldi import (
     MAX_VALUES,
     Activity,
     Pauses,

@@ -331,9 +331,7 @@ def _are_cut_already(utterances: Sequence[Utterance]) -> bool:
     return False
 
 
-# ── LJSpeech ──────────────────────────────────────────────────────────────────────────────────────
-# LJSpeech's metadata.csv, and the lists that others have modelled on it.
-#
+# ── LJSpeech's metadata.csv, and the lists that others have modelled on it ────────────────────────
 # There is no header, and nothing is quoted. A row is `id|text|normalised text`, `id|text`,
 # `id|speaker|text` or `id|text|speaker's number`, and the audio is wavs/ID.wav.
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from harpynet.audio.formats import AUDIO_SUFFIXES
-from harpynet.corpus.archives import is_script_of_matrices, list_archive, list_script
 from harpynet.corpus.columns import Table, roles_of
 from harpynet.corpus.folders import (
     files_under,
@@ -18,7 +17,12 @@ from harpynet.corpus.folders import (
     recordings_among,
     without_pipes,
 )
-from harpynet.corpus.kaldi import read_kaldi_folder
+from harpynet.corpus.kaldi import (
+    is_script_of_matrices,
+    list_archive,
+    list_script,
+    read_kaldi_folder,
+)
 from harpynet.corpus.manifests import (
     MANIFEST_SUFFIXES,
     SPLIT_WORD,

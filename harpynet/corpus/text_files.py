@@ -283,9 +283,7 @@ def subtitle_words(path: Path, text: str) -> str:
     return " ".join(word for lines in shown for word in without_evident_asides(lines).split())
 
 
-# ── TextGrids ─────────────────────────────────────────────────────────────────────────────────────
-# Reads what is said from Praat's TextGrids.
-#
+# ── Reads what is said from Praat's TextGrids ─────────────────────────────────────────────────────
 # Praat's long and short forms are one format: a run of numbers, quoted texts and <flags>, with
 # anything else as comment. praatio reads both by their usual layout instead, and silently loses
 # intervals from a short one that is cut off or lacks its last line ending.

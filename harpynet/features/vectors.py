@@ -70,9 +70,7 @@ def _check_transform(front_end: FrontEnd, transform: Float32Array) -> None:
         )
 
 
-# ── The mean ──────────────────────────────────────────────────────────────────────────────────────
-# Cepstral mean normalisation, which takes out the microphone, the room and the loudness.
-#
+# ── Cepstral mean normalisation, which takes out the microphone, the room and the loudness ────────
 # The mean is taken over speech and the short pauses within it. Models are trained on recordings
 # that are mostly speech, so a mean over a half-silent file would shift every frame off its model.
 # Where the voice or the microphone changes at a pause, each side gets a mean of its own.

@@ -19,7 +19,6 @@ from harpynet.text.words import split_words
 MAX_HOTWORDS = 20_000
 MAX_WORDS = 20  # in one phrase
 
-GivenHotwords = Iterable[str | os.PathLike[str]] | PathLike
 
 _COMMENT = re.compile(r"#(\s|#|$)")
 _LIST_MARK = re.compile(r"^\d+[.)]\s+")

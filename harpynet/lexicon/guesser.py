@@ -238,9 +238,7 @@ def _likeliest_cuts(trellis: _Trellis, weights: Float64Array) -> Int32Array:
     return cuts
 
 
-# ── The n-gram of graphones ───────────────────────────────────────────────────────────────────────
-# An n-gram model of graphone sequences, as a trie in four arrays.
-#
+# ── An n-gram model of graphone sequences, as a trie in four arrays ───────────────────────────────
 # Node 0 is the empty history and every other node is an n-gram, so a node is also a state of the
 # model. Smoothing is interpolated Kneser-Ney with three discounts an order (Chen and Goodman,
 # 1998).

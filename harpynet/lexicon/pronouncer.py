@@ -32,7 +32,7 @@ MAX_TOKEN_LENGTH = 200  # characters; a longer token must be in a lexicon
 _VERSION = 3  # of everything that decides a pronunciation, the guesser included
 _GUESSER_VERSION = 2
 _GUESSES_LISTED = 50
-_MARKER = re.compile(r"<.*>|\[.*\]|\+\+.*\+\+")  # <unk> and [noise] are not said as written
+MARKER = re.compile(r"<.*>|\[.*\]|\+\+.*\+\+")  # <unk> and [noise] are not said as written
 _ACRONYM = re.compile("[b-df-hj-np-tv-xz]{1,6}")
 _POSSIBLE_ACRONYM = re.compile("[a-z]{2,4}")
 _POSSIBLE_PLURAL = re.compile("[a-z]{4,}[^aisu']s")  # "lattes", but not "cactus"
@@ -211,7 +211,7 @@ class Pronouncer:
 
 def _usable_forms(token: str, derive: Callable[[str], list[Pronunciation]]) -> list[list[str]]:
     """The ways to say a token that suit the lexicons, without a guess if that can be done."""
-    if len(token) > MAX_TOKEN_LENGTH or _MARKER.fullmatch(token):
+    if len(token) > MAX_TOKEN_LENGTH or MARKER.fullmatch(token):
         return []
     if derive(token):
         return [[token]]
@@ -241,9 +241,7 @@ def describe_guesses(pronounced: Pronounced) -> str:
     )
 
 
-# ── The model's own lexicon ───────────────────────────────────────────────────────────────────────
-# A model's own lexicon in a form that loads quickly: sorted words, searched by bisection.
-#
+# ── A model's own lexicon in a form that loads quickly: sorted words, searched by bisection ───────
 # Parsing a large lexicon takes longer than decoding a command, so it is parsed once and cached.
 
 _TABLE_VERSION = 2  # of these arrays, of the reader and of text.words.fold

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harpynet.errors import InputError, OptionError, shortened
 from harpynet.language.automaton import WordAutomaton
-from harpynet.language.grammar.grammar import Grammar
+from harpynet.language.grammar.grammar import Grammar, read_grammar
 from harpynet.language.grammar.graph import FREE_WORDS
 from harpynet.language.grammar.lists import CheckedLists
 from harpynet.lexicon.pronouncer import Pronouncer, describe_guesses
@@ -50,8 +50,6 @@ def network_for(
             raise InputError(f"{network}: was compiled for another model; give that --model")
         parsed = Grammar.from_json(result.grammar, str(network)) if result.grammar else None
     elif grammar is not None:
-        from harpynet.language.grammar.grammar import read_grammar  # its parser is slow to import
-
         parsed = (
             grammar.with_lists(lists)
             if isinstance(grammar, Grammar)

@@ -1,17 +1,43 @@
-"""Results as text, in every format but subtitles. First come those in which many results share one
-file, whose functions return whole lines.
-"""
+"""Results as text, in every format but subtitles."""
 
 import itertools
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 from urllib.parse import quote
 
 from harpynet.corpus.utterance import escape_id
-from harpynet.output.layout import channel_name, words_by_channel
 from harpynet.results.result import Result, Word, between_pauses, text_of
+
+# ── How results are laid out for people to read ───────────────────────────────────────────────────
+
+
+class Layout(NamedTuple):
+    line_length: int = 42  # of a subtitle, in columns
+    line_count: int = 2
+    phrases: tuple[str, ...] = ()  # that subtitles keep on one line, such as hotwords
+    paragraphs: bool = False  # in the text of one recording
+
+
+DEFAULT_LAYOUT = Layout()
+
+
+def channel_name(channel: int) -> str:
+    return f"Channel {channel}"
+
+
+def words_by_channel(result: Result) -> dict[int | None, Sequence[Word]]:
+    """Unless the channels were decoded apart, all the words are under None."""
+    channels: dict[int, list[Word]] = {}
+    for part in result.utterances:
+        if part.channel:
+            channels.setdefault(part.channel, []).extend(part.words)
+    return dict(sorted(channels.items())) if channels else {None: result.words}
+
+
+# ── Formats in which many results share one file. Each function returns whole lines ───────────────
 
 _LINE_BREAK = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
 # What would hide where "id: " begins or ends, or make the line a comment.

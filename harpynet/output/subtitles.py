@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from harpynet.output.layout import DEFAULT_LAYOUT, Layout, channel_name, words_by_channel
+from harpynet.output.formats import DEFAULT_LAYOUT, Layout, channel_name, words_by_channel
 from harpynet.results.result import Result, Word, between_pauses
 from harpynet.storage.files import CONTROLS
 from harpynet.text import subtitles
@@ -67,9 +67,7 @@ def _inert(text: str) -> str:
     return re.sub(r"[<{\\]|&(?=#?\w+;)|--(?=>)", "\\g<0>\u2060", text)
 
 
-# ── Cues ──────────────────────────────────────────────────────────────────────────────────────────
-# Cuts a result's words into the cues of subtitles.
-#
+# ── Cuts a result's words into the cues of subtitles ──────────────────────────────────────────────
 # A cue ends at every clear pause or, in an aligned text, with every sentence. A stretch that is
 # still too long to read is cut at its longest gap near the middle, again and again, until each
 # piece fits in its lines and a few seconds. Neither a cue nor a line ends inside a name or a

@@ -17,8 +17,14 @@ from harpynet.corpus.nist import Track, tracks_of
 from harpynet.corpus.utterance import Utterance, made_distinct, some_of
 from harpynet.errors import OptionError
 from harpynet.output import formats
-from harpynet.output.formats import ctm_line, paragraphs, textgrid_document
-from harpynet.output.layout import DEFAULT_LAYOUT, Layout, words_by_channel
+from harpynet.output.formats import (
+    DEFAULT_LAYOUT,
+    Layout,
+    ctm_line,
+    paragraphs,
+    textgrid_document,
+    words_by_channel,
+)
 from harpynet.output.subtitles import srt_document, vtt_document
 from harpynet.results.result import Result
 from harpynet.storage.file_watch import check_unread

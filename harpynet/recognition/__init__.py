@@ -1,1 +1,1 @@
-"""The recogniser that users hold: its options, tasks, confidence and live streams."""
+"""The recogniser that users hold: its options, its pipeline, tasks and live streams."""

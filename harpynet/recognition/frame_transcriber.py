@@ -11,8 +11,6 @@ from harpynet.models.costs import Costs, SegmentScorer
 from harpynet.models.transcriber import LiveUtterance
 from harpynet.network.network import language_costs
 from harpynet.recognition.adaptation import adapted_model
-from harpynet.recognition.live.commands import LiveCommands
-from harpynet.recognition.live.search import LiveDictation
 from harpynet.recognition.tasks import DecodedUtterance, Searched, Task, spellings_of
 from harpynet.results.joining import join
 from harpynet.results.result import Alternative, Result, Word, WordLattice, text_of
@@ -33,6 +31,7 @@ class FrameTranscriber:
     scorer: SegmentScorer
     engine: Engine
     task: Task
+    live: Callable[["FrameTranscriber"], LiveUtterance]  # follows an utterance as it arrives
     keeps_lattices: bool = False
 
     @property
@@ -61,7 +60,7 @@ class FrameTranscriber:
         return join(self.task.screened(utterances), self.settings.nbest, duration)
 
     def start(self) -> LiveUtterance:
-        return LiveCommands(self) if self.task.must_complete else LiveDictation(self)
+        return self.live(self)
 
     def adapted(self, segments: Iterable[Segment]) -> "FrameTranscriber":
         """For the speaker of these segments."""

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from harpynet.errors import InputError
+from harpynet.language.grammar.grammar import read_grammar
 from harpynet.models.catalogue import CHOOSING, OWN_NAMES, Job, is_path, name_stored
 from harpynet.models.hub import is_hub_name
 from harpynet.models.onnx_runtime import check_device
@@ -51,8 +52,6 @@ def check_files(options: Options) -> None:
         fingerprint(path)
     grammar = options.grammar
     if isinstance(grammar, str | os.PathLike) and not Path(grammar).is_fifo():
-        from harpynet.language.grammar.grammar import read_grammar  # its parser is slow to import
-
         read_grammar(grammar, options.lists)
 
 

@@ -32,6 +32,8 @@ from harpynet.recognition.commands import Commands, Dictate
 from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.recognition.job import JOB_OPTIONS
 from harpynet.recognition.keywords import Spotter
+from harpynet.recognition.live.commands import LiveCommands
+from harpynet.recognition.live.search import LiveDictation
 from harpynet.recognition.options import LANGUAGES, NAMES, Options
 from harpynet.recognition.pipeline import Pipeline, named
 from harpynet.recognition.stages import STAGES
@@ -229,7 +231,8 @@ class Parts:
         model, (network, task, scorer) = self._acoustic, language
         settings = model.defaults(task.name).changed(**numbers)
         engine = Engine.of(task.searched_network(network), model.frame_seconds, settings)
-        return FrameTranscriber(model, scorer, engine, task, lattices)
+        live = LiveCommands if task.must_complete else LiveDictation
+        return FrameTranscriber(model, scorer, engine, task, live, lattices)
 
     def _language(self, network: Network, grammar: Grammar | None, bonus: Bonus) -> Language:
         model, dictate = self._acoustic, None

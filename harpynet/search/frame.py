@@ -14,8 +14,7 @@ tail there is one choice. At a fork there are several. Each choice makes a newco
 import numpy as np
 
 from harpynet.arrays import Float32Array
-from harpynet.jit.intrinsics import either, prefetch
-from harpynet.jit.kernel import by_reference, helper, kernel
+from harpynet.jit.kernel import by_reference, either, helper, kernel, prefetch
 from harpynet.models.units import ALONE, INTERNAL, WORD_FINAL
 from harpynet.network.network import (
     END,

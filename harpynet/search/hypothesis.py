@@ -8,15 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from harpynet.arrays import Int32Array, Int64Array
-from harpynet.jit.intrinsics import either
-from harpynet.jit.kernel import helper, kernel
+from harpynet.jit.kernel import either, helper, kernel
 from harpynet.network.network import Network
 from harpynet.search.tokens import OUT_OF_REACH, PER_NAT, cost_of, trace_of, with_trace
 from harpynet.search.workspace import NONE, Rules, Shortage, Work
 
-# ── Traces ────────────────────────────────────────────────────────────────────────────────────────
-# Traces: the records from which a path's words and times are read back.
-#
+# ── Traces: the records from which a path's words and times are read back ─────────────────────────
 # Each trace points to an earlier one. A word is known one phone before it ends, so it leaves two
 # traces: WORD when its last phone is chosen, and BOUNDARY when that phone is over. A pause leaves
 # a BOUNDARY too. Where two paths with different words meet, a RIVAL trace remembers the loser.

@@ -122,9 +122,7 @@ def least_of_each_phone(row: Int32Array, runs: UInt32Array, least: Int32Array) -
         least[run[0]] = min(least[run[0]], least_of(row[run[1] : run[2]]))
 
 
-# ── CTC ───────────────────────────────────────────────────────────────────────────────────────────
-# Acoustic look-ahead for CTC, whose labels are spikes among blanks.
-#
+# ── Acoustic look-ahead for CTC, whose labels are spikes among blanks ─────────────────────────────
 # A path that has chosen its next letter must wait in blanks until that letter begins. So the guess
 # for the letter is the cheapest wait plus the letter's cost at the end of it. Letters that are
 # not coming are then never chosen, which keeps a quarter as many paths for the same errors.

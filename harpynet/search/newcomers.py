@@ -6,8 +6,7 @@ do are admitted together, which lets the processor fetch their units side by sid
 
 import numpy as np
 
-from harpynet.jit.intrinsics import either, prefetch
-from harpynet.jit.kernel import helper
+from harpynet.jit.kernel import either, helper, prefetch
 from harpynet.network.network import Tables
 from harpynet.search.hypothesis import recombined
 from harpynet.search.paths import bucket_of, find_cutoff, new_side
@@ -119,9 +118,7 @@ def _start_hmm(tables: Tables, hmms: Hmms, path: np.record, newcomer: np.record)
         path.columns[state] = columns[state]
 
 
-# ── Forks ─────────────────────────────────────────────────────────────────────────────────────────
-# Forks: paths that choose their next phone among the children of a node.
-#
+# ── Forks: paths that choose their next phone among the children of a node ────────────────────────
 # Most choices come to nothing. The hopeless ones are told from the node alone, and only the rest
 # are proposed as newcomers.
 

@@ -7,8 +7,7 @@ out of room can be run again. A hash on (place, unit) finds the path that a newc
 import numpy as np
 
 from harpynet.arrays import Int32Array
-from harpynet.jit.intrinsics import either, prefetch
-from harpynet.jit.kernel import helper
+from harpynet.jit.kernel import either, helper, prefetch
 from harpynet.search.tokens import DEAD, OUT_OF_REACH, PER_NAT, cost_of, least_of, plus
 from harpynet.search.workspace import HISTOGRAM_BINS, NONE, Hmms, Rules, Work
 

@@ -12,8 +12,7 @@ Paths are told apart by place and never by node, so the cache can be emptied bet
 
 import numpy as np
 
-from harpynet.jit.intrinsics import prefetch
-from harpynet.jit.kernel import helper
+from harpynet.jit.kernel import helper, prefetch
 from harpynet.models.units import WORD_FINAL, WORD_INITIAL
 from harpynet.network.network import END, Tables
 from harpynet.search.tokens import OUT_OF_REACH, weighted

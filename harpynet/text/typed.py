@@ -1,6 +1,6 @@
 """Lists and JSON as people type them, with things around the entries that are no part of them.
 
-The keys of `lines` are their numbers in the file.
+The keys of a list's `lines` are their numbers in the file.
 """
 
 import json

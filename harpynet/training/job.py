@@ -5,7 +5,6 @@ import hashlib
 import itertools
 import logging
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from harpynet.corpus.sets import read_set
 from harpynet.corpus.utterance import Utterance, some_of
 from harpynet.errors import InputError, OptionError
 from harpynet.language.automaton import WordAutomaton
-from harpynet.lexicon.pronouncer import Pronouncer, describe_guesses
+from harpynet.lexicon.pronouncer import MARKER, Pronouncer, describe_guesses
 from harpynet.lexicon.reader import Lexicon, format_entries, read_lexicon
 from harpynet.models.base import AcousticModel
 from harpynet.storage.file_watch import stamp_of
@@ -123,8 +122,6 @@ def work_folder(job: Job, description: str, inputs: object) -> Iterator[Path]:
 
 # ── The set's words and pronunciations, and the lexicon that its model keeps ──────────────────────
 
-_MARKER = re.compile(r"<.*>|\[.*\]|\+\+.*\+\+")  # such as [noise], which a pause can stand for
-
 
 class Script:
     """The words of each utterance, and how they are pronounced."""
@@ -160,7 +157,7 @@ class Script:
         for token in text.split():
             if self._pronouncer.knows(token):
                 words.append(fold(token))
-            elif not _MARKER.fullmatch(token):
+            elif not MARKER.fullmatch(token):  # such as [noise], which a pause can stand for
                 words += split_words(token)
         return words
 

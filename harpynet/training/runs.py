@@ -24,6 +24,8 @@ from harpynet.training.job import (
     write_lexicon,
 )
 
+MANY_VOICES = 10  # from this many speakers, a model is being adapted for others like them
+
 
 def train(
     data: Data,
@@ -53,12 +55,9 @@ def train(
     if not hybrid:
         job.refuse_hybrid_options("add --hybrid", encoder)
         return train_gmm(job, sample_rate)
-    from harpynet.training.hybrid import runs as pipeline  # which loads torch
+    from harpynet.training.hybrid import runs  # which loads torch
 
-    return pipeline.train(job, encoder, sample_rate)
-
-
-MANY_VOICES = 10  # from this many speakers, a model is being adapted for others like them
+    return runs.train(job, encoder, sample_rate)
 
 
 def adapt(
@@ -86,13 +85,13 @@ def adapt(
     )
     loaded = load_model(model)
     if isinstance(loaded, HybridModel):
-        from harpynet.training.hybrid import runs as pipeline  # which loads torch
+        from harpynet.training.hybrid import runs  # which loads torch
 
         if perturb is not None:
             raise OptionError(
                 "--perturb goes with a GMM; a hybrid's training varies the speech itself"
             )
-        return pipeline.adapt(job, loaded)
+        return runs.adapt(job, loaded)
     if not isinstance(loaded, GmmModel):
         raise OptionError(
             f"{model}: only GMM and hybrid models can be adapted; give another --model"

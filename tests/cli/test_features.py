@@ -9,7 +9,7 @@ import pytest
 import soundfile
 from recordings import DIGITS, DIGITS_GRAMMAR, DIGITS_TEXT, ORDER, RATE, hiss, samples_of
 
-from harpynet.corpus.archives import read_matrix, write_matrix
+from harpynet.corpus.kaldi import read_matrix, write_matrix
 from harpynet.corpus.sets import gather_inputs
 
 GRAMMAR = ["--grammar", DIGITS_GRAMMAR]

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harpynet.corpus import archives
-from harpynet.corpus.archives import read_matrix, write_matrix
+from harpynet.corpus import kaldi as archives
+from harpynet.corpus.kaldi import read_matrix, write_matrix
 from harpynet.corpus.sets import gather_inputs
 from harpynet.errors import InputError
 

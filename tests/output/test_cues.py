@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from harpynet.output.layout import Layout
+from harpynet.output.formats import Layout
 from harpynet.output.subtitles import balanced_lines, cues_of
 from harpynet.results.result import Result, Word
 

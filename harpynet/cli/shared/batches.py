@@ -15,8 +15,7 @@ from harpynet.cli.shared.options import OutputPath, together, within
 from harpynet.corpus.utterance import Utterance, some_of
 from harpynet.errors import OptionError
 from harpynet.language.hotwords import checked_hotwords
-from harpynet.output.formats import slf_document
-from harpynet.output.layout import DEFAULT_LAYOUT, Layout
+from harpynet.output.formats import DEFAULT_LAYOUT, Layout, slf_document
 from harpynet.output.writers import (
     FORMATS,
     FileEach,

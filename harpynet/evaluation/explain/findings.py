@@ -246,9 +246,7 @@ def flags(pruning: Pruning) -> str:
     return f"--beam {pruning.beam:g} --max-active {pruning.max_active}"
 
 
-# ── Scored words ──────────────────────────────────────────────────────────────────────────────────
-# Relates the words that a normaliser scores to the words that a network says.
-#
+# ── Relates the words that a normaliser scores to the words that a network says ───────────────────
 # A normaliser may score "$25" where the network says "twenty five dollars". So causes are sought in
 # the plain words, against a reference that takes over what was heard wherever that scores as right.
 # They are then carried back to the errors that were scored.

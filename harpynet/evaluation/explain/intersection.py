@@ -187,9 +187,7 @@ def _like(table: np.ndarray, rows: Sequence | np.ndarray) -> np.ndarray:
     return array
 
 
-# ── Splitting a reference ─────────────────────────────────────────────────────────────────────────
-# Splits a recording's reference among its segments, which were searched one by one.
-#
+# ── Splits a recording's reference among its segments, which were searched one by one ─────────────
 # Words that were recognised rightly, two or more in a row, say which segment they are in. The
 # words in doubt between those go wherever they make the sum of the segments' costs least.
 

@@ -232,9 +232,7 @@ class _Expander:
         return self._graph.new_state()  # unreachable
 
 
-# ── Endings ───────────────────────────────────────────────────────────────────────────────────────
-# Joins an ending, as in `<who>'s`, to each word that can stand before it in a tagged graph.
-#
+# ── Joins an ending, as in `<who>'s`, to each word that can stand before it in a tagged graph ─────
 # Jumps lie between such a word and its ending, with the costs and tags of the rules that close
 # there. They are copied, so that only the joined word leads through them to what follows the
 # ending:

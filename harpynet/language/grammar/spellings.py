@@ -48,9 +48,7 @@ def _spelled(word: str) -> list[str]:
     return parts + split_words(word[end:])
 
 
-# ── Typed text ────────────────────────────────────────────────────────────────────────────────────
-# Lets typed text meet a grammar's words wherever the two are spoken alike.
-#
+# ── Lets typed text meet a grammar's words wherever the two are spoken alike ──────────────────────
 # "Twenty-one", "twenty one" and "21" all match each other. The text becomes a lattice of the ways
 # to say its words, and gains an edge for each grammar word that a stretch of the lattice spells
 # out.

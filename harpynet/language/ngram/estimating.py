@@ -1,4 +1,4 @@
-"""Makes n-gram models: by mixing two, or from text by interpolated modified Kneser-Ney smoothing.
+"""Makes n-gram models: by mixing two, or from text by interpolated modified Kneser-Ney smoothing:
 
     P(w | h) = (count(h w) - D(count(h w))) / count(h *) + weight(h) P(w | h without its first word)
 

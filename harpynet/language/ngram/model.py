@@ -266,9 +266,7 @@ def normalise(model: NgramModel) -> None:
         )
 
 
-# ── As a word automaton ───────────────────────────────────────────────────────────────────────────
-# Turns an n-gram model into the word automaton.
-#
+# ── Turns an n-gram model into the word automaton ─────────────────────────────────────────────────
 # A history that has successors is a state, and its n-grams are the state's arcs. A history without
 # any must back off whatever comes next, so the arcs that reach it pay its back-off cost at once and
 # go on to the state below. "h </s>" is the final cost of h, and <s> is the start. Sentence marks

@@ -21,7 +21,7 @@ from harpynet.models.ctc.symbols import Symbols
 from harpynet.models.units import bytes_of
 from harpynet.results.result import Word
 from harpynet.text.words import fold, is_unspaced
-from harpynet.text.written_words import written_words
+from harpynet.text.written import written_words
 
 
 class Spike(NamedTuple):

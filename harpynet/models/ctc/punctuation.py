@@ -18,8 +18,8 @@ from harpynet.models.ctc.formatting import Written, parts_of
 from harpynet.models.ctc.shortlists import costs_of, labels_of
 from harpynet.models.ctc.symbols import Symbols
 from harpynet.results.result import Word
-from harpynet.text.casing import STOPS, capitalised, ends_sentence, is_short_form
 from harpynet.text.words import is_unspaced
+from harpynet.text.written import STOPS, capitalised, ends_sentence, is_short_form
 
 MARKS = STOPS + ",:;、"
 LIKELY = 0.6  # the summed chance from which a mark is written; a long spike counts twice

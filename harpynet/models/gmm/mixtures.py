@@ -89,9 +89,7 @@ class Mixtures:
         return np.where(collapsed, NO_DENSITY, peaks).astype(np.float32)
 
 
-# ── Gaussians ─────────────────────────────────────────────────────────────────────────────────────
-# Evaluates diagonal Gaussians, SIMD_WIDTH of them at a time.
-#
+# ── Evaluates diagonal Gaussians, SIMD_WIDTH of them at a time ────────────────────────────────────
 # ln N(x) = peak - Σ (x · scale - shift)²,   scale = 1 / √(2 variance),   shift = mean · scale
 
 CACHE_LINE = 64  # bytes

@@ -241,9 +241,7 @@ class _FromSamples:
         return np.concatenate([last, self._stream.finish()])
 
 
-# ── Adapting to a speaker ─────────────────────────────────────────────────────────────────────────
-# `--adapt`: fits the features to one speaker, without a transcript.
-#
+# ── `--adapt`: fits the features to one speaker, without a transcript ─────────────────────────────
 # The speech is decoded, the best path's states stand in for the truth, and fMLLR finds the
 # transform that makes them likeliest. Pauses are left out, since they say nothing of the voice.
 

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from harpynet.arrays import Float32Array, UInt32Array
-from harpynet.jit.intrinsics import prefetch
-from harpynet.jit.kernel import by_reference, helper, kernel
+from harpynet.jit.kernel import by_reference, helper, kernel, prefetch
 from harpynet.models.gmm.mixtures import (
     CACHE_LINE,
     NO_DENSITY,

@@ -213,9 +213,7 @@ def _log_priors(arrays: Arrays, units: Units) -> Float32Array:
     return priors
 
 
-# ── Weights ───────────────────────────────────────────────────────────────────────────────────────
-# The file of a hybrid's weights.
-#
+# ── The file of a hybrid's weights ────────────────────────────────────────────────────────────────
 # An array is stored in floating point. Or, if it is a matrix, it may be stored as int8, with a
 # scale for each row under the name NAME.scale. Version 2 holds the whole network. Version 1 holds
 # the head, and how the encoder differs from the published one.

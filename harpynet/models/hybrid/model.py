@@ -114,9 +114,7 @@ class _Segments:
         return self.scorer.start(CHUNKS[0])
 
 
-# ── Costs ─────────────────────────────────────────────────────────────────────────────────────────
-# A hybrid's costs: of a whole utterance, or of live audio a chunk at a time.
-#
+# ── A hybrid's costs: of a whole utterance, or of live audio a chunk at a time ────────────────────
 #     cost = prior_scale · log prior − log posterior
 #
 # Quantisation takes its range from the block that it is given, so blocks are cut by frame numbers

@@ -215,9 +215,7 @@ def _code(name: str) -> str:
     return TO_LANGUAGE_CODE.get(name) or _OTHER_CODES.get(name, name)
 
 
-# ── The text decoder ──────────────────────────────────────────────────────────────────────────────
-# Whisper's text decoder (Radford and others, 2022), run a token at a time for a whole beam.
-#
+# ── Whisper's text decoder (Radford and others, 2022), run a token at a time for a whole beam ─────
 # Each layer's keys and values for the tokens so far are kept, a row for each hypothesis, and the
 # rows follow the beam as it is reordered. Those for the audio are the same for every hypothesis,
 # so they exist once, and the beam's queries go against them as if they were one sequence.

@@ -29,7 +29,7 @@ from harpynet.segmentation.endpointer import Cutting
 from harpynet.segmentation.segments import Segment
 from harpynet.settings import Settings
 from harpynet.text.words import split_words
-from harpynet.text.written_words import written_words
+from harpynet.text.written import written_words
 
 # Seconds. A short segment takes as long to encode as a full window, and has less context.
 CLOSING_PAUSE, LIVE_PAUSE = 3.0, 0.8

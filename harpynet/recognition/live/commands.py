@@ -4,20 +4,16 @@ A live search says when the best path has finished a sentence and paused. The se
 decoded whole, as it would be in a file, and that result decides.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from harpynet.language.grammar.graph import DICTATION, FREE_WORDS
 from harpynet.models.transcriber import Ending, LiveUtterance, OpenSegment
 from harpynet.recognition.commands import decibel_of
+from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.recognition.live.search import LiveSearch, trigger_schedule
 from harpynet.results.result import Result, Word
 from harpynet.search.hypothesis import Hypothesis
 from harpynet.segmentation.segments import Segment
-
-if TYPE_CHECKING:
-    from harpynet.recognition.frame_transcriber import FrameTranscriber
 
 # All in seconds. The pause that ends a sentence that cannot go on, and one that can:
 CLOSED_PAUSE, OPEN_PAUSE = 0.2, 0.6
@@ -33,7 +29,7 @@ NEARLY_BEST = 2.5  # filler penalties by which a finished sentence may trail the
 
 
 class LiveCommands(LiveUtterance):
-    def __init__(self, transcriber: "FrameTranscriber") -> None:
+    def __init__(self, transcriber: FrameTranscriber) -> None:
         self._transcriber, model = transcriber, transcriber.model
         schedule = trigger_schedule(model, transcriber.settings.pruning)
         self._live = LiveSearch(model, transcriber.scorer, transcriber.engine, schedule)

@@ -7,7 +7,7 @@ When an utterance ends, it is as a rule decoded afresh, exactly as it would be i
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from harpynet.arrays import Float32Array
 from harpynet.models.base import AcousticModel
 from harpynet.models.costs import CostStream, SegmentScorer
 from harpynet.models.transcriber import Ending, LiveUtterance, OpenSegment
+from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.results.result import Result, Word
 from harpynet.search.decoder import Search
 from harpynet.search.engine import Attempt, Engine
@@ -23,9 +24,6 @@ from harpynet.segmentation.activity import TICKS_A_SECOND
 from harpynet.segmentation.endpointer import IMPATIENT, LONGEST
 from harpynet.segmentation.segments import Segment
 from harpynet.settings import Pruning
-
-if TYPE_CHECKING:
-    from harpynet.recognition.frame_transcriber import FrameTranscriber
 
 RESTARTS = 1 / 6, 1 / 2  # shares of the time in which a model's costs settle
 # Shares of the beam and of max-active, for a search that gives only partial words.
@@ -145,7 +143,7 @@ class LiveSearch:
 
 
 class LiveDictation(LiveUtterance):
-    def __init__(self, transcriber: "FrameTranscriber") -> None:
+    def __init__(self, transcriber: FrameTranscriber) -> None:
         self._transcriber, self._model = transcriber, transcriber.model
         schedule = dictation_schedule(self._model, transcriber.settings.pruning)
         self._live = LiveSearch(self._model, transcriber.scorer, transcriber.engine, schedule)

@@ -6,7 +6,7 @@ from harpynet.models.transcriber import Transcriber
 from harpynet.recognition.options import Options
 from harpynet.recognition.pipeline import Stage
 from harpynet.results.result import Alternative, Result
-from harpynet.text.casing import capitalised, ends_sentence
+from harpynet.text.written import capitalised, ends_sentence
 
 
 def stage(options: Options, transcriber: Transcriber) -> Stage | None:

@@ -1,1 +1,1 @@
-"""Trains hybrid models. All but `examples` and `labels` need torch."""
+"""Trains hybrid models. All but `examples` and `noises` need torch."""

@@ -17,6 +17,7 @@ from harpynet.evaluation.explain.page.search_picture import distance_panel, mark
 from harpynet.models.calibration import bundled_calibration
 from harpynet.models.costs import PrecomputedScorer
 from harpynet.recognition.frame_transcriber import FrameTranscriber
+from harpynet.recognition.live.search import LiveDictation
 from harpynet.recognition.pipeline import KnownLength, Pipeline, Source
 from harpynet.recognition.tasks import Dictation
 from harpynet.report.panels import Scale
@@ -47,7 +48,7 @@ def examine(task, words, pruning, *segments, tracing=False):
         calibration=bundled_calibration(),
     )
     scorer, engine = PrecomputedScorer(network.columns), Engine.of(network, 0.01, settings)
-    transcriber = FrameTranscriber(model, scorer, engine, Dictation(model))
+    transcriber = FrameTranscriber(model, scorer, engine, Dictation(model), LiveDictation)
     parts = [
         ScoredSegment(100 * index, np.zeros(len(costs)), costs)
         for index, costs in enumerate(segments or [task.costs])

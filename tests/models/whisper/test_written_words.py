@@ -1,7 +1,7 @@
 import pytest
 
 from harpynet.results.result import Word, text_of
-from harpynet.text.written_words import written_words
+from harpynet.text.written import written_words
 
 
 def words_of(pieces):

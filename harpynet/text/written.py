@@ -1,14 +1,18 @@
-"""Groups a model's tokens into the words that get times.
+"""Text as models write it: the words that their tokens make, and the sentences that those form."""
 
-A word begins at a space. In a script without spaces, such as Chinese, each token that is made of
-whole characters is a word, and punctuation stays with the word that it belongs to.
-"""
-
+import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from harpynet.text.spoken import ABBREVIATIONS
 from harpynet.text.words import is_unspaced
+
+# ── Words from tokens ─────────────────────────────────────────────────────────────────────────────
+# Groups a model's tokens into the words that get times.
+#
+# A word begins at a space. In a script without spaces, such as Chinese, each token that is made of
+# whole characters is a word, and punctuation stays with the word that it belongs to.
 
 _PART_OF_A_CHARACTER = "\N{REPLACEMENT CHARACTER}"
 _LONGEST_RUN = 8  # tokens that may be needed to end on a whole character
@@ -62,3 +66,33 @@ def _begins_a_word(before: str, text: str) -> bool:
 
 def _opens(character: str) -> bool:
     return unicodedata.category(character) in ("Ps", "Pi") or character in _LEANS_FORWARD
+
+
+# ── Sentences and their capitals ──────────────────────────────────────────────────────────────────
+
+STOPS = ".?!。"
+_SHORT_FORM = re.compile(r"(?:[^\W\d_]\.)*[^\W\d_]|bzw|usw|ca|ecc|sra?")  # U.S, z, bzw
+_LAST_MARKS = re.compile(r"\W*(.*?)(\W*)")
+_FIRST_WORD = re.compile(r"[^\w\s]*(\w+)")
+
+
+def is_short_form(word: str) -> bool:
+    """Whether a full stop after it need not end a sentence."""
+    is_known = word.lower() in ABBREVIATIONS or _SHORT_FORM.fullmatch(word.lower())
+    return bool(is_known) and word not in ("I", "a")
+
+
+def ends_sentence(written: str) -> bool:
+    """Of a word with its marks."""
+    word, marks = _LAST_MARKS.fullmatch(written).groups()  # type: ignore[union-attr]
+    if marks.startswith("...") or (marks == "." and is_short_form(word)):
+        return False
+    return any(mark in STOPS for mark in marks) and not marks.endswith(",")
+
+
+def capitalised(text: str) -> str:
+    """A first word that has capitals of its own, such as iPhone, stays as it is."""
+    if not (first := _FIRST_WORD.match(text)) or not first[1].islower():
+        return text
+    at = first.start(1)
+    return text[:at] + text[at].upper() + text[at + 1 :]
