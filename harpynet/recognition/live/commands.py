@@ -75,6 +75,8 @@ class LiveCommands(LiveUtterance):
         first, end = self._extent(path)
         window = latest.part(max(0, first - self._frames(BEFORE)))
         if self._n_searched - end > self._frames(ABANDONED):
+            if self._may_be_dictating(path):
+                return None
             window = window.between(0, latest.start + end + self._frames(OPEN_PAUSE))
             return Ending(self._transcriber.transcribe(window), latest.start + end)
         if (
@@ -87,6 +89,13 @@ class LiveCommands(LiveUtterance):
         ):
             return None
         return self._second_look(window, path)
+
+    def _may_be_dictating(self, path: Hypothesis) -> bool:
+        """A word shows only once its last phone begins, which free text may put off to its end."""
+        network = self._transcriber.engine.network
+        state = network.tables.states[path.route[-1].state]
+        spellings = network.tables.arcs["spelling"][state["first_arc"] : state["end_arc"]]
+        return any(network.words[word] == DICTATION for word in network.tables.word_at[spellings])
 
     def _may_go_on(self, latest: Segment, path: Hypothesis) -> bool:
         """The search runs behind the audio. A loud sound in the pause must wait for it."""
