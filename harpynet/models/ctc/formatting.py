@@ -99,7 +99,8 @@ class Writer:
         if not tokens or not letters_in(word.word):
             return [Written(word, spelling.start, spelling.steps[-1].last)]
         is_unspaced_start = is_unspaced(letters_in(word.word)[0])
-        attached = is_unspaced_start and tokens[0].attached and not follows_space
+        has_space = follows_space or spikes[0].text.startswith(b" ")
+        attached = is_unspaced_start and not has_space
         text = "".join(token.text for token in tokens)
         is_one_word = all(token.attached for token in tokens[1:])
         is_same = letters_in(text) == letters_in(word.word) and word.word == fold(word.word)
