@@ -9,6 +9,7 @@ import argparse
 import contextlib
 import inspect
 import itertools
+import os
 import pkgutil
 import sys
 import tempfile
@@ -58,6 +59,7 @@ def run_parts(parser: argparse.ArgumentParser, groups: Groups) -> None:
         parser.error(f"there is no part {', '.join(unknown)}; choose from {', '.join(known)}")
     if not data.is_dir():
         parser.error(f"{data} is not a folder; DATA comes before the parts")
+    os.environ["HARPYNET_MODEL"] = "en-us"  # for a part that names none, and its processes
     chosen, failed = [known[name] for name in names] or next(iter(groups.values())), False
     with tempfile.TemporaryDirectory() as scratch:
         places = {"data": data, "scratch": Path(scratch)}
