@@ -15,6 +15,8 @@ from harpynet.models.ctc.labels import Labels, LabelSet
 from harpynet.models.ctc.symbols import PAUSE, Symbols, symbol_of
 from harpynet.models.units import MAX_SYMBOLS, SPACE, name_of, text_of
 
+_SPACES = re.compile("  +")
+
 
 class WordPieces(Symbols):
     """The arguments are those of LabelSet."""
@@ -27,7 +29,7 @@ class WordPieces(Symbols):
         self, labels: Labels, blank: int | str | None = None, delimiter: int | str | None = None
     ) -> None:
         label_set = LabelSet(labels, blank, delimiter)
-        symbols = [re.sub(" +", " ", symbol_of(text)) for text in label_set.texts]
+        symbols = [_SPACES.sub(" ", symbol_of(text)) for text in label_set.texts]
         texts = [symbol.encode(errors="surrogateescape") for symbol in symbols]
         names = [name_of(text) or PAUSE for text in texts]
         # In the vocabulary's order, which is that of a BPE's merges, or of falling frequency.

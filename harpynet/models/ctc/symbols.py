@@ -180,6 +180,8 @@ class Symbols(abc.ABC):
 def symbol_of(text: bytes) -> str:
     """A label's text as the search takes it. Bytes that are no whole character are surrogates."""
     folded = fold(text.decode(errors="surrogateescape"))
+    if folded.lstrip(" ").isalnum():  # nearly every label, and far quicker
+        return folded
     return "".join(" " if c.isspace() else c for c in folded if c.isspace() or is_letter(c))
 
 
