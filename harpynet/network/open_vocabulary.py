@@ -100,6 +100,11 @@ def joined_pieces(text: str) -> str:
     return " ".join(text_of(joined).split())
 
 
+def letters_of(name: str) -> str:
+    """What a network's word adds to a text: the same whether it is listed or spelled out."""
+    return (piece_in(name) or name + DELIMITER).removeprefix(SPACE)
+
+
 def is_letter_piece(name: str) -> bool:
     """Whether more of its word is to come."""
     return name.startswith("<+") and not (piece_in(name) or DELIMITER).endswith(DELIMITER)

@@ -8,7 +8,7 @@ margin. A path's cost is the best cost plus the margins of its turns, exactly.
 import heapq
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -40,8 +40,10 @@ class Lattice:
     best_cost: float
     beam: float  # every path within this of the best is present, unless it was pruned
 
-    def hypotheses(self) -> Iterator[Hypothesis]:
-        """The best path of each distinct word sequence, cheapest first.
+    def hypotheses(
+        self, parts: Callable[[str], Sequence[str]] = lambda word: [word]
+    ) -> Iterator[Hypothesis]:
+        """The best path of each distinct sequence of words, or of their `parts`, cheapest first.
 
         This is a best-first search backward. No turn makes a path cheaper, so the first path
         to reach a trace with given later words is the best that ever will.
@@ -49,8 +51,8 @@ class Lattice:
         kinds, previous, labels, costs = (
             self.traces[field].tolist() for field in ("kind", "previous", "label", "cost")
         )
-        words = self.network.tables.word_at
-        suffixes: dict[tuple[int, int], int] = {}  # numbers the sequences of later words
+        words, word_at = self.network.words, self.network.tables.word_at
+        suffixes: dict[tuple[str, int], int] = {}  # numbers the sequences of later parts
         order, seen = itertools.count(), set()
         queue: list[tuple[int, int, int, int, _Route | None]] = [
             (margin, next(order), trace, 0, None)
@@ -65,7 +67,8 @@ class Lattice:
                     break
                 route = _Route(trace, route)
                 if kinds[trace] == WORD:
-                    suffix = suffixes.setdefault((words[labels[trace]], suffix), len(suffixes) + 1)
+                    for part in reversed(parts(words[word_at[labels[trace]]])):
+                        suffix = suffixes.setdefault((part, suffix), len(suffixes) + 1)
                 elif kinds[trace] == RIVAL and margin + costs[trace] < self.beam * PER_NAT:
                     turn = (margin + costs[trace], next(order), labels[trace], suffix, route)
                     heapq.heappush(queue, turn)

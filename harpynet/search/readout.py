@@ -8,7 +8,7 @@ import numpy as np
 from harpynet.arrays import Float64Array, Int64Array
 from harpynet.models.units import text_of
 from harpynet.network.network import Network, first_place
-from harpynet.network.open_vocabulary import is_letter_piece, joined_pieces
+from harpynet.network.open_vocabulary import is_letter_piece, joined_pieces, letters_of
 from harpynet.search.hypothesis import Hypothesis, Span, Step
 from harpynet.search.lattice import Lattice
 from harpynet.search.phone_loop import GreedyPath, PhoneLoop
@@ -81,7 +81,7 @@ class SpelledWords:
     def hypotheses(self, lattice: Lattice) -> Iterator[Hypothesis]:
         """Any word can be spelled out as well, so one text has many paths."""
         seen, repeats = set(), 0
-        for path in lattice.hypotheses():
+        for path in lattice.hypotheses(letters_of):
             text = self.text(path)
             repeats = repeats + 1 if text in seen else 0
             if not repeats:

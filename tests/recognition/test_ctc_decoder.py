@@ -79,6 +79,13 @@ def test_alternatives_are_distinct_texts_in_order(lm):
     assert [one.cost for one in found] == sorted(one.cost for one in found)
 
 
+def test_the_ways_to_spell_one_long_text_do_not_crowd_out_the_others(lm):
+    text = " ".join(["the cat sat"] * 8)
+    decoder = CtcDecoder(LABELS, lm=lm, nbest=2, beam=40, lm_weight=0.01)
+    found = decoder.decode(spikes(text)).alternatives
+    assert found[0].text == text != found[1].text
+
+
 def test_a_grammar_mends_the_spelling_and_fills_slots(grammar):
     result = CtcDecoder(LABELS, grammar=grammar).decode(spikes("tern off room twenty one"))
     assert (result.text, result.slots) == ("turn off room 21", {"state": "off", "room": "21"})
