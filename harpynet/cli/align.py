@@ -18,8 +18,8 @@ from harpynet.cli.shared.batches import (
     take_layout,
     write_batch,
 )
-from harpynet.cli.shared.error_rates import printable
 from harpynet.cli.shared.options import batch_options, flags, set_options, stretch_options, within
+from harpynet.cli.shared.terminal import printable
 from harpynet.corpus.sets import gather_inputs, read_set
 from harpynet.corpus.utterance import Utterance, some_of
 from harpynet.errors import OptionError

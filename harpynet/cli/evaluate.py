@@ -21,12 +21,12 @@ from harpynet.cli.shared.error_rates import (
     check_table,
     print_score,
     print_systems,
-    printable,
     provenance,
     scoring_options,
     systems_record,
 )
 from harpynet.cli.shared.options import OutputPath, batch_options, recognition_options, set_options
+from harpynet.cli.shared.terminal import printable
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
 from harpynet.evaluation.wer.measures import Measures, has_markup, measure, read_test_set

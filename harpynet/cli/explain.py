@@ -16,10 +16,10 @@ from harpynet.cli.shared.error_rates import (
     BY_CHARACTER,
     Scoring,
     normaliser_options,
-    printable,
     provenance,
 )
 from harpynet.cli.shared.options import OutputPath, recognition_options, set_options
+from harpynet.cli.shared.terminal import printable
 from harpynet.errors import OptionError
 from harpynet.evaluation.wer.measures import has_markup, read_test_set
 from harpynet.evaluation.wer.score import counted

@@ -14,8 +14,8 @@ from typing import Any
 import click
 
 from harpynet.cli.shared.batches import phrases_sought
-from harpynet.cli.shared.error_rates import printable
 from harpynet.cli.shared.options import keyword_options, recognition_options, with_keywords
+from harpynet.cli.shared.terminal import printable
 from harpynet.errors import OptionError
 from harpynet.output.writers import open_output
 from harpynet.results.result import Result

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from harpynet.cli.shared.error_rates import printable
+from harpynet.cli.shared.terminal import printable
 from harpynet.errors import OptionError
 from harpynet.models.catalogue import CATALOGUE
 from harpynet.storage.files import writing

@@ -9,11 +9,11 @@ from harpynet.cli.shared.error_rates import (
     Scoring,
     check_table,
     print_systems,
-    printable,
     scoring_options,
     systems_record,
 )
 from harpynet.cli.shared.options import set_options
+from harpynet.cli.shared.terminal import printable
 from harpynet.corpus.formats import TRANSCRIPT_FORMATS
 from harpynet.corpus.kaldi import read_speakers
 from harpynet.corpus.pairing import read_transcripts

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 from harpynet.cli.shared.batches import report_result
-from harpynet.cli.shared.error_rates import printable
 from harpynet.cli.shared.options import (
     OutputPath,
     check_order,
     recognition_options,
     stretch_options,
 )
+from harpynet.cli.shared.terminal import printable
 from harpynet.output.formats import json_line
 from harpynet.results.result import Result
 from harpynet.storage.files import written_whole

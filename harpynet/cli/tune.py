@@ -15,10 +15,10 @@ from harpynet.cli.shared.error_rates import (
     Scoring,
     as_json,
     normaliser_options,
-    printable,
     provenance,
 )
 from harpynet.cli.shared.options import OutputPath, recognition_options, set_options
+from harpynet.cli.shared.terminal import printable
 from harpynet.errors import InputError, OptionError
 from harpynet.evaluation.wer.measures import has_markup, read_test_set
 from harpynet.storage.files import written_whole

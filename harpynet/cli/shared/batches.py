@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from harpynet.cli.shared.error_rates import printable
 from harpynet.cli.shared.options import OutputPath, together, within
+from harpynet.cli.shared.terminal import printable
 from harpynet.corpus.utterance import Utterance, some_of
 from harpynet.errors import OptionError
 from harpynet.language.hotwords import checked_hotwords

@@ -3,8 +3,6 @@
 import functools
 import math
 import os
-import sys
-import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from harpynet.cli.shared.options import together
+from harpynet.cli.shared.terminal import printable
 from harpynet.corpus.markup import Text
 from harpynet.errors import OptionError
 from harpynet.evaluation.wer.alignment import Alignment
@@ -193,15 +192,6 @@ def _score_record(score: Score | None, slots: SlotScore | None, alignments: bool
         record = dict.fromkeys(Counts.of([]).to_dict())
         record |= {"utterances": slots.utterances if slots else 0, "version": FORMAT_VERSION}
     return record | (slots.to_dict() if slots else {})
-
-
-def printable(line: str) -> str:
-    """A transcript must not be able to drive the terminal, nor overflow its encoding."""
-    encoding = sys.stdout.encoding or "utf-8"
-    line = line.encode(encoding, errors="replace").decode(encoding)
-    if line.isprintable():
-        return line
-    return "".join("?" if unicodedata.category(c) == "Cc" else c for c in line)
 
 
 def _summary(score: Score | None, slots: SlotScore | None) -> list[str]:

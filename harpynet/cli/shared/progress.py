@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from harpynet.cli.shared.error_rates import printable
 from harpynet.cli.shared.options import Command
+from harpynet.cli.shared.terminal import printable
 
 if TYPE_CHECKING:
     from harpynet.training.job import Report
