@@ -20,7 +20,7 @@ from harpynet.settings import Settings
 from harpynet.text.words import split_words
 from harpynet.threads import ordered_map
 
-Progress = Callable[[int, float], object] | None  # is told of utterances and seconds done
+OnDecoded = Callable[[int, float], object] | None  # is told of utterances and seconds done
 
 logger = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from harpynet.errors import InputError, OptionError
 from harpynet.evaluation.explain.advice import Paragraph, Setup, advise
 from harpynet.evaluation.explain.causes import Examiner
 from harpynet.evaluation.explain.decoding import (
-    Progress,
+    OnDecoded,
     in_effect,
     pipelines_for,
     plain_transcriber,
@@ -115,7 +115,7 @@ def explain_set(
     normaliser: Normaliser = DEFAULT,
     common_ids: bool = False,
     tracing: bool = False,
-    progress: Progress = None,
+    progress: OnDecoded = None,
 ) -> Explanation:
     """Utterances without a transcript are left out, and with `common_ids` so are those that
     cannot be read. `tracing` keeps what a page draws."""

@@ -21,7 +21,7 @@ from harpynet.batch.operations import read_source
 from harpynet.corpus.markup import Text
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError
-from harpynet.evaluation.explain.decoding import Progress, pipelines_for, report_faults
+from harpynet.evaluation.explain.decoding import OnDecoded, pipelines_for, report_faults
 from harpynet.evaluation.explain.findings import aligned
 from harpynet.evaluation.explain.intersection import MOST_WORDS, Vocabulary, intersect
 from harpynet.evaluation.wer.measures import score_slots
@@ -86,7 +86,7 @@ class Bench:
         self,
         pipeline: Pipeline,
         utterances: Sequence[Utterance],
-        progress: Progress = None,
+        progress: OnDecoded = None,
         normaliser: Normaliser = DEFAULT,
     ) -> None:
         self._transcriber, self._jobs, self._progress = (

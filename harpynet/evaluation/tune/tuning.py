@@ -14,7 +14,7 @@ import numpy as np
 from harpynet.corpus.markup import Text
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
-from harpynet.evaluation.explain.decoding import Progress, in_effect, plain_transcriber
+from harpynet.evaluation.explain.decoding import OnDecoded, in_effect, plain_transcriber
 from harpynet.evaluation.explain.findings import flags
 from harpynet.evaluation.tune.trials import Bench, Trial
 from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser
@@ -89,7 +89,7 @@ def tune_set(
     loss: float,
     held: Collection[str] = (),
     normaliser: Normaliser = DEFAULT,
-    progress: Progress = None,
+    progress: OnDecoded = None,
 ) -> Tuning:
     """The beam may make the share `loss` more errors than the best beam tried. The settings
     named in `held` keep their values, and the others start from the recogniser's."""
