@@ -53,7 +53,7 @@ _SOURCES = {"lm": "n-gram", "code": "--language"}
     help="Wrong utterances to print. Default: 10.",
 )
 @normaliser_options
-@recognition_options("wake", "sensitivity", "numerals", "length_norm")
+@recognition_options("wake", "sensitivity", "numerals")
 def command(
     data_set: str,
     split: str | None,

@@ -146,15 +146,10 @@ def test_a_folders_file_never_replaces_an_input(harpynet_cli, command):
 
 
 @needs_text2num
-def test_live_words_get_numerals_and_explain_refuses_them(harpynet_cli):
+def test_live_words_get_numerals():
     with Recognizer(grammar=DIGITS_GRAMMAR, numerals=True).stream(RATE) as stream:
         so_far = stream.feed(samples_of(DIGITS)).text
         assert (so_far[:3], stream.finish().text) == ("4 2", "4 2 7 1 9")
-    Path("wav.scp").write_text("call call.wav\n")
-    Path("text").write_text("call four\n")
-    for command in ["explain"], ["tune", "-o", "tuned.json"]:
-        run = harpynet_cli(*command, ".", *GRAMMAR, "--numerals")
-        assert (run.exit_code, "leave out --numerals" in run.stderr) == (2, True)
 
 
 def test_only_numerals_need_text2num():

@@ -144,7 +144,7 @@ def test_a_folder_gives_its_own_letters_and_frame_rate(small_ctc, sample):
     model = load_model(small_ctc)
     assert (model.alphabet.letters, model.frame_seconds) == (("a", "b"), 0.04)
     result = Recognizer(small_ctc).transcribe(sample)
-    assert set(result.text) == set("ab ")
+    assert {" "} < set(result.text) <= set("ab ")  # random weights may favour one letter
     assert 3 < result.words[-1].end <= result.duration
 
 

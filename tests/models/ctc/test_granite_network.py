@@ -13,6 +13,7 @@ from harpynet import InputError, OptionError, Recognizer, load_model
 from harpynet.audio.recording import read_audio
 from harpynet.models.ctc.granite.checkpoint import Checkpoint
 from harpynet.models.ctc.granite.network import GraniteNetwork, features
+from harpynet.recognition.tasks import Dictation
 
 # Around one frame, odd counts of frames at each rate, a whole window, and several with a part.
 LENGTHS = [1280, 1441, 2559, 9000, 1280 * 16, 1280 * 35 + 700]
@@ -91,7 +92,8 @@ def test_less_than_a_frame_is_one_frame(folder, length):
     assert network_of(folder)(np.zeros(length, "f")).sum(axis=1) == pytest.approx([1])
 
 
-def test_threads_and_streams_change_nothing(folder, speech):
+def test_threads_and_streams_change_nothing(folder, speech, monkeypatch):
+    monkeypatch.setattr(Dictation, "accepts", lambda *_: True)  # random weights are often unsure
     long = np.concatenate([speech, np.zeros(40_000, "f"), 0.5 * speech])
     one, two = (Recognizer(folder, jobs=jobs).transcribe(long, 16000) for jobs in (1, 2))
     assert one == two

@@ -97,7 +97,7 @@ def test_a_warm_start_needs_neither_the_encoder_nor_the_libraries_that_build(sco
     (folder / "encoder.safetensors").unlink()
     program = (
         "import sys\n"
-        "from harpynet.models.hybrid import folder, scorer, sessions\n"
+        "from harpynet.models.hybrid import folder, model, sessions\n"
         "sessions.Sessions.load(folder.read_hybrid(sys.argv[1]))\n"
         "print({'onnx', 'torch', 'safetensors', 'huggingface_hub'} & set(sys.modules))"
     )
