@@ -14,6 +14,8 @@ from recordings import DICTATION_TEXT, ROOT
 
 from harpynet.cli.main import main
 
+pytestmark = pytest.mark.slow
+
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("[lms]*/README.md")]
 NEEDS_MORE = re.compile(r"DATA/|facebook/|nvidia/|openai/")  # test sets, or a download
 

@@ -7,6 +7,8 @@ from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.lexicon.reader import read_lexicon
 from harpynet.storage.bundled import bundled_lexicon_path
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).resolve().parents[1] / "lexicons"
 
 

@@ -186,6 +186,7 @@ def damaged(text, rng):
     return "".join(pieces if rng.random() < 0.9 else pieces[:at])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("name", FORMATS)
 def test_damaged_text_loads_or_gets_one_line(tmp_path, name):

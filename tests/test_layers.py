@@ -1,6 +1,7 @@
 """Imports point one way, and what is slow to load waits until it is needed."""
 
 import ast
+import functools
 import graphlib
 import subprocess
 import sys
@@ -19,7 +20,12 @@ LAYERS = """
 """.split()  # noqa: SIM905
 
 
+@functools.cache
 def imported_names(path):
+    return list(_imported_names(path))
+
+
+def _imported_names(path):
     """Also those inside functions, and those for type checking alone."""
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.ImportFrom):
@@ -29,6 +35,7 @@ def imported_names(path):
             yield from (alias.name.split(".") for alias in node.names)
 
 
+@functools.cache
 def import_graph(package):
     """Each module, and those of the package that it imports. The public names are left out."""
     paths = {
@@ -119,6 +126,7 @@ def test_only_the_server_imports_the_public_names_and_it_needs_little_else():
     assert "Recognizer" in by_server <= {*harpynet.__all__, "server", "storage"}
 
 
+@pytest.mark.slow
 def test_shared_code_knows_no_kind_of_model():
     shared = "network", "search", "confidence", "alignment", "recognition", "evaluation"
     paths = [path for part in shared for path in (PACKAGE / part).rglob("*.py")]
@@ -140,6 +148,7 @@ def loaded_by(*arguments):
     return {line.rpartition("|")[2].strip() for line in lines}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments", [["--help"], ["transcribe", "--help"], ["score", "-h"], ["lexicon", "tomato"]]
 )
@@ -149,6 +158,7 @@ def test_commands_that_decode_nothing_do_not_load_numba(arguments):
     assert "numba" not in loaded
 
 
+@pytest.mark.slow
 def test_a_plain_transcription_loads_no_slow_library(sample):
     loaded_by("transcribe", sample)  # fills the cache
     loaded = loaded_by("transcribe", sample)

@@ -46,6 +46,7 @@ def test_a_stored_network_keeps_its_intents_and_values():
     assert (result.intent, result.values) == ("code", {"first": 4, "name": "Two", "rest": "7"})
 
 
+@pytest.mark.slow
 def test_a_stored_network_keeps_its_list_and_its_free_speech():
     """four <GARBAGE> $last{last} | we are <DICTATION>{rest} | TV"""
     recognizer = harpynet.Recognizer(network=STORED / "free-2.net")
@@ -95,6 +96,7 @@ def relabel(path, version, within=None):
         write_arrays(path, arrays | {"version": np.array(version)})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("version", "remedy"), [(99, "upgrade harpynet"), (0, "make the file")])
 @pytest.mark.parametrize(
     ("file", "within", "command"),

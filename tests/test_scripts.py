@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 SCRIPTS = Path(__file__).resolve().parents[1] / "scripts"
 ENTRY_POINTS = ["benchmark.py", "measure_accuracy.py"]
 # What provides each package that a script imports and a plain install lacks.

@@ -81,6 +81,7 @@ def keys_and_types(value, place=""):
                 yield from keys_and_types(item, f"{place}[]")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", COMMANDS)
 def test_stored_keys_are_still_printed_with_their_types(name, tmp_path):
     old, new = stored(name), json.loads(printed(COMMANDS[name], tmp_path))

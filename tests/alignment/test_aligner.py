@@ -48,6 +48,7 @@ def test_words_keep_their_form_and_phones_tile_them():
         assert all(0 < phone.confidence <= 1 for phone in word.phones)
 
 
+@pytest.mark.slow
 def test_a_long_recording_keeps_its_clock():
     order = samples_of(ORDER)
     alone = recognizer().align(order, ORDER_TEXT, RATE)
@@ -66,6 +67,7 @@ def test_unknown_words_are_guessed_and_unspeakable_ones_reported():
     assert "一" in result.warnings[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("missing", range(3))
 def test_speech_that_the_text_lacks_is_reported_and_moves_no_word(missing):
     audio, *sentences = three_sentences()
@@ -77,6 +79,7 @@ def test_speech_that_the_text_lacks_is_reported_and_moves_no_word(missing):
     assert "lacks what is heard at" in result.warnings[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", range(4))
 def test_text_that_nobody_says_is_reported_and_moves_no_word(place):
     (audio, *sentences), parts = three_sentences(), [text for _, text in SPEECH]
@@ -89,6 +92,7 @@ def test_text_that_nobody_says_is_reported_and_moves_no_word(place):
     assert "'This book was ... three brothers.' (390 words)" in result.warnings[0]
 
 
+@pytest.mark.slow
 def test_both_gaps_in_one_place_survive_a_stretch_and_json(tmp_path):
     audio, _, digits, _ = three_sentences()
     soundfile.write(tmp_path / "a.wav", np.concatenate([hiss(5), audio]), RATE)
@@ -101,6 +105,7 @@ def test_both_gaps_in_one_place_survive_a_stretch_and_json(tmp_path):
     assert result_from_dict(record).to_dict() == record
 
 
+@pytest.mark.slow
 def test_a_passage_that_a_repetitive_text_skips_displaces_no_other_words():
     order, skipped = samples_of(ORDER), np.tile(samples_of(DIGITS), 4)
     audio = np.concatenate([np.tile(order, 10), skipped, np.tile(order, 10)])
@@ -142,6 +147,7 @@ def test_roman_numerals_are_said_as_numbers():
     assert not result.warnings
 
 
+@pytest.mark.slow
 def test_the_wrong_text_is_noticed():
     short = recognizer().align(DIGITS, ORDER_TEXT)
     assert "fits the audio poorly" in short.warnings[0]

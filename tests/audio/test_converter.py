@@ -72,6 +72,7 @@ def test_speakers_on_separate_channels_are_both_kept(speech):
     np.testing.assert_array_equal(convert(np.stack([first, second]), channel=2)[0], second)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("before", [(1, 1), (1, -1), (1, 0)])
 @pytest.mark.parametrize("after", [(1, 1), (1, -1), (-1, 1)])
 def test_the_mix_follows_a_change_of_phase(speech, before, after):
@@ -133,6 +134,7 @@ def test_an_offset_is_removed(speech):
     assert np.abs(convert(np.full(5000, 0.25))[0]).max() < 1e-6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rate", "channels"), [(16000, 1), (8000, 1), (44100, 2), (11025, 3)])
 def test_chunking_changes_nothing(speech, rate, channels):
     random = np.random.default_rng(0)
@@ -196,6 +198,7 @@ def test_no_false_warnings(speech):
     assert convert(coarse, 44100)[1] == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["libri-dev", "libri-other-dev", "an4-test", "coffee-dev"])
 def test_no_false_warnings_on_real_speech(shared, name):
     paths = sorted((shared / "speech" / name).rglob("*.flac"))[::5]

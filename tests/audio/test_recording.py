@@ -73,6 +73,7 @@ def test_lossless_formats(speech, kind, subtype, without_ffmpeg):
     assert_reads_as(encoded(np.stack([speech, speech], axis=1), kind, subtype), speech)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "subtype"),
     [("OGG", "VORBIS"), ("OGG", "OPUS"), ("MP3", None), ("WAV", "ULAW"), ("WAV", "GSM610")],
@@ -85,6 +86,7 @@ def test_lossy_formats(speech, kind, subtype, without_ffmpeg):
     assert likeness(read(data, start=1, end=2)[0], speech[16000:32000]) > 0.9
 
 
+@pytest.mark.slow
 def test_an_mp3_has_no_glitch_between_blocks_or_after_a_seek(speech):
     data = encoded(np.tile(speech, 12), "MP3")
     expected = soundfile.read(io.BytesIO(data), dtype="float32")[0]
@@ -128,6 +130,7 @@ def test_a_piped_wav_whose_header_gives_no_length(speech, length, monkeypatch, w
     assert_reads_as("-", speech)
 
 
+@pytest.mark.slow
 @needs_ffmpeg
 @pytest.mark.parametrize("kind", ["wav", "flac", "au", "aiff", "w64", "caf"])
 def test_what_ffmpeg_writes_to_a_pipe(sample, speech, kind):
@@ -186,6 +189,7 @@ def test_no_samples():
     assert_reads_as(encoded(np.zeros(0), "WAV"), [])
 
 
+@pytest.mark.slow
 def test_a_long_file_is_read_in_bounded_memory(speech, tmp_path):
     path = tmp_path / "long.wav"
     soundfile.write(path, np.resize(speech, 600 * 16000), 16000)
@@ -199,6 +203,7 @@ def test_a_long_file_is_read_in_bounded_memory(speech, tmp_path):
     assert peak < 10e6  # the samples are 38 MB
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
@@ -230,6 +235,7 @@ def test_things_that_are_not_files(tmp_path):
         read(io.StringIO("text"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [*LOSSLESS, "CAF", "OGG", "MP3"])
 def test_damaged_headers_are_read_or_refused(speech, kind, without_ffmpeg):
     random, whole = np.random.default_rng(0), np.frombuffer(encoded(speech[:8000], kind), np.uint8)
@@ -244,6 +250,7 @@ def test_damaged_headers_are_read_or_refused(speech, kind, without_ffmpeg):
             assert np.isfinite(samples).all()
 
 
+@pytest.mark.slow
 @needs_ffmpeg
 def test_m4a_with_and_without_ffmpeg(sample, speech, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -262,6 +269,7 @@ def test_m4a_with_and_without_ffmpeg(sample, speech, tmp_path, monkeypatch):
         read(name)
 
 
+@pytest.mark.slow
 @needs_ffmpeg
 def test_a_part_of_a_g722_wav(sample, tmp_path):
     path = tmp_path / "call.wav"
@@ -269,6 +277,7 @@ def test_a_part_of_a_g722_wav(sample, tmp_path):
     assert_reads_as(path, read(path)[0][16000:32000], start=1, end=2)
 
 
+@pytest.mark.slow
 @needs_ffmpeg
 def test_videos(sample, speech, tmp_path):
     picture = ["-f", "lavfi", "-i", "color=size=16x16:rate=2:duration=5"]
@@ -283,6 +292,7 @@ def test_videos(sample, speech, tmp_path):
         read(tmp_path / "mute.mkv")
 
 
+@pytest.mark.slow
 @needs_ffmpeg
 @pytest.mark.parametrize("name", ["film.mkv", "film.mp4"])
 def test_the_default_sound_track_is_used_and_the_others_are_named(
@@ -304,6 +314,7 @@ def test_the_default_sound_track_is_used_and_the_others_are_named(
         assert ["fox" in run.stdout for run in runs] == [False, True]
 
 
+@pytest.mark.slow
 @needs_ffmpeg
 @pytest.mark.parametrize("name", ["both.ogg", "both.ts"])
 def test_with_no_mark_the_first_track_is_used(sample, speech, tmp_path, name):
@@ -322,6 +333,7 @@ def test_a_plain_recording_has_one_track(sample, speech):
         read(sample, track=0)
 
 
+@pytest.mark.slow
 @needs_ffmpeg
 @pytest.mark.parametrize("name", ["film.ac3", "film.m4a", "film.opus", "film.ogg", "film.flac"])
 def test_each_format_has_its_dialogue_where_it_is_looked_for(speech, tmp_path, name):
@@ -333,6 +345,7 @@ def test_each_format_has_its_dialogue_where_it_is_looked_for(speech, tmp_path, n
     assert likeness(samples[np.argmax(correlate(samples, speech, "valid")) :], speech) > 0.9
 
 
+@pytest.mark.slow
 @needs_ffmpeg
 @pytest.mark.parametrize(
     ("name", "coding"),
@@ -393,6 +406,7 @@ def test_a_playlist_does_not_open_other_files(sample, tmp_path):
         read(tmp_path / "list.wav")
 
 
+@pytest.mark.slow
 @needs_ffmpeg
 @pytest.mark.parametrize("kind", ["MP3", "OGG"])
 def test_joined_files_are_read_to_the_end(speech, kind, monkeypatch):
@@ -402,6 +416,7 @@ def test_joined_files_are_read_to_the_end(speech, kind, monkeypatch):
     assert "the file goes on" in read(data)[1]
 
 
+@pytest.mark.slow
 @needs_ffmpeg
 @pytest.mark.parametrize("noise_first", [True, False])
 def test_an_mp3_that_states_no_length(noise_first):
@@ -413,6 +428,7 @@ def test_an_mp3_that_states_no_length(noise_first):
     assert warned == ""
 
 
+@pytest.mark.slow
 @needs_ffmpeg
 @pytest.mark.parametrize("kind", ["adts", "mpegts", "mp3"])
 @pytest.mark.parametrize("layouts", [[(44100, 1), (16000, 1)], [(16000, 1), (48000, 2)]])
@@ -431,6 +447,7 @@ def test_streams_of_different_rates_end_to_end_keep_their_times(sample, speech, 
         assert likeness(read(b"".join(parts), start=5, end=6)[0], samples[80000:96000]) > 0.99
 
 
+@pytest.mark.slow
 @needs_ffmpeg
 @pytest.mark.parametrize("name", ["late.ts", "late.mts", "late.mp4", "late.flv", "late.vob"])
 def test_a_late_sound_track_keeps_the_clock_of_its_video(sample, speech, tmp_path, name):

@@ -22,6 +22,8 @@ from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError, MissingExtraError
 from harpynet.recognition.pipeline import Pipeline
 
+pytestmark = pytest.mark.slow
+
 HARPYNET = [sys.executable, "-m", "harpynet"]
 
 

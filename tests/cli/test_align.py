@@ -1,5 +1,6 @@
 import shutil
 
+import pytest
 from recordings import DICTATION, DIGITS, DIGITS_TEXT, ORDER, ORDER_TEXT
 
 SUBTITLES = """WEBVTT
@@ -13,6 +14,7 @@ to the market this afternoon.
 """
 
 
+@pytest.mark.slow
 def test_subtitles_are_timed_afresh(harpynet_cli, tmp_path):
     (late := tmp_path / "late.txt").write_bytes(
         SUBTITLES.encode("utf-8-sig").replace(b"\n", b"\r\n")
@@ -27,6 +29,7 @@ def test_subtitles_are_timed_afresh(harpynet_cli, tmp_path):
     assert "late.txt:7: " in harpynet_cli("align", DICTATION, late).stderr
 
 
+@pytest.mark.slow
 def test_the_worst_fits_of_a_set_are_listed(harpynet_cli, tmp_path):
     for name, audio, text in [
         ("right", ORDER, ORDER_TEXT),

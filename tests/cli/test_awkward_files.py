@@ -17,6 +17,7 @@ GRAMMAR = ("--grammar", DIGITS_GRAMMAR)
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's special files")
 
 
+@pytest.mark.slow
 @needs_linux
 @pytest.mark.parametrize("listed", [False, True])
 @pytest.mark.parametrize("command", [("transcribe", *GRAMMAR), ("align",)])
@@ -56,6 +57,7 @@ def in_a_shell(redirection, *arguments):
     return subprocess.run([*command, *arguments], capture_output=True, text=True, check=False)
 
 
+@pytest.mark.slow
 @needs_linux
 @pytest.mark.parametrize(
     ("redirection", "arguments"),
@@ -73,12 +75,14 @@ def test_standard_output_that_takes_nothing_is_one_line(redirection, arguments):
     assert "standard output: cannot be written" in run.stderr
 
 
+@pytest.mark.slow
 @needs_linux
 def test_a_run_that_writes_a_file_needs_no_standard_stream(tmp_path):
     run = in_a_shell("<&- >&- 2>&-", "transcribe", DIGITS, *GRAMMAR, "-o", tmp_path / "out.txt")
     assert (run.returncode, (tmp_path / "out.txt").read_text()) == (0, f"{DIGITS_TEXT}\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [("transcribe", *GRAMMAR), ("align",)])
 def test_ids_stay_distinct_when_they_are_escaped(harpynet_cli, tmp_path, command):
     for name in "a b", "a%20b":

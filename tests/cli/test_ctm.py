@@ -33,6 +33,7 @@ def tracks(ctm):
     return list(dict.fromkeys(" ".join(line.split()[:2]) for line in ctm.splitlines()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [".", "calls.csv"])
 def test_segments_are_written_under_their_recordings_as_sclite_needs(harpynet_cli, calls, name):
     harpynet_cli("transcribe", calls / name, *CTM, "-o", calls / "out.ctm")
@@ -46,6 +47,7 @@ def test_segments_are_written_under_their_recordings_as_sclite_needs(harpynet_cl
     assert re.search(r"Sum/Avg *\| +4 +20 +\|100\.0 +0\.0 +0\.0 +0\.0 ", report)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reference", [".", "text", "calls.csv"])
 def test_score_gives_the_words_back_to_their_segments(harpynet_cli, calls, reference):
     harpynet_cli("align", calls, "-o", calls / "out.ctm")

@@ -38,6 +38,7 @@ def test_every_command_has_help_with_an_example(harpynet_cli, name):
     assert f"harpynet {name}" in harpynet_cli(name, "--help").stdout
 
 
+@pytest.mark.slow
 def test_one_file_prints_its_words_and_several_print_ids(harpynet_cli):
     assert harpynet_cli("transcribe", ORDER, *COFFEE).stdout == f"{ORDER_TEXT}\n"
     piped = harpynet_cli("transcribe", "-", *COFFEE, stdin=ORDER.read_bytes())
@@ -48,6 +49,7 @@ def test_one_file_prints_its_words_and_several_print_ids(harpynet_cli):
     assert both.exit_code == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("jobs", [1, 3])
 def test_a_file_gives_the_same_result_wherever_it_comes(harpynet_cli, sample, jobs):
     run = harpynet_cli("transcribe", sample, ORDER, sample, "-f", "json", "-j", jobs)
@@ -56,6 +58,7 @@ def test_a_file_gives_the_same_result_wherever_it_comes(harpynet_cli, sample, jo
     assert first == third
 
 
+@pytest.mark.slow
 def test_bad_files_are_named_and_the_rest_are_written(harpynet_cli, tmp_path):
     for index in range(9):
         shutil.copy(ORDER, tmp_path / f"{index} é.wav")
@@ -92,6 +95,7 @@ def test_evaluate(harpynet_cli, data_set):
     assert saved.read_text() == f"a {DIGITS_TEXT}\nb {DIGITS_TEXT}\n"
 
 
+@pytest.mark.slow
 def test_a_compiled_network_keeps_its_slots(harpynet_cli, tmp_path):
     assert "words" in harpynet_cli("compile", *COFFEE, "-o", tmp_path / "net").stdout
     direct = harpynet_cli("transcribe", ORDER, *COFFEE, "-f", "json").stdout
@@ -109,6 +113,7 @@ def test_a_network_for_another_model_is_refused(harpynet_cli, tmp_path, shared):
     assert (run.exit_code, "another model" in run.stderr) == (1, True)
 
 
+@pytest.mark.slow
 def test_align_a_file_and_a_set(harpynet_cli, data_set):
     (data_set / "said.txt").write_text("Four, two, seven,\r\none, nine.", encoding="utf-8-sig")
     lines = harpynet_cli("align", DIGITS, data_set / "said.txt").stdout.splitlines()
@@ -117,6 +122,7 @@ def test_align_a_file_and_a_set(harpynet_cli, data_set):
     assert '"IH"' in (data_set / "out" / "b.TextGrid").read_text()
 
 
+@pytest.mark.slow
 def test_the_best_path_of_the_exported_lattice_is_the_result(harpynet_cli, tmp_path):
     result = json.loads(
         harpynet_cli("transcribe", ORDER, "--lattices", tmp_path, "-f", "json").stdout
@@ -136,6 +142,7 @@ def test_the_best_path_of_the_exported_lattice_is_the_result(harpynet_cli, tmp_p
     assert (" ".join(words), -score) == (result["text"], pytest.approx(result["cost"], abs=0.05))
 
 
+@pytest.mark.slow
 def test_listen_prints_each_command_of_raw_samples():
     pcm = b"".join((32767 * x).astype("<i2").tobytes() for x in [samples_of(ORDER), hiss(2)] * 2)
     command = [sys.executable, "-m", "harpynet", "listen", *COFFEE, "-f", "json", "--partial"]

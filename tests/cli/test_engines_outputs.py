@@ -6,6 +6,8 @@ import shutil
 import pytest
 from text_files import write_files
 
+pytestmark = pytest.mark.slow
+
 SAID = ["turn the light on", "play some music now", "what time is it"]
 HEARD = ["turn the night on", "play music now", "what time is it"]
 WER = 2 / 12

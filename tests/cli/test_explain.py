@@ -15,6 +15,8 @@ from recordings import (
 )
 from small_sets import write_set
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def explain(harpynet_cli, tmp_path):

@@ -31,6 +31,7 @@ def heard(harpynet_cli, *arguments):
     return [[one.get(key) for key in ("id", "status", "text", "words", "cost")] for one in records]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("writing", "decoding"),
     [
@@ -95,6 +96,7 @@ def test_matrices_that_do_not_fit_the_model_are_named(tmp_path, harpynet_cli):
         assert cause in result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("options", [[], ["--adapt"]])
 def test_odd_values_give_a_result_or_an_error(tmp_path, harpynet_cli, options):

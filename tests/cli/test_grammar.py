@@ -29,6 +29,7 @@ def test_accepts_says_where_the_text_leaves(harpynet_cli):
     assert result.stdout == 'not accepted: after "a flat", expected "white", but found "tyre"\n'
 
 
+@pytest.mark.slow
 def test_accepts_imports_nothing_slow():
     command = [sys.executable, "-X", "importtime", "-m", "harpynet", "grammar", "accepts"]
     run = subprocess.run([*command, COFFEE, "a latte"], capture_output=True, text=True, check=True)

@@ -26,6 +26,7 @@ def warnings_of(run):
     return [line for line in run.stderr.splitlines() if "warning: the " in line]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
 @pytest.mark.parametrize(
     ("options", "name"),
@@ -55,6 +56,7 @@ def test_bare_samples_are_not_taken_for_a_format():
     assert not any(map(format_named_by, openings))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "coding", [("FLOAT",), ("DOUBLE",), ("PCM_32",), ("PCM_24",), ("PCM_U8",), ("PCM_16", "BIG")]
 )
@@ -63,6 +65,7 @@ def test_another_coding_gets_one_warning_that_suspects_it(listen, coding):
     assert "do not sound like 16-bit" in warning
 
 
+@pytest.mark.slow
 def test_clipping_gets_one_warning_though_its_share_changes(listen):
     speech = samples_of(ORDER)
     run = listen(bare(np.concatenate([12 * speech, hiss(2), 6 * speech]).clip(-1, 1)))
@@ -83,6 +86,7 @@ def test_a_muted_microphone_is_reported_while_it_is_still_open(caplog):
     assert next(n for n, _ in enumerate(chunks) if "muted" in caplog.text) == 30
 
 
+@pytest.mark.slow
 def test_zeros_around_speech_are_no_fault(listen):
     run = listen(bytes(32000) + bare(samples_of(ORDER)) + bytes(5 * 32000))
     assert (run.stdout, warnings_of(run)) == (f"{ORDER_TEXT}\n", [])

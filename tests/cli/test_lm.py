@@ -39,6 +39,7 @@ def test_mixing_adds_words_and_the_weight_favours_them(harpynet_cli, notes, tmp_
     assert json.loads(both.stdout)["unknown"] == 0
 
 
+@pytest.mark.slow
 def test_the_bundled_model_has_a_name(harpynet_cli, notes):
     result = json.loads(harpynet_cli("lm", "perplexity", "en-us", notes, "--json").stdout)
     assert result["unknown_words"] == {"zorblatt": 2}

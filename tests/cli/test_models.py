@@ -12,6 +12,7 @@ def test_the_list_says_what_is_on_this_machine(harpynet_cli, mock_hub):
     assert not mock_hub.requests
 
 
+@pytest.mark.slow
 def test_a_copy_of_a_bundled_model_gives_its_results(harpynet_cli, tmp_path):
     assert harpynet_cli("models", "get", "en-us", "-o", tmp_path / "copy").exit_code == 0
     assert Recognizer(tmp_path / "copy").transcribe(DIGITS) == Recognizer().transcribe(DIGITS)
@@ -25,6 +26,7 @@ def test_an_unknown_name_leaves_no_folder(harpynet_cli, tmp_path):
     assert not (tmp_path / "copy").exists()
 
 
+@pytest.mark.slow
 def test_the_environment_changes_the_default_model_and_the_flag_wins(harpynet_cli, monkeypatch):
     monkeypatch.setenv("HARPYNET_MODEL", str(ROOT / "tests" / "stored" / "model-1"))
     assert harpynet_cli("lexicon", "iu").stdout.split() == ["iu", "i", "u"]

@@ -52,6 +52,7 @@ def test_an_input_is_never_written_over(harpynet_cli, folder, command):
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("source", "output"), [("a.wav", "out/"), (".", "out")])
 def test_one_recording_can_have_a_folder_of_results(harpynet_cli, source, output):
     harpynet_cli("transcribe", source, "--grammar", "g.jsgf", "-f", "srt", "-o", output)
@@ -68,6 +69,7 @@ def test_a_private_file_stays_private(harpynet_cli):
     )
 
 
+@pytest.mark.slow
 @needs_linux
 def test_standard_output_by_name_is_added_to():
     with Path("text").open("a") as log:
@@ -75,6 +77,7 @@ def test_standard_output_by_name_is_added_to():
     assert Path("text").read_text().startswith(f"a {DIGITS_TEXT}\n\\data")
 
 
+@pytest.mark.slow
 @needs_linux
 def test_a_full_standard_output_gets_one_line():
     with Path("/dev/full").open("w") as full:
@@ -85,6 +88,7 @@ def test_a_full_standard_output_gets_one_line():
     assert "Traceback" not in run.stderr
 
 
+@pytest.mark.slow
 def test_output_is_utf_8_whatever_the_locale(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
     assert "Δ" in subprocess.check_output([*HARPYNET, "transcribe", "--help"]).decode()
@@ -120,6 +124,7 @@ def written(pattern):
     return sorted(path.relative_to("set").as_posix() for path in Path("set").rglob(pattern))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "name"),
     [
@@ -145,6 +150,7 @@ def test_a_derived_name_that_is_taken(harpynet_cli, decoded, command, name):
     assert "seven" in mine.read_text()
 
 
+@pytest.mark.slow
 def test_a_tree_is_subtitled_in_place_and_again_as_it_grows(harpynet_cli, decoded):
     command = f"{TRANSCRIBE} -f srt --beside --skip-existing".split()
     recordings("x/-day 1.5.wav", "y/-day 1.5.wav", "y/talk.wav", "y/Talk.flac")
@@ -167,6 +173,7 @@ def test_segments_go_beside_their_recording_by_id(harpynet_cli):
     assert written("*.txt") == ["one.a.txt", "one.b.txt"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", [[], ["--skip-existing"]])
 def test_resuming_keeps_edits_and_fills_in_the_rest(harpynet_cli, decoded, more):
     recordings("memo.wav", "stop.wav")

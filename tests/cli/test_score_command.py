@@ -89,6 +89,7 @@ def test_the_published_figure_for_pocketsphinx(harpynet_cli, shared):
     assert (round(record["wer"], 3), len(record["speakers"])) == (0.238, 10)
 
 
+@pytest.mark.slow
 def test_scoring_imports_nothing_heavy():
     program = "import sys, harpynet.cli.score; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
@@ -113,6 +114,7 @@ def test_the_english_normaliser_is_suggested_and_used(score):
     assert score("ref hyp --normaliser english --no-normalise").exit_code == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["an4-test", "libri-dev", "digits-test"])
 def test_it_is_not_suggested_for_plain_words(harpynet_cli, shared, name):
     folder = shared / "speech" / name

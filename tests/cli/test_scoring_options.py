@@ -16,6 +16,8 @@ from harpynet.evaluation.explain.findings import Finding, Reason, aligned, as_sc
 from harpynet.evaluation.wer.normaliser import Normaliser
 from harpynet.results.result import Result, Word
 
+pytestmark = pytest.mark.slow
+
 HELD = "--beam 90 --max-active 500 --lm-weight 2 --word-penalty 0 --min-confidence 0"
 
 

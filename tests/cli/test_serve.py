@@ -54,6 +54,7 @@ def test_a_port_that_is_taken_is_one_line(harpynet_cli):
     assert (run.exit_code, run.stderr.count("\n"), "cannot listen" in run.stderr) == (1, 1, True)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGTERM")
 def test_it_serves_reloads_and_finishes_its_requests(tmp_path):
     (grammar := tmp_path / "code.jsgf").write_text("#JSGF V1.0; grammar g; public <a> = $code;")

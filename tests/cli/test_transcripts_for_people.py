@@ -32,6 +32,7 @@ def call(tmp_path, monkeypatch):
     return samples
 
 
+@pytest.mark.slow
 def test_every_format_names_the_channel(harpynet_cli):
     formats = "TXT, srt,vtt,json,ctm,textgrid,kaldi,srt"
     run = harpynet_cli("transcribe", "call.wav", *EACH, "-f", formats, "-o", "out")
@@ -53,6 +54,7 @@ def test_every_format_names_the_channel(harpynet_cli):
     assert Path("out/call.kaldi").read_text().split() == ["call", *DIGITS_TEXT.split() * 3]
 
 
+@pytest.mark.slow
 def test_a_dialogue_comes_through_a_pipe_and_from_samples(harpynet_cli, call):
     run = harpynet_cli("transcribe", "-", *EACH, stdin=Path("call.wav").read_bytes())
     assert run.stdout.splitlines() == TURNS
@@ -84,6 +86,7 @@ def test_a_stretch_chooses_among_a_sets_segments(harpynet_cli):
     ]
 
 
+@pytest.mark.slow
 def test_only_a_folders_text_has_paragraphs_unasked(harpynet_cli):
     for more in ["-o", "out/"], ["-o", "one.txt"], ["-o", "asked.txt", "--paragraphs"]:
         harpynet_cli("transcribe", "call.wav", *GRAMMAR, *more)
@@ -92,12 +95,14 @@ def test_only_a_folders_text_has_paragraphs_unasked(harpynet_cli):
     assert Path("one.txt").read_text() == " ".join([DIGITS_TEXT] * 3) + "\n"
 
 
+@pytest.mark.slow
 def test_a_long_turn_has_paragraphs_too(harpynet_cli, call):
     soundfile.write("monologue.wav", call * [0, 1], RATE)
     run = harpynet_cli("transcribe", "monologue.wav", *EACH, "--paragraphs")
     assert run.stdout == f"{TURNS[0]}\n\n{TURNS[2]}\n"
 
 
+@pytest.mark.slow
 @needs_text2num
 def test_threads_and_resuming_give_the_same_files(harpynet_cli, monkeypatch):
     shutil.copy(DIGITS, "mono.wav")
@@ -113,6 +118,7 @@ def test_threads_and_resuming_give_the_same_files(harpynet_cli, monkeypatch):
     assert "\nChannel 1:\n4 2 7 1 9\n" in first["mono.srt"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -152,6 +158,7 @@ def test_live_words_get_numerals():
         assert (so_far[:3], stream.finish().text) == ("4 2", "4 2 7 1 9")
 
 
+@pytest.mark.slow
 def test_only_numerals_need_text2num():
     program = (
         "import sys; sys.modules['text_to_num'] = None; from harpynet.cli.main import run; run()"

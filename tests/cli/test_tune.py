@@ -12,6 +12,8 @@ from recordings import (
 )
 from small_sets import write_set
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def tune(harpynet_cli, tmp_path):

@@ -114,6 +114,7 @@ def test_kaldi_io_neither_prints_nor_changes_the_environment():
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 def test_damaged_archives_give_matrices_or_input_errors(tmp_path):
     written(path := tmp_path / "a.ark", {"a": MATRIX, "b": MATRIX})

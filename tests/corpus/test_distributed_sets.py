@@ -126,6 +126,7 @@ def test_tiers_that_describe_the_same_speech_are_not_taken_for_speakers(tmp_path
     assert "cannot tell which tier has the words ('en', 'fr')" in read_set(tmp_path)[0].problem
 
 
+@pytest.mark.slow
 def test_a_textgrid_that_is_cut_short_or_damaged_loses_nothing_silently(tmp_path):
     save_grid(path := tmp_path / "a.TextGrid", {"words": [(1, 2, "a"), (2, 9, "b")]})
     text, rng = path.read_text().strip(), random.Random(0)

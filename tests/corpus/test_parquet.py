@@ -48,6 +48,7 @@ def number_of(utterance):
     return len(read_audio(utterance.audio(), 16000)) - 1600
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [
@@ -110,6 +111,7 @@ def test_ids_that_number_sentences_and_times_in_the_long_recording(tmp_path):
     assert [(u.id, u.start, u.end) for u in utterances] == [("60", 0, None), ("70", 0, None)]
 
 
+@pytest.mark.slow
 def test_threads_read_each_group_once_and_a_few_rows_at_a_time(tmp_path, monkeypatch):
     path = save(tmp_path / "a.parquet", [row(n) for n in range(200)], row_group_size=100)
     sizes, batches = [], parquet._Shard.batches
@@ -183,6 +185,7 @@ def decode(harpynet_cli, toy_model):
     return results
 
 
+@pytest.mark.slow
 def test_it_decodes_as_its_files_do_and_resumes(toy_data, toy_parquet, decode, monkeypatch):
     expected, _ = decode(toy_data)
     with monkeypatch.context() as interrupted:
@@ -193,6 +196,7 @@ def test_it_decodes_as_its_files_do_and_resumes(toy_data, toy_parquet, decode, m
     assert "30 of 30 are done" in messages
 
 
+@pytest.mark.slow
 def test_it_decodes_on_a_cluster(toy_data, toy_parquet, decode):
     distributed = pytest.importorskip("distributed", reason="needs the dask extra")
     with distributed.LocalCluster(
@@ -202,6 +206,7 @@ def test_it_decodes_on_a_cluster(toy_data, toy_parquet, decode):
     assert results == decode(toy_data)[0]
 
 
+@pytest.mark.slow
 def test_it_is_explained_and_aligned(toy_parquet, toy_model, harpynet_cli, tmp_path):
     for command in ["explain", "--html", tmp_path / "errors.html"], ["align"]:
         run = harpynet_cli(*command, toy_parquet.parent, "--split", "dev", "--model", toy_model)

@@ -34,6 +34,7 @@ def read(tmp_path):
     return texts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reference", FILES)
 def test_every_format_meets_every_other(read, reference):
     for hypothesis in FILES.values():
@@ -139,6 +140,7 @@ def test_what_could_be_misread_is_refused(read, reference, hypothesis, message):
         read(reference, hypothesis)
 
 
+@pytest.mark.slow
 def test_damaged_files_raise_nothing_but_input_errors(read, tmp_path):
     rng = random.Random(0)
     seeds = [*FILES.values(), "a { b / @ } (c) (u1)\n", "u1 A s 0.0 2.5 <o> { go / no } left\n"]

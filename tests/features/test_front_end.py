@@ -62,6 +62,7 @@ def test_refusals_name_the_cause(read, text, message):
         read(text)
 
 
+@pytest.mark.slow
 def test_random_values_are_read_or_refused(read):
     names = ["-samprate", "-frate", "-wlen", "-nfft", "-ncep", "-svspec", "-cmn", "-lowerf"]
     values = ["0", "-1", "inf", "nan", "1e400", "0.01", "13", "1-", "/", "1000", "no"]

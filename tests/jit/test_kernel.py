@@ -9,6 +9,8 @@ from damage import damaged_copies
 
 from harpynet.jit.kernel import kernel
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = """
 import collections, sys
 from harpynet.jit.kernel import kernel

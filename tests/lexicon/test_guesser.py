@@ -24,6 +24,7 @@ def made_up_words(count):
     return list(words)[:count]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("taught", "share"), [(100, 0.75), (1500, 0.98)])
 @pytest.mark.parametrize("script", [{}, CYRILLIC], ids=["latin", "cyrillic"])
 def test_the_rules_of_a_language_are_learned(taught, share, script):
@@ -40,6 +41,7 @@ def test_a_script_that_writes_whole_syllables():
     assert guess == ("g", "u", "a", "ng", "m", "a", "sh", "a", "n")
 
 
+@pytest.mark.slow
 def test_english_words_from_a_small_part_of_the_dictionary():
     lines = [line.split() for line in bundled_lexicon_path().read_text().splitlines()[::15]]
     entries = [(word, tuple(phones)) for word, *phones in lines if word.isalpha()]

@@ -161,6 +161,7 @@ def test_spelling_is_learned_once(base, write, caplog):
     assert caplog.text.count("how words are spelled") == 1
 
 
+@pytest.mark.slow
 def test_guessing_imports_nothing_slow(base):
     program = (
         "import sys; from harpynet.lexicon.pronouncer import Pronouncer;"

@@ -66,6 +66,7 @@ def test_the_cache_is_shared_with_the_hubs_own_client(hub):
     assert not huggingface_hub.scan_cache_dir(hub.cache).warnings
 
 
+@pytest.mark.slow
 def test_the_hub_is_asked_for_the_files_and_told_nothing_more(hub):
     subprocess.run(PROGRAM, check=True)
     assert {name for _, name in hub.requests} == set(FILES)
@@ -73,6 +74,7 @@ def test_the_hub_is_asked_for_the_files_and_told_nothing_more(hub):
     assert [path.name for path in hub.cache.parent.iterdir()] == ["hub"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pinned", [True, False])
 @pytest.mark.parametrize("name", FILES)
 @pytest.mark.parametrize("damage", ["changed", "cut", "link deleted too", "blob deleted"])
@@ -112,6 +114,7 @@ def test_a_passing_fault_is_overcome(hub, faults):
     assert contents(TOY.fetch()) == FILES and not hub.get_faults
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("when", ["always", "in the download"])
 @pytest.mark.parametrize(
     ("fault", "reason"),
@@ -136,6 +139,7 @@ def test_a_faulty_hub_is_not_tried_again_and_again(hub, impatient, when, fault, 
     assert not TOY.is_here and contents(TOY.fetch()) == FILES
 
 
+@pytest.mark.slow
 def test_a_stalled_download_ends_and_is_resumed_later(hub, impatient):
     hub.get_faults = [None, "stalls"]
     with pytest.raises(UnreachableError, match="silent for 1 s"):
@@ -143,6 +147,7 @@ def test_a_stalled_download_ends_and_is_resumed_later(hub, impatient):
     assert contents(TOY.fetch()) == FILES and hub.headers[-1]["Range"] == "bytes=1000000-"
 
 
+@pytest.mark.slow
 def test_a_hub_that_is_absent(hub, impatient, monkeypatch):
     del hub.files["config.json"]
     with pytest.raises(UnreachableError, match=r"has no config\.json for maker/toy-1"):
@@ -180,6 +185,7 @@ def test_a_disk_fault_names_the_cause_the_folder_and_the_variable(hub, fault, mo
     assert str(hub.cache) in str(raised.value)
 
 
+@pytest.mark.slow
 def test_a_cache_that_cannot_be_entered_is_not_blamed_on_the_network(hub, monkeypatch):
     hub.cache.parent.touch()
     for name in "HF_HUB_DISABLE_IMPLICIT_TOKEN", "HF_TOKEN", "HF_TOKEN_PATH":
@@ -187,6 +193,7 @@ def test_a_cache_that_cannot_be_entered_is_not_blamed_on_the_network(hub, monkey
     assert "DiskError: toy" in subprocess.run(PROGRAM, capture_output=True, text=True).stderr
 
 
+@pytest.mark.slow
 def test_two_processes_share_one_download(hub):
     hub.fault = "slow"
     both = [subprocess.Popen(PROGRAM) for _ in range(2)]
@@ -194,6 +201,7 @@ def test_two_processes_share_one_download(hub):
     assert sorted(hub.downloads) == sorted(FILES) and contents(TOY.fetch()) == FILES
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 @pytest.mark.parametrize("fault", ["silent", "stalls"])
 def test_ctrl_c_stops_it(hub, fault, monkeypatch):

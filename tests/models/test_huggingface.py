@@ -13,6 +13,8 @@ from harpynet.models.transcriber import Hints
 from harpynet.models.transfer import UnreachableError
 from harpynet.text.words import split_words
 
+pytestmark = pytest.mark.slow
+
 torch = pytest.importorskip("torch", reason="needs the neural extra")
 transformers = pytest.importorskip("transformers", reason="needs the neural extra")
 

@@ -39,6 +39,7 @@ def test_a_graph_runs_from_bytes_and_from_a_file(graph, tmp_path):
         np.testing.assert_allclose(y, x @ WEIGHT.T + BIAS, atol=0.05)
 
 
+@pytest.mark.slow
 def test_the_home_folder_gains_nothing_but_our_cache(tmp_path):
     program = """
 import os, harpynet

@@ -48,6 +48,7 @@ def whistle(*notes, lead=1.2):
 UP, DOWN = whistle("MID", "LO", "HI"), whistle("MID", "HI", "LO")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("frame_seconds", [0.01, 0.03, 0.08])
 def test_it_is_transcribed_streamed_and_aligned_on_its_own_clock(frame_seconds):
     recognizer = Recognizer(Whistles(frame_seconds), grammar=GRAMMAR)
@@ -79,6 +80,7 @@ def test_what_the_grammar_lacks_is_rejected():
     assert result.status == "no-match"
 
 
+@pytest.mark.slow
 def test_it_is_explained_and_tuned(tmp_path):
     recognizer = Recognizer(Whistles(), grammar=GRAMMAR)
     entries = (UP, "go up"), (DOWN, "go down"), (UP, "go down"), (UP, "go left")

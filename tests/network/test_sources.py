@@ -29,6 +29,7 @@ def pronunciations(network, word):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("phrase", "word", "expected"),
     [
@@ -43,6 +44,7 @@ def test_the_writing_of_a_grammar_reaches_its_network(model, phrase, word, expec
     assert pronunciations(network, word) == expected
 
 
+@pytest.mark.slow
 def test_words_that_only_the_lexicon_has_are_named_each_time(model, tmp_path, caplog):
     text, ngram, lexicon = (tmp_path / name for name in ("text.gz", "my.arpa", "my.dict"))
     text.write_bytes(gzip.compress(b"call home\n"))

@@ -24,6 +24,7 @@ def with_arcs_for(task, phrases, lexicon):
     return dataclasses.replace(task, arcs=arcs, lexicon=lexicon)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(30))
 def test_a_spliced_network_equals_the_plain_decoder_with_those_arcs(seed, tmp_path):
     task, rng = random_task(seed, n_frames=9), np.random.default_rng(seed)

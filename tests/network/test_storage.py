@@ -25,6 +25,7 @@ def test_a_stored_network_decodes_as_the_original_does(tmp_path, seed):
     assert (again.words, again.cost) == (best.words, best.cost)
 
 
+@pytest.mark.slow
 def test_no_index_out_of_range_reaches_a_kernel(tmp_path):
     """It bites hardest with NUMBA_BOUNDSCHECK=1, as CI runs it."""
     task, path, rng = random_task(1, n_frames=20), tmp_path / "net", np.random.default_rng(0)

@@ -22,6 +22,8 @@ from recordings import (
 
 from harpynet import InputError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["dictation", "grammar"])
 def case(request):

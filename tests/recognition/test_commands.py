@@ -24,6 +24,8 @@ from harpynet.confidence.commands import word_chances
 from harpynet.models.calibration import bundled_calibration
 from harpynet.recognition.frame_transcriber import FrameTranscriber
 
+pytestmark = pytest.mark.slow
+
 
 def grammar(rule):
     return Grammar.from_text(f"#JSGF V1.0; grammar g; public <g> = {rule};")

@@ -152,6 +152,7 @@ def test_options_that_cannot_apply_are_refused(options, cause):
         CtcDecoder(LABELS, **options)
 
 
+@pytest.mark.slow
 def test_it_needs_no_torch_and_a_hub_model_asks_for_the_extra(lm):
     program = f"""
 import sys

@@ -32,7 +32,7 @@ from harpynet.storage.bundled import bundled_ngram_path
 STORED, HYBRID = ROOT / "tests" / "stored", "en-us-hybrid"
 TONES = tones(0.3, "the cat", 0.3)
 
-pytestmark = pytest.mark.usefixtures("no_model_named", "hub")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_model_named", "hub")]
 
 
 @pytest.fixture

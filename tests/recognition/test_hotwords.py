@@ -103,6 +103,7 @@ def test_words_that_the_ngram_and_the_lexicon_lack_are_found(tmp_path):
     assert hot.with_options(hotwords=None).network is plain.network
 
 
+@pytest.mark.slow
 def test_hotwords_that_nobody_says_change_nothing(caplog):
     hot = recognizer().with_options(hotwords=["Kubernetes", "Margate", "Gowing Street", "東京"])
     assert hot.transcribe(DICTATION).text == DICTATION_TEXT
@@ -139,6 +140,7 @@ def test_a_grammar_is_left_as_it_is(caplog):
     assert "only in dictation" in caplog.text
 
 
+@pytest.mark.slow
 def test_subtitles_keep_a_hotword_on_one_line(harpynet_cli, tmp_path):
     (names := tmp_path / "names.txt").write_text("going to the Market\n")
     (more := tmp_path / "more.txt").write_text("AfterNoon\n")

@@ -45,6 +45,7 @@ def test_lists_need_a_grammar(language):
         harpynet.Recognizer(lists=LISTS, **language)
 
 
+@pytest.mark.slow
 def test_the_commands_take_lists_and_a_network_carries_them(harpynet_cli, tmp_path):
     (grammar := tmp_path / "a.jsgf").write_text(GRAMMAR)
     lists = []

@@ -29,6 +29,7 @@ def talk():
     )
 
 
+@pytest.mark.slow
 def test_phrases_are_found_where_alignment_puts_them():
     result = recognizer(keywords=PHRASES).transcribe(talk(), RATE)
     assert [hit.keyword for hit in result.hits] == ["Afternoon", "large latte", "Afternoon"]
@@ -47,6 +48,7 @@ def test_phrases_are_found_where_alignment_puts_them():
     assert result_from_dict(result.to_dict()).to_dict() == result.to_dict()
 
 
+@pytest.mark.slow
 def test_hits_come_in_mid_stream_whatever_the_chunks():
     spotter = recognizer(keywords=PHRASES)
     (taken, final), (again, _) = (streamed(spotter, talk(), size) for size in (1600, 7001))
@@ -67,12 +69,14 @@ def test_a_phrase_is_not_pieced_together_across_other_speech():
     assert not recognizer(keywords=("going afternoon",)).transcribe(DICTATION).hits
 
 
+@pytest.mark.slow
 def test_a_phrase_that_begins_a_longer_one_waits_for_it():
     spotter = recognizer(keywords=("a large", "a large latte with soy milk"), sensitivity=0.9)
     taken, _ = streamed(spotter, np.concatenate([samples_of(ORDER), hiss(2)]))
     assert [one.text for _, one in taken] == ["a large latte with soy milk"]
 
 
+@pytest.mark.slow
 def test_sensitivity_is_a_threshold_on_confidence():
     spotter = recognizer(keywords=("afternoon", "marker", "lottery", "sawmill"))
     every = spotter.with_options(sensitivity=1).transcribe(talk(), RATE).hits
@@ -125,12 +129,14 @@ def test_wrong_calls(options, message):
         Recognizer(**options)
 
 
+@pytest.mark.slow
 def test_keywords_and_a_grammar_take_each_others_place():
     spotter = recognizer(grammar=COFFEE_GRAMMAR).with_options(keywords="large latte")
     assert spotter.transcribe(ORDER).text == "large latte"
     assert spotter.with_options(grammar=COFFEE_GRAMMAR).transcribe(ORDER).text == ORDER_TEXT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"grammar": COFFEE_GRAMMAR}])
 @pytest.mark.parametrize("pause", [0, 3])
 def test_only_the_utterance_after_the_wake_phrase_is_taken(options, pause):
@@ -150,6 +156,7 @@ def test_only_the_utterance_after_the_wake_phrase_is_taken(options, pause):
         assert 0 <= utterance.words[0].start - utterance.hits[0].end < pause + 1.5
 
 
+@pytest.mark.slow
 def test_a_wake_phrase_shows_at_once_and_wears_off():
     waking = recognizer(wake=WAKE, grammar=COFFEE_GRAMMAR)
     call, rest = np.append(samples_of(DICTATION), hiss(0.5)), np.append(hiss(9), samples_of(ORDER))
@@ -161,6 +168,7 @@ def test_a_wake_phrase_shows_at_once_and_wears_off():
     assert waking.transcribe(ORDER).status == "no-match"
 
 
+@pytest.mark.slow
 def test_the_commands(harpynet_cli, tmp_path):
     (path := tmp_path / "keys.txt").write_text("large latte /1e-20/\n")
     run = harpynet_cli("spot", DICTATION, ORDER, "--keyword", "afternoon", "--keywords", path)

@@ -33,6 +33,7 @@ def recognizer(request, commands):
     return Recognizer(ToneWriter(), jobs=2)
 
 
+@pytest.mark.slow
 def test_a_long_recording_is_timed_on_its_own_clock(recognizer):
     result = recognizer.transcribe(tones(*TALK), RATE)
     assert split_words(result.text) == ["open", "the", "door", "close", "the", "window"]
@@ -49,6 +50,7 @@ def test_silence_is_no_speech(recognizer, samples):
     assert recognizer.transcribe(np.float32(samples), RATE).status == "no-speech"
 
 
+@pytest.mark.slow
 def test_a_stream_gives_the_same_words_in_any_chunks(recognizer):
     samples, results = tones(1.0, "open the door", 4.0, "close the window"), []
     for size in 777, 16000:

@@ -73,6 +73,7 @@ def test_what_may_be_read_in_two_ways_stays_as_it_was_said(language):
     assert [with_numerals(spoken(text), language).text for text in texts] == texts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("language", "frame"),
     [

@@ -7,6 +7,8 @@ from recordings import RATE, samples_of
 
 from harpynet import Recognizer
 
+pytestmark = pytest.mark.slow
+
 AN4 = "--lm grammars/an4.arpa"
 AN4_MODEL = f"{AN4} --lexicon grammars/an4.dic --model sphinx-models"
 

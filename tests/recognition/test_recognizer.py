@@ -22,6 +22,8 @@ from recordings import (
 from harpynet import Grammar, InputError, OptionError, Recognizer
 from harpynet.recognition.options import write_settings
 
+pytestmark = pytest.mark.slow
+
 NUMBERS = "four two seven one"
 
 

@@ -15,6 +15,8 @@ from harpynet.corpus.sets import read_set
 from harpynet.evaluation.explain.explanation import explain_set
 from harpynet.evaluation.tune.trials import Bench
 
+pytestmark = pytest.mark.slow
+
 WORDS = "we are going to the market this afternoon"
 FREE_TEXT = "#JSGF V1.0; grammar g; public <s> = we are <DICTATION> {rest};"
 

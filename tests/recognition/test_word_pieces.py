@@ -112,6 +112,7 @@ def test_so_it_does_for_characters_but_a_command_is_as_its_grammar_has_it():
     assert commands.decode(piece_spikes(labels, said)).text == "да нет"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("delimiter", [[], ["|"], ["▁"]])
 def test_thousands_of_characters_with_no_spaces(delimiter):
     labels = [*map(chr, range(0x4E00, 0x5A00)), "打", "开", "灯", "<blank>", "。", *delimiter]
@@ -165,6 +166,7 @@ def test_a_file_is_not_cut_at_a_short_pause_though_a_stream_is(lm):
         assert [one.text for one in stream.finish().utterances] == ["the cat", "sat"]
 
 
+@pytest.mark.slow
 def test_a_model_that_takes_batches_gets_a_thread_for_each_segment_of_one():
     model = dataclasses.replace(tone_pieces(), batch_size=999)
     assert [Recognizer(model, jobs=jobs).parts.pipeline.jobs for jobs in (None, 2)] == [999, 2]

@@ -73,6 +73,7 @@ def turns(frames, **options):
     return [(part.channel, part.text) for part in result.utterances]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("gain", "delay"), [(0.03, 0), (0.25, 0.004), (-0.05, 0.15)])
 def test_a_voice_that_leaks_is_written_once_on_its_own_channel(gain, delay):
     alone = turns(leaking(call(4.5), 0))
@@ -80,6 +81,7 @@ def test_a_voice_that_leaks_is_written_once_on_its_own_channel(gain, delay):
     assert turns(leaking(call(4.5), gain, delay)) == alone
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("second_gain", "gain"), [(1, 0.03), (0.1, 0.003), (0.03, 0)])
 def test_both_are_kept_when_they_talk_at_once(second_gain, gain):
     frames, one = leaking(call(0, second_gain), gain), recognizer(model="en-us")
@@ -98,6 +100,7 @@ def test_a_channel_and_its_copy_give_the_words_once():
     assert turns(frames[:9000], grammar=DIGITS_GRAMMAR) == [(1, "four")]
 
 
+@pytest.mark.slow
 def test_a_leak_is_found_in_a_call_that_is_mostly_silence():
     frames = np.pad(leaking(call(4.5), 0.03), ((0, 300 * RATE), (0, 0)))
     frames += np.stack([hiss(308, 3e-4, seed) for seed in (0, 1)], axis=1)

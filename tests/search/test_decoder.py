@@ -22,6 +22,7 @@ def run(decoder, costs, pruning=None, block=1000, **options):
     return search.finish()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(120))
 def test_the_unpruned_search_finds_the_best_path(seed):
     task = random_task(seed)
@@ -45,6 +46,7 @@ def test_pruning_never_finds_less_than_the_exact_cost(pruning):
         assert best.cost >= slow_viterbi(task, best.text.split()) - ROUNDING
 
 
+@pytest.mark.slow
 def test_look_ahead_keeps_fewer_paths_for_the_same_result():
     recognizer = Recognizer()
     stream, decoder = recognizer.model.start(), recognizer.parts.transcriber.engine.decoder
@@ -79,6 +81,7 @@ def test_the_fixed_width_beam_keeps_k_paths(k):
     assert 0.9 * k <= np.median(active) <= k
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(20))
 def test_neither_blocks_nor_the_size_of_the_tree_cache_change_the_result(seed):
     task, pruning = random_task(seed, n_frames=200), Pruning(beam=15, max_active=40)
@@ -90,6 +93,7 @@ def test_neither_blocks_nor_the_size_of_the_tree_cache_change_the_result(seed):
             assert np.array_equal(other.log, whole.log)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(1, 30, 3))
 def test_phones_tile_the_frames_and_spell_the_words(seed):
     task = random_task(seed, n_frames=3000)  # long enough for traces to be compacted

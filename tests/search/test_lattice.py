@@ -22,6 +22,7 @@ def search(task, pruning=None, lattice_beam=8.0):
     return running.finish()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(20))
 def test_alternatives_are_distinct_real_paths_in_order(seed):
     task = solvable_task(seed, n_frames=10)
@@ -34,6 +35,7 @@ def test_alternatives_are_distinct_real_paths_in_order(seed):
         assert path.cost >= slow_viterbi(task, path.text.split()) - 0.02
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [1, 2, 4, 7])
 def test_keeping_a_lattice_does_not_change_the_best_cost(seed):
     task, pruning = random_task(seed, n_frames=3000), Pruning(beam=20)

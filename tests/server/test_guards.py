@@ -116,6 +116,7 @@ def test_too_large_an_upload_is_refused_with_or_without_its_length(small):
     assert "5 MB (--max-upload)" in message_of(answer, 413)
 
 
+@pytest.mark.slow
 def test_too_long_a_recording_is_refused_before_any_of_it_is_recognised(small, model):
     before, speech = model.count, tones(0.3, "yes", 0.3)
     long = encoded(np.pad(speech, (0, 101 * 16000)), format="FLAC")
@@ -162,6 +163,7 @@ def test_live_streams_are_counted_over_both_protocols(small):
     assert vosk_answers(small, [WORD])[-1]["text"] == "Yes."
 
 
+@pytest.mark.slow
 def test_idle_clients_and_endless_commands_are_cut_off():
     with serving({"model": ToneWriter()}, idle_timeout=0.5, max_duration=1) as served:
         silent = [served.raw(), served.raw(b"GET / HT")]

@@ -33,6 +33,7 @@ def finals(answers):
     return [answer for answer in answers if "partial" not in answer]
 
 
+@pytest.mark.slow
 def test_vosk_clients_get_partial_words_and_the_results_of_a_stream(served):
     answers = vosk_answers(served, pieces(TWO_ORDERS, 6401), AT_RATE)
     with recognizer(grammar=COFFEE_GRAMMAR).stream(RATE) as stream:
@@ -47,6 +48,7 @@ def test_vosk_clients_get_partial_words_and_the_results_of_a_stream(served):
     assert any(answer.get("partial", "").startswith("can i have a large") for answer in answers)
 
 
+@pytest.mark.slow
 def test_under_load_partial_words_go_and_final_ones_stay(served, monkeypatch):
     usual = vosk_answers(served, pieces(TWO_ORDERS, 3200), AT_RATE)
     monkeypatch.setattr(Workers, "load", 1.0)
@@ -57,6 +59,7 @@ def test_under_load_partial_words_go_and_final_ones_stay(served, monkeypatch):
     assert {answer.get("partial", "") for answer in answers} == {""}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "data",
     [
@@ -69,6 +72,7 @@ def test_vosk_clients_that_send_no_config(served, data):
     assert "large latte" in vosk_answers(served, pieces(data, 8000), path="/any")[-1]["text"]
 
 
+@pytest.mark.slow
 def test_vosk_phrases_alternatives_and_reset(served):
     digits = pcm(samples_of(DIGITS))
     config = {**AT_RATE, "phrase_list": ["one two four seven nine", "[unk]"], "max_alternatives": 2}
@@ -106,6 +110,7 @@ def test_wyoming_describes_what_home_assistant_reads(served):
     assert (model.languages, info.wake) == (["en"], [])
 
 
+@pytest.mark.slow
 def test_wyoming_streams_a_transcript(served):
     events = [Transcribe(language="en", context={"id": 1}), *audio_events(TWO_ORDERS, size=320)]
     start, *chunks, transcript, _ = served.wyoming(events, "transcript-stop")
@@ -117,6 +122,7 @@ def test_wyoming_streams_a_transcript(served):
     assert texts[-1] == transcript.data["text"]
 
 
+@pytest.mark.slow
 def test_each_wyoming_chunk_has_its_own_format(served):
     wide = (soxr.resample(SPEECH, RATE, 22050) * 2**31).astype("<i4").repeat(2)
     packed = wide.view(np.uint8).reshape(-1, 4)[:, 1:]
@@ -146,6 +152,7 @@ def test_wyoming_always_sends_a_transcript(served, events, error):
     assert [error in text for text in errors] == [True] * bool(error)
 
 
+@pytest.mark.slow
 def test_wyoming_wake_words():
     words = ["Large latte", "seven one nine"]
     with serving({"grammar": COFFEE_GRAMMAR, "keywords": words, "sensitivity": 0.9}) as served:

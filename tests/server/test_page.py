@@ -13,7 +13,7 @@ from harpynet.server.guards import Access
 
 playwright = pytest.importorskip("playwright.sync_api", reason="needs the test extra")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")]
 
 FAKE_MICROPHONE = [
     "--use-fake-ui-for-media-stream",

@@ -38,6 +38,8 @@ from harpynet.server.compiling import CompilerProcess
 from harpynet.server.workers import divert_notices
 from harpynet.storage.bundled import cache_folder
 
+pytestmark = pytest.mark.slow
+
 openai = pytest.importorskip("openai", reason="needs the test extra")
 hypothesis = pytest.importorskip("hypothesis", reason="needs the test extra")
 jsonschema = pytest.importorskip("jsonschema", reason="needs the test extra")

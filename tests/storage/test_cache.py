@@ -83,6 +83,7 @@ def as_lists(arrays):
     return {name: (array.dtype, array.shape, array.tolist()) for name, array in arrays.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")  # numpy's, on some damaged headers
 def test_no_byte_outside_the_values_can_change_an_entry(folder):
     clean = cache.cached_arrays("test", 0, arrays_of_every_shape)
@@ -101,6 +102,7 @@ def test_no_byte_outside_the_values_can_change_an_entry(folder):
     assert as_lists(cache.cached_arrays("test", 0, arrays_of_every_shape)) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["lexicon", "spelling", "network"])
 def test_damage_anywhere_in_an_entry_gives_the_clean_result(folder, tmp_path, toy_model, kind):
     words = (toy_model / "lexicon.dict").read_text(encoding="utf-8").split("\n")
@@ -118,6 +120,7 @@ def test_damage_anywhere_in_an_entry_gives_the_clean_result(folder, tmp_path, to
         assert network() == clean
 
 
+@pytest.mark.slow
 def test_damage_anywhere_in_a_hybrids_graphs_gives_the_clean_result(folder):
     hybrid = read_hybrid(Path(__file__).parents[1] / "stored" / "hybrid-1")
     noise = np.random.default_rng(0).normal(0, 0.05, 8000).astype(np.float32)
@@ -133,6 +136,7 @@ def test_damage_anywhere_in_a_hybrids_graphs_gives_the_clean_result(folder):
         assert posteriors() == clean
 
 
+@pytest.mark.slow
 def test_a_draft_goes_once_its_writer_is_killed_and_not_before(tmp_path):
     program = (
         "import sys; from harpynet.storage.files import written_whole\n"
@@ -149,6 +153,7 @@ def test_a_draft_goes_once_its_writer_is_killed_and_not_before(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == [".download.part", "out.txt"]
 
 
+@pytest.mark.slow
 def test_two_processes_can_fill_an_empty_cache_at_once(folder, tmp_path):
     program = KERNEL + "from harpynet.cli.main import main\nmain(['lexicon', 'cat'])"
     (tmp_path / "program.py").write_text(program)

@@ -109,6 +109,7 @@ for path, readers in zip(sys.argv[1:], [every, short, [read_arrays], short[1:]])
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a cap on memory")
 def test_huge_files_are_refused_under_a_cap_on_memory_and_time(tmp_path):
     bomb, line, arrays = tmp_path / "bomb.jsonl", tmp_path / "line.txt", tmp_path / "bomb.npz"
@@ -183,6 +184,7 @@ def test_a_name_that_is_not_utf8_has_one_id_in_every_format():
     assert plain_id("caf\udce9") == plain_id(r"caf\udce9") == plain_id(key) != plain_id("caf\udce8")
 
 
+@pytest.mark.slow
 class TestAligning:
     @pytest.fixture(scope="class")
     def recognizer(self):

@@ -83,6 +83,7 @@ def test_joins_come_in_order_of_summed_rank():
     assert likeliest_joins([["a", "b", "c"], ["x", "y"]], 3) == [("a", "x"), ("a", "y"), ("b", "x")]
 
 
+@pytest.mark.slow
 def test_any_token_has_few_forms_and_leaves_no_digit_unsaid():
     rng = random.Random(0)
     pieces = [*"0011259٢.,:/-$€%&'_ °kmsaé", "th", "000", "bn"]

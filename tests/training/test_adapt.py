@@ -16,6 +16,8 @@ from harpynet.storage.bundled import bundled_ngram_path
 from harpynet.training.gmm.estimating import continuous
 from harpynet.training.gmm.mllr_map import _mllr
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def stranger(tmp_path_factory):

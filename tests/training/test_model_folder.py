@@ -11,6 +11,8 @@ from harpynet import HarpynetError, Recognizer, load_model
 from harpynet.models.gmm.native import NativeModel, write_native_model
 from harpynet.storage.archive import read_arrays, write_arrays
 
+pytestmark = pytest.mark.slow
+
 ODD_VALUES = [None, True, -1, 0, 3, 1e30, 10**30, float("nan"), "", "x", "../x", [], [[]], [7], {}]
 
 

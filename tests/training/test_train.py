@@ -15,6 +15,8 @@ from harpynet.corpus.sets import read_set
 from harpynet.storage.archive import read_arrays
 from harpynet.training.gmm import shards
 
+pytestmark = pytest.mark.slow
+
 
 def is_same_model(one, other):
     ours, theirs = (read_arrays(folder / "arrays.npz") for folder in (one, other))

@@ -25,6 +25,8 @@ from harpynet.search.engine import Engine
 from harpynet.segmentation.segments import ScoredSegment
 from harpynet.settings import Pruning, Settings
 
+pytestmark = pytest.mark.slow
+
 ROUNDING = 0.02
 NARROW = [Pruning(beam=3), Pruning(beam=9), Pruning(max_active=2), Pruning(beam=12, max_active=8)]
 

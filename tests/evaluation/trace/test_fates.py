@@ -108,6 +108,7 @@ def shown(path):
     return path.words, path.phone, path.state, path.next, path.cost
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("n_states", "beam", "k"),
     [(1, math.inf, 0), (3, math.inf, 0), (1, 3, 0), (1, math.inf, 4), (1, 3, 6)],
@@ -155,6 +156,7 @@ def test_fates_are_those_of_a_plain_search(n_states, beam, k):
     assert (seen["beam", False] > 20, seen["max-active", False] > 20) == (beam < math.inf, k > 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_watching_changes_nothing(seed):
     """With back-off, pauses, context, ties and look-ahead."""
@@ -181,6 +183,7 @@ def test_watching_changes_nothing(seed):
                 assert winner.behind <= path.behind
 
 
+@pytest.mark.slow
 def test_tables_that_grow_and_are_compacted_give_the_same_trace(monkeypatch):
     task, allocate = random_task(7, n_frames=25), watched.workspace.allocate
     decoder = task.decoder()

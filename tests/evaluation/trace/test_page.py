@@ -13,6 +13,8 @@ from harpynet.evaluation.trace import page as page_module
 from harpynet.evaluation.trace.page import Drawing
 from harpynet.language.automaton import WordAutomaton
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "</script><img/src=x/onerror=alert(1)>&amp;"
 ROWS = "$$('tbody tr[class]').map(row => [...row.cells].map(cell => cell.textContent))"
 

@@ -53,6 +53,7 @@ def test_without_pruning_they_agree_on_any_grammar(seed):
     assert (ours and (ours[0], sorted(ours[1]))) == (theirs and (theirs[0], sorted(theirs[1])))
 
 
+@pytest.mark.slow
 def test_with_pruning_they_make_the_same_errors(monkeypatch):
     """Where no two words begin alike, both have the same paths. The plain one has no word beam."""
     monkeypatch.setattr(fast, "WORD_BEAM", 100)

@@ -24,6 +24,8 @@ from recordings import (
 import harpynet
 from harpynet import Grammar, InputError, OptionError, Recognizer
 
+pytestmark = pytest.mark.slow
+
 SMALL = ["--grammar", ROOT / "docs" / "small.jsgf", "--start", 0.75, "--end", 1.82]
 STORED = ROOT / "tests" / "stored"
 

@@ -63,6 +63,7 @@ def test_sclite_prefers_matches_to_fewer_errors():
     assert align_words(reference, hypothesis, sclite=True).errors == 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lengths", [(256, 40), (257, 250), (513, 90), (600, 2), (30, 300)])
 def test_sclite_alignment_of_long_utterances_equals_the_full_table(lengths):
     rng = random.Random(lengths[0])
@@ -71,6 +72,7 @@ def test_sclite_alignment_of_long_utterances_equals_the_full_table(lengths):
     assert [pair.kind for pair in pairs] == slow_sclite(reference, hypothesis)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("sctk"), reason="needs NIST's sctk")
 def test_counts_equal_sclite_on_5000_random_pairs(tmp_path):
     rng = random.Random(1)

@@ -52,6 +52,7 @@ def our_counts(folder, reference, hypothesis):
     return counts
 
 
+@pytest.mark.slow
 @needs_sclite
 @pytest.mark.parametrize(
     ("count", "longest", "in_both"), [(2000, 8, False), (500, 6, True), (3, 900, False)]
@@ -70,6 +71,7 @@ def test_counts_with_alternatives_equal_sclites(tmp_path, count, longest, in_bot
     assert our_counts(tmp_path, "trn", "trn") == sclite_counts(tmp_path, "trn", "trn")
 
 
+@pytest.mark.slow
 @needs_sclite
 def test_counts_of_stm_against_ctm_equal_sclites(tmp_path):
     """Segments leave gaps and overlap, and a word's middle often falls on a segment's end."""
@@ -128,6 +130,7 @@ def test_systems_that_take_different_alternatives_differ_by_their_rates():
     json.dumps(second.to_dict(alignments=True))
 
 
+@pytest.mark.slow
 def test_too_long_a_transcript_is_refused():
     with pytest.raises(InputError, match=r"'u'.*limited to 50,000 words"):
         score_transcripts({"u": parse_markup("", "(a) " + "b " * 50_000)}, {"u": "b"})

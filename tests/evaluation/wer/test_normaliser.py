@@ -20,6 +20,7 @@ hundred thousand million and point a half double first third 1 25 3.5 1,000 1960
 . - ' " well-known""".split()  # noqa: SIM905
 
 
+@pytest.mark.slow
 def test_english_equals_the_normaliser_in_transformers():
     if not (package := util.find_spec("transformers")):
         pytest.skip("needs the neural extra")
@@ -163,6 +164,7 @@ def test_wrong_arguments(options):
         harpynet.score({"u": "a"}, {"u": "a"}, **options)
 
 
+@pytest.mark.slow
 def test_the_share_that_english_would_forgive():
     written = "Mr. Hale paid $25 for the hat", "mister hale paid twenty five dollars for the cat"
     assert forgiven_share([written]) == pytest.approx(0.8)

@@ -24,6 +24,7 @@ def random_texts(rng, count, longest):
     return {str(n): " ".join(rng.choices(words, k=rng.randint(0, longest))) for n in range(count)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("count", "longest"), [(2000, 12), (4, 1500)])
 def test_totals_equal_jiwer(count, longest):
     rng = random.Random(count)

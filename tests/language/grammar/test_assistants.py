@@ -34,6 +34,7 @@ set [the] (living room lamp){name:lamp_1} to <colors>
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "intent", "values"),
     [
@@ -117,6 +118,7 @@ def meaning(result):
     return result.intent.name, {name: entity.value for name, entity in result.entities.items()}
 
 
+@pytest.mark.slow
 def test_home_assistants_own_sentences_agree_with_hassil():
     path = files("home_assistant_intents") / "speech_to_phrase" / "en.json"
     names = {"light": "Desk Lamp", "cover": "blind", "fan": "vent", "lock": "front door"}
@@ -140,6 +142,7 @@ def test_home_assistants_own_sentences_agree_with_hassil():
     assert compared > 90
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "message"),
     [

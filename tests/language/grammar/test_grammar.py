@@ -18,6 +18,7 @@ from harpynet.language.grammar.grammar import Grammar
 from harpynet.language.grammar.sentences import count_sentences, describe_size, is_deterministic
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recursive", [False, True])
 @pytest.mark.parametrize("seed", range(60))
 def test_sentences_costs_and_tags_equal_a_plain_matchers(from_text, seed, recursive):
@@ -69,11 +70,13 @@ def test_loops_that_owe_ever_more_keep_exact_costs(from_rules):
     assert found[(*"a" * 8, "d")] == pytest.approx(np.log(2 * 2**8), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_loop_over_overlapping_names_stays_small(from_rules):
     names = "|".join(f"n{number} | n{number} s{number}" for number in range(1000))
     assert from_rules(f"public <a> = ({names})+;").automaton.n_arcs < 10_000
 
 
+@pytest.mark.slow
 def test_thousands_of_optional_words_in_a_row_are_refused(from_rules):
     grammar = from_rules("public <a> = " + " ".join(f"[w{n}]" for n in range(2000)) + ";")
     with pytest.raises(InputError, match="limit of"):
@@ -118,6 +121,7 @@ def test_a_mismatch_says_where(from_rules, text, message):
     assert str(from_rules("public <a> = go (left | right) [now];").match(text)) == message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rng", [random.Random(1), np.random.default_rng(1)])
 def test_samples_follow_the_weights(from_rules, rng):
     grammar = from_rules("public <a> = /1/ stop | /3/ go (a | b | c | d | e | f)+;")

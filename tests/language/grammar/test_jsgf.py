@@ -112,6 +112,7 @@ def test_tags_of_a_long_ambiguous_sentence(from_rules):
     assert tags(grammar, "x " * 5000 + "end") == [("all", " ".join(["x"] * 5000))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rules", "message"),
     [
@@ -263,6 +264,7 @@ class TestImports:
             from_rules(rules)
 
 
+@pytest.mark.slow
 def test_damaged_files_give_a_grammar_or_a_one_line_error(from_text):
     good = jsgf('public <a> = /2/ <b>+ {t=1} | /1/ ["x y"] z*; /* c */ <b> = (p | q) [<b>];')
     rng, refused = random.Random(0), 0

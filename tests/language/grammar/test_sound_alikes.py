@@ -43,6 +43,7 @@ def test_a_search_that_stops_early_says_so(from_text):
     assert find_sound_alikes(automaton, LEXICON, limit=1) == ([("too", "two", 0)], False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(150))
 def test_the_closest_pair_is_that_of_comparing_all_sentences(from_text, seed):
     rng = random.Random(seed)

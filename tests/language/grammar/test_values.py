@@ -68,6 +68,7 @@ def test_the_intent_is_the_public_rule_that_matched():
     assert Grammar.from_phrases(["stop"]).match("stop").intent is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rule", "kind", "top"), [("NUMBER", "cardinal", 9), ("ORDINAL", "ordinal", 3)]
 )

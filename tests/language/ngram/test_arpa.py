@@ -118,6 +118,7 @@ def test_the_last_listing_of_a_repeated_ngram_counts(tmp_path, caplog):
     assert "repeat" in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(30))
 def test_reading_and_writing_keep_every_probability(seed, tmp_path):
     ngrams, rng = random_ngrams(seed), random.Random(seed)
@@ -135,6 +136,7 @@ def test_reading_and_writing_keep_every_probability(seed, tmp_path):
         assert second.cost_of(word, history) == expected
 
 
+@pytest.mark.slow
 def test_damaged_files_load_or_get_a_clear_error(tmp_path):
     rng, refused = random.Random(0), 0
     for seed in range(300):

@@ -40,6 +40,7 @@ def textbook_kneser_ney(lines, order):
     return probability, len(discounts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [1, 2, 3, 5])
 @pytest.mark.parametrize("sentences", [1, 10, 600])
 def test_probabilities_are_the_textbooks(order, sentences):
@@ -56,6 +57,7 @@ def test_probabilities_are_the_textbooks(order, sentences):
             )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [1, 2, 3, 4])
 @pytest.mark.parametrize(
     "lines",

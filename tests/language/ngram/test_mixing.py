@@ -33,6 +33,7 @@ def test_stored_ngrams_get_the_weighted_sum(orders, tmp_path):
     assert_normalised(mixed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(25))
 def test_the_mixture_is_normalised_even_if_the_base_is_not(seed, tmp_path):
     mixed = mix_ngrams(load(tmp_path, random_ngrams(seed)), build_ngram(["a b e", "e a"]))

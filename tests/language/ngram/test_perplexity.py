@@ -10,6 +10,7 @@ from harpynet.language.ngram.estimating import build_ngram, mix_ngrams
 from harpynet.language.ngram.sentences import perplexity
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_against_the_dictionary_scorer(seed, tmp_path, monkeypatch):
     monkeypatch.setattr(sentences_module, "_BLOCK_SENTENCES", 3)

@@ -14,6 +14,7 @@ from harpynet.storage.bundled import bundled_ngram_path
 PHONE_MODEL = bundled_ngram_path().with_name("en-us-phone.lm.bin")
 
 
+@pytest.mark.slow
 def test_the_bundled_trigram_has_its_known_values():
     model = read_ngram(bundled_ngram_path())
     assert model.counts == [72_547, 2_051_541, 1_669_625]
@@ -50,6 +51,7 @@ def test_files_that_pocketsphinx_converted(order, tmp_path):
     assert converted.backoff[1:] == pytest.approx(model.backoff[1:], abs=1e-3)
 
 
+@pytest.mark.slow
 def test_damage_gets_a_clear_error_and_no_large_allocation(tmp_path):
     assert read_ngram(PHONE_MODEL).counts == [43, 1_509, 21_837]
     clean, path, rng = PHONE_MODEL.read_bytes(), tmp_path / "bad.lm.bin", random.Random(0)

@@ -39,6 +39,7 @@ def assert_well_formed(automaton):
     assert not {"<s>", "</s>", "<unk>"} & set(automaton.words)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(150))
 def test_true_backoff_gives_the_models_probability(seed, tmp_path):
     ngrams, rng = random_ngrams(seed), random.Random(seed)
@@ -103,6 +104,7 @@ def test_a_model_without_sentence_marks_starts_and_ends_anywhere(tmp_path):
     assert true_backoff_cost(automaton, ["a", "b", "a"]) == pytest.approx(2.25 * LN10)
 
 
+@pytest.mark.slow
 def test_the_bundled_trigram():
     model = read_ngram(bundled_ngram_path())
     automaton = ngram_automaton(model)

@@ -42,6 +42,7 @@ def word_loop(words):
     return automaton, Speller(ALPHABET).pronounce(words).pronunciations
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(25))
 def test_a_sentence_costs_what_its_best_alignment_costs(seed):
     words, scores = ["a", "aa", "ab", "bab", "bb"], random_scores(seed)
@@ -59,6 +60,7 @@ def test_a_sentence_costs_what_its_best_alignment_costs(seed):
     assert all(cost > expected[text] - 0.01 for text, cost in found.items())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(25))
 def test_with_free_spelling_the_search_is_greedy_decoding(seed):
     scores = random_scores(seed)

@@ -15,6 +15,8 @@ from harpynet.models.ctc.granite.checkpoint import Checkpoint
 from harpynet.models.ctc.granite.network import GraniteNetwork, features
 from harpynet.recognition.tasks import Dictation
 
+pytestmark = pytest.mark.slow
+
 # Around one frame, odd counts of frames at each rate, a whole window, and several with a part.
 LENGTHS = [1280, 1441, 2559, 9000, 1280 * 16, 1280 * 35 + 700]
 
@@ -98,7 +100,8 @@ def test_threads_and_streams_change_nothing(folder, speech, monkeypatch):
     one, two = (Recognizer(folder, jobs=jobs).transcribe(long, 16000) for jobs in (1, 2))
     assert one == two
     assert len(one.utterances) > 1
-    assert all(part.text[0].isupper() and part.text.endswith(".") for part in one.utterances)
+    assert one.text[0].isupper()  # a later one may follow an initial, which ends no sentence
+    assert all(part.text.endswith(".") for part in one.utterances)
     with Recognizer(folder).stream() as stream:
         for chunk in np.array_split(long, 9):
             stream.feed(chunk)

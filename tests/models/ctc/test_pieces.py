@@ -39,6 +39,7 @@ def random_task(seed):
     return WordPieces(labels), scores, costs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(45))
 def test_the_exact_search_finds_the_best_labels_that_spell_a_sentence(seed):
     pieces, scores, costs = random_task(seed)
@@ -56,6 +57,7 @@ def test_the_exact_search_finds_the_best_labels_that_spell_a_sentence(seed):
     assert (best.cost, best.text) == (pytest.approx(expected[0], abs=0.01), expected[1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(45))
 def test_with_free_spelling_the_search_is_greedy_decoding(seed):
     pieces, scores, costs = random_task(seed)
@@ -140,6 +142,7 @@ def test_a_long_word_has_a_bounded_number_of_segmentations_with_the_finest():
     assert " ".join("▁" + "a" * 150) in found
 
 
+@pytest.mark.slow
 def test_a_vocabulary_beyond_sixteen_bits_is_refused():
     with pytest.raises(InputError, match="70,000 word pieces"):
         symbols_for([f"▁{number}" for number in range(70_000)])

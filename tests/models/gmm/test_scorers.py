@@ -35,6 +35,7 @@ def textbook_costs(mixtures, features, senones, beam=math.inf, floor=math.inf):
     return total
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_scorers_follow_the_textbook(seed):
     rng = np.random.default_rng(seed)

@@ -96,6 +96,7 @@ def test_big_endian_parameters(tmp_path):
     assert means.tolist() == [[[1, 5, 6], [2, 7, 8], [3, 9, 10], [4, 11, 12]]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["mdef", "means", "variances", "sendump", "transition_matrices"])
 def test_a_damaged_file_loads_or_is_named(tmp_path, name):
     folder = shutil.copytree(bundled_model_folder(), tmp_path / "model")

@@ -53,6 +53,7 @@ def test_the_bundled_model_is_small_and_whole_and_credits_whisper():
     assert "Copyright (c) 2022 OpenAI" in hybrid.licence_path.read_text()
 
 
+@pytest.mark.slow
 @each_version
 def test_what_is_written_is_read_back(folder, tmp_path):
     (folder / "LICENSE").write_text("its terms")
@@ -163,6 +164,7 @@ def test_a_cut_or_missing_file_is_named(folder, name):
         read_hybrid(folder).read_weights()
 
 
+@pytest.mark.slow
 @each_version
 @pytest.mark.parametrize("name", ["units.npz", "weights.npz"])
 @pytest.mark.parametrize(

@@ -27,6 +27,8 @@ from harpynet import Grammar, OptionError, Recognizer, load_model
 from harpynet.models.catalogue import CATALOGUE
 from harpynet.models.hybrid.model import HybridScorer
 
+pytestmark = pytest.mark.slow
+
 NAME = "en-us-hybrid"
 
 

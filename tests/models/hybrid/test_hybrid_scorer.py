@@ -29,6 +29,7 @@ def live(scorer, pieces, chunk):
     return np.concatenate([*map(stream.feed, pieces), stream.finish()])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_samples", [0, 1, 320, 321, 5120, 5480, 10_601, 128_001, 560_000])
 def test_every_frame_gets_posteriors_that_sum_to_one(scorer_of, noise, n_samples):
     scorer, samples = scorer_of(prior_scale=0), noise(n_samples)
@@ -92,6 +93,7 @@ def test_bad_arguments_are_refused(scorer_of):
         scorer_of().start(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", [1], indirect=True)
 def test_a_warm_start_needs_neither_the_encoder_nor_the_libraries_that_build(scorer_of, folder):
     (folder / "encoder.safetensors").unlink()

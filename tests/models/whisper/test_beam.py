@@ -54,6 +54,7 @@ def test_a_beam_of_one_is_greedy_search(seed, alpha):
     assert [one.tokens for one in search(model, width=1, length_norm=alpha, nbest=3)] == [tokens]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("alpha", ALPHAS)
 @pytest.mark.parametrize("seed", range(8))
 def test_a_wide_beam_is_exhaustive(seed, alpha):
@@ -64,6 +65,7 @@ def test_a_wide_beam_is_exhaustive(seed, alpha):
         assert [one.score for one in found] == pytest.approx([s for s, _ in expected[:nbest]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_it_is_exhaustive_too_when_only_some_tokens_count(seed):
     def distinct(tokens):
@@ -73,6 +75,7 @@ def test_it_is_exhaustive_too_when_only_some_tokens_count(seed):
     assert [one.tokens for one in found] == [t for _, t in Toy(seed).everything(1, distinct)[:2]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("alpha", ALPHAS)
 @pytest.mark.parametrize("seed", range(8))
 def test_recombination_makes_a_place_for_each_state_exact(seed, alpha):

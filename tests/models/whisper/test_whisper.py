@@ -17,6 +17,8 @@ from huggingface_hub import hf_hub_download
 
 from harpynet.models.whisper import model as whisper
 
+pytestmark = pytest.mark.slow
+
 NAME = "openai/whisper-tiny"
 
 

@@ -17,6 +17,8 @@ from harpynet import OptionError, score
 from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.recognition.live import search as live
 
+pytestmark = pytest.mark.slow
+
 
 def stream_through(one, samples, size, rate=RATE):
     stream = one.stream(sample_rate=rate)

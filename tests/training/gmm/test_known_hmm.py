@@ -9,6 +9,8 @@ from harpynet.features.front_end import FrontEnd
 from harpynet.training.gmm.shards import Shards, Take
 from harpynet.training.gmm.trainer import Trainer, flat_model
 
+pytestmark = pytest.mark.slow
+
 PHONES = ["SIL", "a", "b", "c"]
 LEXICON = {"ab": [("a", "b")], "cb": [("c", "b")], "ca": [("c", "a")], "bac": [("b", "a", "c")]}
 KNOWN = np.random.default_rng(0)

@@ -23,6 +23,8 @@ from harpynet.training.hybrid.batches import (
 )
 from harpynet.training.hybrid.network import Network, with_new_head
 
+pytestmark = pytest.mark.slow
+
 PRIORS = np.log(np.full(3, 1 / 3, np.float32))
 
 

@@ -6,6 +6,8 @@ from toy_language import share_right, write_set
 
 from harpynet import OptionError, adapt, train
 
+pytestmark = pytest.mark.slow
+
 STEPS = 200
 # So brief a training leaves flat posteriors, which the usual weights would outvote.
 WEIGHTS = {"lm_weight": 2, "word_penalty": 0}

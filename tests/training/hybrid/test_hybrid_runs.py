@@ -19,6 +19,8 @@ from harpynet.training.hybrid.trainer import (
     relabelled,
 )
 
+pytestmark = pytest.mark.slow
+
 RECIPE = Recipe(
     steps=80, batch_frames=256, encoder_rate=3e-3, head_rate=1e-2, dropout=0.05, mmi=0.25
 )

@@ -42,6 +42,7 @@ def loss(log_posteriors, log_priors, labels, corpus):
     )
 
 
+@pytest.mark.slow
 def test_the_gradient_is_that_of_the_sums_over_all_sequences(monkeypatch):
     monkeypatch.setattr(mmi, "TOLERANCE", 1)
     monkeypatch.setattr(mmi, "PIECE", N_FRAMES)

@@ -15,6 +15,8 @@ from harpynet.evaluation.wer.alignment import align_words
 from harpynet.evaluation.wer.measures import read_test_set
 from harpynet.results.result import Result, Word
 
+pytestmark = pytest.mark.slow
+
 FOX = "the quick brown fox jumps over the lazy dog"
 HOSTILE = "</title></script>--><img src=x onerror='window.hit=1'>\"&amp;<script>hit=1</script>"
 SHOWN = "article:not([hidden])"

@@ -28,6 +28,7 @@ def text_of(markup):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
 
 
+@pytest.mark.slow
 def test_it_says_what_gave_the_figures(explain):
     header, *_ = explain([(DIGITS, WRONG)], "--adapt", "--beam", "inf", "--normaliser", "none")
     about = text_of(re.search('<dl id="about">.*?</dl>', header)[0])
@@ -36,6 +37,7 @@ def test_it_says_what_gave_the_figures(explain):
     assert about.endswith("Options --adapt --normaliser none")
 
 
+@pytest.mark.slow
 def test_unreadable_and_clipped_files_are_shown_and_the_rows_add_up(explain, tmp_path):
     clipped = np.clip(30 * samples_of(DIGITS), -1, 1)
     entries = [(DIGITS, WRONG), (tmp_path / "gone.wav", "one two three"), (clipped, DIGITS_TEXT)]
@@ -51,6 +53,7 @@ def test_unreadable_and_clipped_files_are_shown_and_the_rows_add_up(explain, tmp
     assert "Left out 1 utterance" in text_of(explain(entries, "--common-ids")[0])
 
 
+@pytest.mark.slow
 def test_an_utterance_without_audio_says_why_and_gives_its_file(explain, harpynet_cli):
     entries = [(DIGITS, "six six six six six"), (DIGITS, WRONG), (np.zeros(8000), "one")]
     header, articles, _ = explain(entries, "--pictures", 1)
@@ -73,6 +76,7 @@ def test_rejected_words_are_not_drawn_as_right(explain):
     assert article.count("line-through") == 5 and "found and then rejected" in article
 
 
+@pytest.mark.slow
 def test_a_picture_of_part_of_an_utterance_says_so(explain):
     audio = np.concatenate([samples_of(DIGITS), hiss(60), samples_of(DIGITS)])
     article = text_of(explain([(audio, f"{WRONG} six six six six six")])[1]["u0"])
@@ -81,6 +85,7 @@ def test_a_picture_of_part_of_an_utterance_says_so(explain):
     assert "The rest has 1 error," in article
 
 
+@pytest.mark.slow
 def test_with_no_beam_only_max_active_is_blamed(explain, sample):
     entries = [(sample, "the quick brown fox jumps over the lazy dog")]
     article = text_of(explain(entries, "--beam", "inf", "--max-active", 3, grammar=())[1]["u0"])
