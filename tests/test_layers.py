@@ -22,17 +22,15 @@ LAYERS = """
 
 @functools.cache
 def imported_names(path):
-    return list(_imported_names(path))
-
-
-def _imported_names(path):
     """Also those inside functions, and those for type checking alone."""
+    names = []
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.ImportFrom):
             assert not node.level, f"{path} has a relative import"
-            yield from (f"{node.module}.{alias.name}".split(".") for alias in node.names)
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
         elif isinstance(node, ast.Import):
-            yield from (alias.name.split(".") for alias in node.names)
+            names += [alias.name for alias in node.names]
+    return [name.split(".") for name in names]
 
 
 @functools.cache

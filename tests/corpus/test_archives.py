@@ -105,7 +105,7 @@ def test_entries_before_the_damage_are_kept(tmp_path, tail, cause):
 
 def test_kaldi_io_neither_prints_nor_changes_the_environment():
     program = (
-        "import io, os, numpy; from harpynet.corpus.archives import write_matrix;"
+        "import io, os, numpy; from harpynet.corpus.kaldi import write_matrix;"
         "before = dict(os.environ); write_matrix(io.BytesIO(), 'a', numpy.ones((1, 1), 'f'));"
         "assert before == os.environ"
     )
