@@ -18,8 +18,8 @@ from .models.registry import load_model as load_model
 from .models.units import Units as Units
 from .models.whisper.beam import beam_search as beam_search
 from .network.compiler import compile_network as compile_network
-from .network.grammar_compiler import GrammarCompiler as GrammarCompiler
 from .network.network import Network as Network
+from .network.sources import GrammarCompiler as GrammarCompiler
 from .output.writers import render as render
 from .recognition.ctc_decoder import CtcDecoder as CtcDecoder
 from .recognition.live.stream import Stream as Stream

@@ -9,7 +9,7 @@ from harpynet.models.ctc.alphabet import Alphabet
 from harpynet.models.ctc.model import CtcModel
 from harpynet.models.ctc.pieces import WordPieces
 from harpynet.models.whisper.transcriber import Seq2SeqModel
-from harpynet.segmentation.waveform import WaveformFrontEnd
+from harpynet.segmentation.segments import WaveformFrontEnd
 
 LABELS = ["<pad>", "|", "'", *string.ascii_lowercase]
 PIECES = [*LABELS[2:], *(f"▁{letter}" for letter in LABELS[2:]), "▁the", "<pad>"]

@@ -34,8 +34,7 @@ from harpynet.recognition.commands import Commands
 from harpynet.recognition.pipeline import KnownLength, Pipeline, Source
 from harpynet.recognition.tasks import Dictation
 from harpynet.results.result import Result
-from harpynet.segmentation.activity import ActivityDetector
-from harpynet.segmentation.endpointer import Cutting, Endpointer
+from harpynet.segmentation.endpointer import ActivityDetector, Cutting, Endpointer
 from harpynet.segmentation.segmenter import open_audio
 from harpynet.segmentation.segments import CepstralSegment, ScoredSegment, Segment
 from harpynet.storage.files import written_whole

@@ -22,8 +22,7 @@ from harpynet.models.costs import Costs, CostStream, SegmentScorer, StreamScorer
 from harpynet.models.units import Units
 from harpynet.results.result import Word
 from harpynet.segmentation.endpointer import Cutting
-from harpynet.segmentation.segments import Segment
-from harpynet.segmentation.waveform import WaveformFrontEnd
+from harpynet.segmentation.segments import Segment, WaveformFrontEnd
 from harpynet.settings import Settings
 from harpynet.storage.bundled import BUNDLED_NGRAM
 

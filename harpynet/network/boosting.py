@@ -17,7 +17,7 @@ from harpynet.models.base import AcousticModel
 from harpynet.models.units import Units
 from harpynet.network.compiler import Pronunciations, compile_network, with_hmms
 from harpynet.network.network import END, FIRST_PRONUNCIATION, Network
-from harpynet.network.piece_loop import NO_HISTORY
+from harpynet.network.open_vocabulary import NO_HISTORY
 from harpynet.network.sources import listed
 from harpynet.settings import Settings
 

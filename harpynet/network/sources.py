@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
@@ -13,23 +14,30 @@ from harpynet.language.grammar.lists import CheckedLists
 from harpynet.lexicon.pronouncer import Pronouncer, describe_guesses
 from harpynet.lexicon.reader import Lexicon
 from harpynet.models.base import AcousticModel, SpellingCosts
-from harpynet.models.units import Units
+from harpynet.models.registry import Model, name_of, with_frames
+from harpynet.models.units import MAX_PHONES, Units
 from harpynet.network.compiler import compile_network
 from harpynet.network.filler import any_speech
 from harpynet.network.network import Network
 from harpynet.network.open_vocabulary import USUAL_COSTS, spelling_alone, with_spelling
-from harpynet.network.phone_ngram import phone_network, phones_named
-from harpynet.network.storage import FORMAT_VERSION, from_arrays, read_network, to_arrays
+from harpynet.network.storage import (
+    FORMAT_VERSION,
+    from_arrays,
+    read_network,
+    to_arrays,
+    write_network,
+)
 from harpynet.storage.archive import Arrays, pack_strings, unpack_strings
 from harpynet.storage.bundled import BUNDLED_MODEL, bundled_ngram_path
-from harpynet.storage.cache import cached_arrays, fingerprint
+from harpynet.storage.cache import bypassing, cached_arrays, fingerprint
 from harpynet.storage.files import PathLike
+from harpynet.text.words import fold
+
+logger = logging.getLogger(__name__)
 
 _VERSION = (FORMAT_VERSION, 5)  # the second number is of the readers and the compiler
 _SLOW_NGRAM = 2**20  # bytes
 _LISTED = 20
-
-logger = logging.getLogger(__name__)
 
 
 def network_for(
@@ -55,7 +63,7 @@ def network_for(
             if isinstance(grammar, Grammar)
             else read_grammar(grammar, lists)
         )
-        result = grammar_network(parsed, pronouncer, model.units)
+        result = _grammar_network(parsed, pronouncer, model.units)
     elif path := bundled_ngram_path() if lm == BUNDLED_MODEL else lm or model.ngram_path:
         result = ngram_network(Path(path), pronouncer, model, hotwords)
     elif letters:
@@ -71,7 +79,7 @@ def network_for(
     return dataclasses.replace(result, look_ahead=units.look_ahead, unit_kind=units.kind), parsed
 
 
-def grammar_network(grammar: Grammar, pronouncer: Pronouncer, units: Units) -> Network:
+def _grammar_network(grammar: Grammar, pronouncer: Pronouncer, units: Units) -> Network:
     """Every word of a grammar must be speakable."""
     source = grammar.to_json()
 
@@ -109,7 +117,7 @@ def ngram_network(
             logger.info("compiling the network for %s with this model and lexicon", path.name)
         automaton = ngram_automaton(read_ngram(path))
         if named := phones_named(automaton.words, units, path):
-            return to_arrays(phone_network(automaton, named, units))
+            return to_arrays(_phone_network(automaton, named, units))
         network = pronounced_network(automaton, pronouncer, units, letters, prices=prices)
         if len(network.left_out) == len(automaton.words):
             raise InputError(f"{path}: none of its words has a pronunciation; give a --lexicon")
@@ -153,3 +161,63 @@ def pronounced_network(
 def listed(words: tuple[str, ...]) -> str:
     rest = f" and {len(words) - _LISTED:,} more" if len(words) > _LISTED else ""
     return ", ".join(shortened(repr(word)) for word in words[:_LISTED]) + rest
+
+
+# ── An n-gram of the model's phones, with which speech is written down as it sounds ───────────────
+
+_PAUSE = re.compile(r"sil|sp|\+.*\+")
+_ONLY_ARPABET = frozenset({"dh", "hh", "iy", "uw"})
+
+
+def is_arpabet(words: Sequence[str]) -> bool:
+    """Whether these are the phones of en-us, with or without marks of stress."""
+    return len(words) <= MAX_PHONES and _ONLY_ARPABET.issubset(w.rstrip("012") for w in words)
+
+
+def phones_named(words: Sequence[str], units: Units, path: Path) -> dict[str, str]:
+    """The phone of each word, if these are an n-gram of phones, and otherwise nothing.
+
+    The letters "b" and "d" are words too, so the two sets must be nearly the same.
+    """
+    if len(words) > MAX_PHONES:
+        return {}
+    phones = units.phones if units.kind == "phones" else ()
+    by_name = {fold(phone): phone for phone in phones}
+    named = {
+        word: phone
+        for word in words
+        if (phone := by_name.get(word) or by_name.get(word.rstrip("012")))
+    }
+    is_most = 4 * len(named) > 3 * len(words) and 4 * len(set(named.values())) > 3 * len(phones)
+    if not is_most and is_arpabet(words):
+        raise InputError(f"{path}: is an n-gram of phones that the model lacks; use --model en-us")
+    return named if is_most else {}
+
+
+def _phone_network(automaton: WordAutomaton, named: dict[str, str], units: Units) -> Network:
+    """Silence and noises are left to the search's own pauses."""
+    spoken = {word: [(phone,)] for word, phone in named.items() if not _PAUSE.fullmatch(word)}
+    network = compile_network(automaton, spoken, units)
+    left_out = tuple(word for word in network.left_out if not _PAUSE.fullmatch(word))
+    return dataclasses.replace(network, left_out=left_out)
+
+
+# ── Compiling grammars for a model without holding its weights ────────────────────────────────────
+
+
+class GrammarCompiler:
+    """It can be pickled, and so sent to a process that can be stopped if it takes too long.
+
+    `lexicon` is files of pronunciations to add to the model's.
+    """
+
+    def __init__(self, model: Model, lexicon: Sequence[PathLike] = ()) -> None:
+        model, self._name = with_frames(model), name_of(model)
+        self._units, self._pronouncer = model.units, model.pronouncer([*map(Path, lexicon)])
+
+    def compile(self, grammar: Grammar, path: PathLike) -> None:
+        """Write the file that `Recognizer` takes as its `network`. The cache keeps no copy."""
+        with bypassing("network"):
+            write_network(
+                _grammar_network(grammar, self._pronouncer, self._units), path, self._name
+            )

@@ -5,18 +5,20 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from harpynet.arrays import Int32Array
-from harpynet.models.base import AcousticModel
+from harpynet.models.base import AcousticModel, TaskName
 from harpynet.models.costs import Costs, SegmentScorer
 from harpynet.models.transcriber import LiveUtterance
 from harpynet.network.network import language_costs
-from harpynet.recognition.adaptation import adapted_model
 from harpynet.recognition.tasks import DecodedUtterance, Searched, Task, spellings_of
 from harpynet.results.joining import join
 from harpynet.results.result import Alternative, Result, Word, WordLattice, text_of
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
 from harpynet.search.lattice import word_graph
+from harpynet.search.workspace import Detail
 from harpynet.segmentation.endpointer import Cutting
 from harpynet.segmentation.segments import Segment
 from harpynet.settings import Settings
@@ -64,7 +66,7 @@ class FrameTranscriber:
 
     def adapted(self, segments: Iterable[Segment]) -> "FrameTranscriber":
         """For the speaker of these segments."""
-        model = adapted_model(self.model, self.engine, self.task.name, segments)
+        model = _adapted_model(self.model, self.engine, self.task.name, segments)
         if model is self.model:
             return self
         own = self.scored_by(lambda columns: model.segment_scorer(columns, self.task.name))
@@ -181,3 +183,23 @@ class FrameTranscriber:
 
         pool = itertools.islice(hypotheses, max(RERANKED, settings.nbest))
         return sorted(pool, key=normalised_cost)[: settings.nbest]
+
+
+# ── `--adapt`: decodes a speaker's speech, and lets the model fit itself to the best paths ────────
+
+
+def _adapted_model(
+    model: AcousticModel, engine: Engine, task: TaskName, segments: Iterable[Segment]
+) -> AcousticModel:
+    scorers: dict[int, tuple[AcousticModel, SegmentScorer]] = {}  # keeping a model keeps its id
+
+    def first_pass(latest: AcousticModel, segment: Segment) -> Int32Array:
+        if id(latest) not in scorers:
+            scorers[id(latest)] = latest, latest.segment_scorer(engine.network.columns, task)
+        search = engine.decoder.start(engine.settings.pruning, detail=Detail.STATES)
+        for costs in scorers[id(latest)][1].score(segment):
+            search.advance(costs)
+        best = search.finish().best
+        return best.columns if best.complete else np.full(len(segment), -1, np.int32)
+
+    return model.adapted(segments, first_pass)

@@ -14,7 +14,7 @@ from harpynet.models.catalogue import CHOOSING, OWN_NAMES, Job, is_path, name_st
 from harpynet.models.hub import is_hub_name
 from harpynet.models.onnx_runtime import check_device
 from harpynet.models.registry import DefaultModels, known_abilities, with_frames
-from harpynet.network.phone_ngram import is_arpabet
+from harpynet.network.sources import is_arpabet
 from harpynet.network.storage import read_origin
 from harpynet.recognition.options import LANGUAGES, Options
 from harpynet.storage.archive import Arrays

@@ -12,10 +12,15 @@ from harpynet.audio.recording import Recording, open_recording, recording_from_s
 from harpynet.errors import OptionError
 from harpynet.features.cepstra import CepstrumStream, Frames, compute_cepstra
 from harpynet.features.front_end import FrontEnd
-from harpynet.segmentation.activity import TICKS_A_SECOND, ActivityDetector
-from harpynet.segmentation.endpointer import Cutting, Endpointer
-from harpynet.segmentation.segments import CepstralSegment, Segment, SurroundedSegment
-from harpynet.segmentation.waveform import Waveform, WaveformFrontEnd, waveform_segment
+from harpynet.segmentation.endpointer import TICKS_A_SECOND, ActivityDetector, Cutting, Endpointer
+from harpynet.segmentation.segments import (
+    CepstralSegment,
+    Segment,
+    SurroundedSegment,
+    Waveform,
+    WaveformFrontEnd,
+    waveform_segment,
+)
 from harpynet.storage.files import PathLike
 
 Audio = PathLike | BinaryIO | ArrayLike

@@ -8,7 +8,7 @@ from harpynet.language.ngram.arpa import write_arpa
 from harpynet.language.ngram.estimating import build_ngram
 from harpynet.language.ngram.sentences import read_lines
 from harpynet.network.network import END
-from harpynet.network.phone_ngram import phones_named
+from harpynet.network.sources import phones_named
 from harpynet.storage.bundled import bundled_ngram_path
 
 PHONE_NGRAM = bundled_ngram_path().with_name("en-us-phone.lm.bin")

@@ -25,7 +25,7 @@ from numpy.typing import ArrayLike
 from harpynet.arrays import Float32Array, Float64Array
 from harpynet.errors import InputError, OptionError
 from harpynet.models.transcriber import Hints
-from harpynet.segmentation.waveform import WaveformFrontEnd
+from harpynet.segmentation.segments import WaveformFrontEnd
 from harpynet.text.words import is_unspaced, split_words
 
 # ── What the search needs of a model that writes text a token at a time ───────────────────────────

@@ -18,7 +18,7 @@ from harpynet.errors import InputError, OptionError
 from harpynet.models.huggingface import inference, load_parts
 from harpynet.models.transcriber import Hints
 from harpynet.models.whisper.transcriber import Seq2SeqModel
-from harpynet.segmentation.waveform import WaveformFrontEnd
+from harpynet.segmentation.segments import WaveformFrontEnd
 
 logger = logging.getLogger(__name__)
 

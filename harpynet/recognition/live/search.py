@@ -20,8 +20,7 @@ from harpynet.results.result import Result, Word
 from harpynet.search.decoder import Search
 from harpynet.search.engine import Attempt, Engine
 from harpynet.search.look_ahead import held_frames
-from harpynet.segmentation.activity import TICKS_A_SECOND
-from harpynet.segmentation.endpointer import IMPATIENT, LONGEST
+from harpynet.segmentation.endpointer import IMPATIENT, LONGEST, TICKS_A_SECOND
 from harpynet.segmentation.segments import Segment
 from harpynet.settings import Pruning
 

@@ -14,7 +14,7 @@ from harpynet.models.transcriber import OpenSegment
 from harpynet.recognition.pipeline import Pipeline, Run
 from harpynet.results.joining import join
 from harpynet.results.result import Result, Word
-from harpynet.segmentation.activity import TICKS_A_SECOND
+from harpynet.segmentation.endpointer import TICKS_A_SECOND
 from harpynet.segmentation.segmenter import SegmentStream
 
 

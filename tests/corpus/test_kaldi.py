@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harpynet.corpus import kaldi as archives
+from harpynet.corpus import kaldi
 from harpynet.corpus.kaldi import read_matrix, write_matrix
 from harpynet.corpus.sets import gather_inputs
 from harpynet.errors import InputError
@@ -41,7 +41,7 @@ def test_what_we_write_is_read_back_here_and_by_kaldi_io(tmp_path):
     ours = matrices(tmp_path / "a.ark")
     assert list(ours) == ["one", "größe%202", "none"]
     with (tmp_path / "a.ark").open("rb") as file:
-        theirs = [matrix for _, matrix in archives._kaldi_io().read_mat_ark(file)]
+        theirs = [matrix for _, matrix in kaldi._kaldi_io().read_mat_ark(file)]
     for found in list(ours.values()), theirs:
         assert [matrix.tolist() for matrix in found] == [MATRIX.tolist(), (-MATRIX).tolist(), []]
 
