@@ -17,7 +17,7 @@ from harpynet.results.joining import join
 from harpynet.results.result import Alternative, Result, Word, WordLattice, text_of
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
-from harpynet.search.lattice import word_graph
+from harpynet.search.word_graph import word_graph
 from harpynet.search.workspace import Detail
 from harpynet.segmentation.endpointer import Cutting
 from harpynet.segmentation.segments import Segment

@@ -86,6 +86,24 @@ def test_the_ways_to_spell_one_long_text_do_not_crowd_out_the_others(lm):
     assert found[0].text == text != found[1].text
 
 
+def test_a_lattice_holds_spelled_words_whole_and_at_their_cost(lm):
+    decoder = CtcDecoder(LABELS, lm=lm, nbest=5, beam=40, word_penalty=1, lattices=True)
+    result = decoder.decode(spikes("the zebra sat", doubts=[(5, "i", 1)]))
+    times, links, lm_weight, word_penalty = vars(result.utterances[0].lattice).values()
+    assert {"zebra", "zibra"} <= {link.word for link in links}
+    assert not any("<" in (link.word or "") for link in links)
+    for alternative in result.alternatives:
+        costs = {0: 0.0}
+        for word in [*alternative.text.split(), None]:
+            earlier, costs = costs, {}
+            for source, target, label, acoustic, language in links:
+                if label == word and source in earlier:
+                    cost = earlier[source] + acoustic + lm_weight * language
+                    costs[target] = min(cost, costs.get(target, math.inf))
+        penalties = word_penalty * len(alternative.text.split())
+        assert costs[len(times) - 1] + penalties == pytest.approx(alternative.cost, abs=0.01)
+
+
 def test_a_grammar_mends_the_spelling_and_fills_slots(grammar):
     result = CtcDecoder(LABELS, grammar=grammar).decode(spikes("tern off room twenty one"))
     assert (result.text, result.slots) == ("turn off room 21", {"state": "off", "room": "21"})
