@@ -34,6 +34,7 @@ from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.models.calibration import Calibration, Evidence, chance
 from harpynet.network.sources import listed
 from harpynet.results.result import Phone, Progress, Result, Word
+from harpynet.search.hypothesis import Span
 from harpynet.segmentation.endpointer import Cutting
 from harpynet.settings import Settings
 from harpynet.text.subtitles import as_subrip
@@ -188,7 +189,9 @@ class _Report:
 
     def _word(self, word: Said, confidence: float, of_phones: Sequence[float]) -> Word:
         token, frames = self.text.tokens[word.position], self.frames
-        phones = [phone for phone in word.phones if phone.start < word.end]
+        phones: Sequence[Span] = [
+            phone for phone in word.phones if phone.start < word.end
+        ] or word.phones[:1]
         starts = [self._rounded(frames.time(phone.start)) for phone in phones]
         # Counted from its start, since a pause may have been cut out of the last phone.
         length = (word.end - phones[-1].start) * frames.model.frame_seconds

@@ -18,10 +18,9 @@ import numpy as np
 
 from harpynet.arrays import Float32Array
 from harpynet.language.automaton import WordAutomaton
-from harpynet.lexicon.reader import Lexicon
 from harpynet.models.base import AcousticModel, TaskName
 from harpynet.models.costs import Costs, in_blocks
-from harpynet.network.compiler import compile_network
+from harpynet.network.compiler import Pronunciations, compile_network
 from harpynet.network.filler import Filler, any_speech
 from harpynet.search.phone_loop import PhoneLoop
 from harpynet.segmentation.segments import ScoredSegment, Segment
@@ -48,7 +47,7 @@ class Frames:
         self._starts: list[int] = []  # of the segments, on the recording's clock
         self.edges = [0]  # of the segments, end to end
         self._recent = functools.lru_cache(RECENT)(self._all_costs)
-        self._costs_of: Callable[[Float32Array], Float32Array] = np.asarray  # of stored rows
+        self._reading = Costs([])  # says how stored rows become costs
         with contextlib.ExitStack() as files:
             self._segments, self._scored = (files.enter_context(_SegmentFile()) for _ in range(2))
             for segment in filter(len, segments):
@@ -77,7 +76,7 @@ class Frames:
         part = bisect.bisect_right(self.edges, frame, hi=len(self._starts)) - 1
         return (self._starts[part] + frame - self.edges[part]) * self.model.frame_seconds
 
-    def filler(self, automaton: WordAutomaton, pronunciations: Lexicon) -> Filler:
+    def filler(self, automaton: WordAutomaton, pronunciations: Pronunciations) -> Filler:
         """With the network of these words, in which a pause is only silence."""
         units = self.model.units
         spoken = {word: pronunciations.get(word, ()) for word in automaton.words}
@@ -94,15 +93,16 @@ class Frames:
         def score(part: int) -> Costs:
             return own.score(self._segments[self._starts[part]]) if own else self._recent(part)
 
+        def with_loop(costs: Costs) -> Iterator[tuple[Float32Array, Float32Array]]:
+            loop = PhoneLoop(filler.plain)
+            for block in costs:
+                loop.advance(block)
+                yield block, np.diff(loop.totals[-len(block) - 1 :]).astype(np.float32)
+
         def blocks(parts: Sequence[int]) -> Iterator[Scored]:
             for segment_costs in ordered_map(score, parts, jobs, ahead=1):
-                loop = PhoneLoop(filler.plain) if own else None
-                for block in segment_costs:
-                    if loop:
-                        loop.advance(block)
-                        baseline = np.diff(loop.totals[-len(block) - 1 :]).astype(np.float32)
-                    else:
-                        baseline, block = block.min(axis=1), block.take(columns, axis=1)
+                pairs = with_loop(segment_costs) if own else segment_costs.with_best(columns)
+                for block, baseline in pairs:
                     saved = filler.silence(block) - (baseline + calibration.alignment_filler)
                     yield Scored(
                         filler.filled(block, baseline), baseline, saved.clip(0, MOST_SAVED)
@@ -117,11 +117,12 @@ class Frames:
             segment, n_columns = self._segments[start], model.units.n_columns
             scorer = model.segment_scorer(np.arange(n_columns, dtype=np.int32), "transcript")
             costs = scorer.score(segment)
-            rows, self._costs_of = np.concatenate(costs.kept), costs.expand
+            rows, self._reading = np.concatenate(costs.kept), dataclasses.replace(costs, kept=[])
             if rows.shape[1] > model.sample_rate * model.frame_seconds:
                 return costs
             self._scored.add(ScoredSegment(start, segment.levels, rows))
-        return Costs(in_blocks(self._scored[start].observations, BLOCK), self._costs_of)
+        blocks = in_blocks(self._scored[start].observations, BLOCK)
+        return dataclasses.replace(self._reading, kept=blocks)
 
 
 # ── A temporary file of the segments, since alignment hears them more than once ───────────────────

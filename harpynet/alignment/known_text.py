@@ -122,6 +122,7 @@ class Vocabulary(NamedTuple):
     pronunciations: Lexicon  # by key
     guessed: frozenset[str]  # keys
     missing: tuple[str, ...]
+    pronouncer: Pronouncer
 
     @classmethod
     def of(cls, tokens: Sequence[Token], pronouncer: Pronouncer) -> "Vocabulary":
@@ -152,6 +153,7 @@ class Vocabulary(NamedTuple):
             pronunciations,
             frozenset(guessed),
             tuple(dict.fromkeys(token.word for token in left_out if not token.aside)),
+            pronouncer,
         )
 
     def warnings(self, said: Sequence[int]) -> list[str]:

@@ -11,6 +11,7 @@ Windows meet inside anchors, where one segment ends and the next begins. Between
 import bisect
 import itertools
 import math
+from collections import ChainMap
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from harpynet.alignment.frames import FILLER, Frames, Scored
 from harpynet.alignment.known_text import Vocabulary
 from harpynet.arrays import Float32Array, Float64Array, Int64Array
 from harpynet.language.automaton import WordAutomaton
+from harpynet.language.figure_arcs import FigureArcs, figure_arcs, shares_of, words_in
 from harpynet.network.network import language_costs
 from harpynet.search.decoder import Decoder
 from harpynet.search.engine import Engine
@@ -29,6 +31,7 @@ from harpynet.search.hypothesis import Hypothesis, Span
 from harpynet.search.readout import readout_for
 from harpynet.search.workspace import Detail
 from harpynet.settings import Settings
+from harpynet.text.words import fold
 
 MARGIN = 2  # words at each end of an anchor, which may have matched by chance
 REACH = 12  # words from each end of a zone, between which a path may leap
@@ -232,7 +235,11 @@ class Timer:
         yield current
 
     def _search(self, automaton: WordAutomaton, window: Window) -> Path | None:
-        filler = self.frames.filler(automaton, self.text.pronunciations)
+        figures = self._figures(automaton, window)
+        filler = self.frames.filler(
+            automaton.with_arcs(figures.arcs),
+            ChainMap(figures.pronunciations, self.text.pronunciations),
+        )
         costs = _WindowCosts(self.frames.scorer(filler, "transcript"), window.parts)
         decoder = Decoder(filler.network, self.settings.objective, TREE_CACHE)
         readout = readout_for(filler.network, self.frames.model.frame_seconds)
@@ -241,17 +248,28 @@ class Timer:
             return None
         baseline = np.concatenate(costs.baselines).cumsum(dtype=np.float64)
         saved = np.concatenate(costs.savings).cumsum(dtype=np.float64)
-        return self._read(engine, best, window, baseline, saved)
+        states = [figures.copied.get(step.state, step.state) for step in best.route]
+        return self._read(engine, best, states, window, baseline, saved)
+
+    def _figures(self, automaton: WordAutomaton, window: Window) -> FigureArcs:
+        """For words that follow each other in the text."""
+        keys, chain = [self.text.keys[at] for at in window.positions], []
+        for source, key, target, cost in automaton.arcs():
+            if target == source + 1 and key == keys[source]:
+                chain.append((source, key, target, cost))
+        return figure_arcs(chain, automaton.n_states, self.text.pronouncer, fold)
 
     def _read(
         self,
         engine: Engine,
         best: Hypothesis,
+        states: Sequence[int],
         window: Window,
         baseline: Float64Array,
         saved: Float64Array,
     ) -> Path:
-        """`baseline` and `saved` are sums up to each of the window's frames."""
+        """`states` are those after the path's words. `baseline` and `saved` are sums up to each of
+        the window's frames."""
         offset = self.frames.edges[window.parts.start]
         rustle = RUSTLE_SHARE * self.frames.model.calibration.gap
         phones = [Span(label, offset + start, offset + end) for label, start, end in best.phones]
@@ -260,12 +278,13 @@ class Timer:
         excesses = costs - np.diff(baseline[edges])
         words: list[Said] = []
         speech: dict[int, Stretch] = {}
-        steps = zip(best.words, best.route, engine.readout.words(best), strict=True)
-        for (label, start, end), step, (spoken, _) in steps:
+        steps = zip(best.words, states, engine.readout.words(best), strict=True)
+        for (label, start, end), state, (spoken, _) in steps:
             own = slice(*np.searchsorted(edges, [start, end]))
             if label != FILLER:
-                position = window.positions[step.state - 1]
-                words.append(Said(position, offset + spoken.end, phones[own], excesses[own]))
+                said = words_in(label)
+                whole = Said(0, offset + spoken.end, phones[own], excesses[own])
+                words += _shared(whole, said, window.positions[state - len(said) : state])
                 continue
             excesses[own] = 0
             # The filler takes in the silence on each side, and any rustle in it.
@@ -273,6 +292,19 @@ class Timer:
             if first <= last:
                 speech[len(words)] = speech.get(len(words), [int(first) - 1])[0], int(last)
         return Path(words, speech, best.cost, offset + edges, np.append(0, excesses.cumsum()))
+
+
+def _shared(whole: Said, keys: list[str], positions: Sequence[int]) -> list[Said]:
+    """The words of one arc. Those of a figure each get a part of it, as their only phone."""
+    if len(keys) == 1:
+        return [whole._replace(position=positions[0])]
+    label, start = "".join(phone.label for phone in whole.phones), whole.phones[0].start
+    excess = whole.excesses.mean(keepdims=True)
+    firsts = [int(first) for _, first, _ in shares_of(keys, start, whole.end)]
+    return [
+        Said(position, end, [Span(label, first, max(end, first + 1))], excess)
+        for position, first, end in zip(positions, firsts, [*firsts[1:], whole.end], strict=True)
+    ]
 
 
 def _islands(fillers: Collection[int]) -> set[int]:

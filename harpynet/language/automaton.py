@@ -6,7 +6,7 @@ arc, before a word or before ending, even where the state has an arc for that wo
 forgets the history that it dropped. A grammar or a transcript has no back-off arcs.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,6 +37,19 @@ class WordAutomaton:
     @property
     def n_arcs(self) -> int:
         return len(self.arc_word)
+
+    def arcs(self) -> Iterator[tuple[int, str, int, float]]:
+        """As `from_arcs` takes them."""
+        sources = np.repeat(np.arange(self.n_states), np.diff(self.first_arc)).tolist()
+        words = map(self.words.__getitem__, self.arc_word.tolist())
+        return zip(sources, words, self.arc_target.tolist(), self.arc_cost.tolist(), strict=True)
+
+    def with_arcs(self, arcs: Sequence[tuple[int, str, int, float]]) -> "WordAutomaton":
+        """Of one that has no back-off arcs. They may lead to new states."""
+        if not arcs:
+            return self
+        finals = dict(enumerate(self.final_cost.tolist()))
+        return self.from_arcs([*self.arcs(), *arcs], finals, start=self.start)
 
     @classmethod
     def from_arcs(

@@ -15,7 +15,7 @@ import itertools
 import logging
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ from harpynet.lexicon.guesser import Guesser, learn_spelling
 from harpynet.lexicon.reader import FILLER, Lexicon, Pronunciation, read_lexicon
 from harpynet.storage.archive import Arrays, pack_strings, unpack_strings
 from harpynet.storage.cache import cached_arrays, fingerprint
+from harpynet.text.figures import Figures
 from harpynet.text.spoken import likeliest_joins, spelled_out, spoken_forms
 from harpynet.text.words import fold, without_accents
 
@@ -108,6 +109,17 @@ class Pronouncer:
             [word for word in unlisted if found[word] and fold(word) in guessed],
             [word for word, variants in found.items() if not variants],
         )
+
+    def for_phrases(self, language: str | None) -> "Pronouncer":
+        """The one for a grammar, keywords or a known text, which are in this language."""
+        return self
+
+    def figures(self, vocabulary: Collection[str]) -> Figures | None:
+        """What the model may write for these words, if it writes digits and signs."""
+        return None
+
+    def pronounce_figure(self, text: str) -> list[Pronunciation]:
+        return []
 
     def _look_up(self, word: str) -> list[Pronunciation]:
         variants = self._table.look_up(word)

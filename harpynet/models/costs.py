@@ -15,6 +15,8 @@ from harpynet.errors import InputError, OptionError
 from harpynet.models.units import Units
 from harpynet.segmentation.segments import Segment
 
+Pick = Callable[[Float32Array, Int32Array], tuple[Float32Array, Float32Array]]
+
 
 @dataclass(frozen=True, eq=False)
 class Costs:
@@ -28,9 +30,16 @@ class Costs:
     expand: Callable[[Float32Array], Float32Array] = np.asarray  # from one of those to its costs
     is_slow: bool = False  # expanding takes longer than reading the costs from a disk would
     narrowed: Callable[[Sequence[Float32Array], float], "Narrowed"] | None = None  # by a beam
+    picked: Pick | None = None  # a quicker way from one of those to what `with_best` gives
 
     def __iter__(self) -> Iterator[Float32Array]:
         return map(self.expand, self.kept)
+
+    def with_best(self, columns: Int32Array) -> Iterator[tuple[Float32Array, Float32Array]]:
+        """Each block in only some of its columns, and its frames' least costs in all of them."""
+        if self.picked:
+            return iter([self.picked(np.concatenate(self.kept), columns)] if self.kept else [])
+        return ((block.take(columns, axis=1), block.min(axis=1)) for block in self)
 
     def matrix(self) -> Float32Array:
         return np.concatenate(list(self))

@@ -100,6 +100,31 @@ def narrowed(network: Network, phones: Int32Array, units: Units) -> Network:
     )
 
 
+def with_own_phones(network: Network) -> Network:
+    """The same network, numbered without the phones that none of its words has. A grammar has a
+    few hundred of a CTC model's thousands, and its search then looks over only their columns."""
+    old = network.tables
+    phones = np.unique(old.spelling[old.spelling != END])
+    numbers = np.zeros(END + 1, np.uint16)
+    numbers[phones], numbers[END] = np.arange(len(phones)), END
+    units = np.union1d(old.context_unit, old.plain_unit[phones])
+    columns, unit_columns = np.unique(old.unit_columns[units], return_inverse=True)
+    tables = old._replace(
+        spelling=numbers[old.spelling],
+        phone_class=old.phone_class[phones],
+        context_of=old.context_of.take(phones, axis=2),
+        context_phone=numbers[old.context_phone],
+        context_unit=units.searchsorted(old.context_unit).astype(np.uint32),
+        unit_columns=unit_columns.reshape(len(units), -1).astype(np.uint16),
+        unit_matrix=old.unit_matrix[units],
+        plain_unit=units.searchsorted(old.plain_unit[phones]).astype(np.uint32),
+    )
+    names = tuple(network.phones[phone] for phone in phones.tolist())
+    return dataclasses.replace(
+        network, tables=tables, phones=names, columns=network.columns[columns]
+    )
+
+
 def _spell(words: Sequence[str], pronunciations: Pronunciations, units: Units) -> _Spellings:
     phone_number = {phone: number for number, phone in enumerate(units.phones)}
     entries = set()

@@ -20,6 +20,7 @@ import numpy as np
 from harpynet.arrays import Float32Array, Int32Array
 from harpynet.models.costs import Costs, CostStream, SegmentScorer, no_costs
 from harpynet.models.units import ALONE, WORD_FINAL, WORD_INITIAL, Units
+from harpynet.network.compiler import with_own_phones
 from harpynet.network.network import Network
 from harpynet.segmentation.segments import Segment
 
@@ -34,6 +35,8 @@ class Filler:
     plain scorer, `network` is the same as the one that it was made from."""
 
     def __init__(self, plain: Network, penalty: float, in_sentence: float) -> None:
+        if plain.unit_kind == "pieces":
+            plain = with_own_phones(plain)
         tables, silence = plain.tables, plain.silence
         pause = ALONE, tables.phone_class[silence], silence
         unit = tables.context_unit[tables.context_of[pause], -1]
@@ -78,13 +81,18 @@ class Filler:
         wanted = np.union1d(self.plain.columns, rivals).astype(np.int32)
         own, places = (np.searchsorted(wanted, c) for c in (self.plain.columns, rivals))
 
-        def filled(scored: Float32Array, penalties: Float32Array | None) -> Float32Array:
-            if not len(scored):
-                return no_costs(len(self.network.columns))
-            among = scored if len(rivals) == len(wanted) else scored.take(places, axis=1)
-            costs = self.filled(scored.take(own, axis=1), best := among.min(axis=1), penalties)
-            costs[:, self._best] = best
-            return costs
+        def filled(scored: Costs, penalties: Float32Array | None) -> list[Float32Array]:
+            if len(rivals) == len(wanted):
+                pairs = scored.with_best(own.astype(np.int32))
+            else:
+                pairs = ((b.take(own, axis=1), b.take(places, axis=1).min(axis=1)) for b in scored)
+            blocks, done = [], 0
+            for plain, best in pairs:
+                frames, done = slice(done, done + len(best)), done + len(best)
+                costs = self.filled(plain, best, None if penalties is None else penalties[frames])
+                costs[:, self._best] = best
+                blocks.append(costs)
+            return blocks or [no_costs(len(self.network.columns))]
 
         return _FilledScorer(plain_scorer(wanted), filled, penalties_of)
 
@@ -111,7 +119,7 @@ def _extended(table: np.ndarray, rows: np.ndarray | int) -> np.ndarray:
     return np.concatenate([table, np.broadcast_to(rows, (2, *table.shape[1:])).astype(table.dtype)])
 
 
-_Fill = Callable[[Float32Array, Float32Array | None], Float32Array]
+_Fill = Callable[[Costs, Float32Array | None], list[Float32Array]]
 
 
 @dataclass(frozen=True)
@@ -123,11 +131,7 @@ class _FilledScorer:
     def score(self, segment: Segment) -> Costs:
         """The blocks are kept, since confidence reads them again."""
         penalties = self.penalties_of(segment) if self.penalties_of else None
-        blocks, done = [], 0
-        for block in self.plain.score(segment):
-            frames, done = slice(done, done + len(block)), done + len(block)
-            blocks.append(self.filled(block, None if penalties is None else penalties[frames]))
-        return Costs(blocks)
+        return Costs(self.filled(self.plain.score(segment), penalties))
 
     def start(self) -> CostStream:
         return _FilledStream(self.plain.start(), self.filled)
@@ -139,7 +143,10 @@ class _FilledStream:
     filled: _Fill
 
     def feed(self, samples: Float32Array) -> Float32Array:
-        return self.filled(self.plain.feed(samples), None)
+        return self._block(self.plain.feed(samples))
 
     def finish(self) -> Float32Array:
-        return self.filled(self.plain.finish(), None)
+        return self._block(self.plain.finish())
+
+    def _block(self, scored: Float32Array) -> Float32Array:
+        return self.filled(Costs([scored] if len(scored) else []), None)[0]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harpynet.errors import InputError, OptionError, shortened
 from harpynet.language.automaton import WordAutomaton
+from harpynet.language.figure_arcs import figure_arcs
 from harpynet.language.grammar.grammar import Grammar, read_grammar
 from harpynet.language.grammar.graph import FREE_WORDS
 from harpynet.language.grammar.lists import CheckedLists
@@ -81,13 +82,14 @@ def network_for(
 
 def _grammar_network(grammar: Grammar, pronouncer: Pronouncer, units: Units) -> Network:
     """Every word of a grammar must be speakable."""
-    source = grammar.to_json()
+    source, pronouncer = grammar.to_json(), pronouncer.for_phrases(None)
 
     def build() -> Arrays:
-        free = {word: [any_speech(units)] for word in FREE_WORDS}
-        network = pronounced_network(
-            grammar.automaton, pronouncer, units, (), grammar.spelled, free
-        )
+        automaton = grammar.automaton
+        figures = figure_arcs(automaton.arcs(), automaton.n_states, pronouncer)
+        given = {word: [any_speech(units)] for word in FREE_WORDS} | figures.pronunciations
+        automaton = automaton.with_arcs(figures.arcs)
+        network = pronounced_network(automaton, pronouncer, units, (), grammar.spelled, given)
         if network.left_out:
             raise InputError(
                 f"{grammar.source}: no pronunciation can be found or guessed for "
@@ -148,7 +150,8 @@ def pronounced_network(
     given: Lexicon | None = None,
     prices: SpellingCosts = USUAL_COSTS,
 ) -> Network:
-    pronounced = pronouncer.pronounce_spelled(automaton.words, spelled or {})
+    words = [word for word in automaton.words if word not in given] if given else automaton.words
+    pronounced = pronouncer.pronounce_spelled(words, spelled or {})
     pronounced.pronunciations.update(given or {})
     if letters:
         opened = with_spelling(automaton, pronounced.pronunciations, letters, prices)

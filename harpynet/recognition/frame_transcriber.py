@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from harpynet.arrays import Int32Array
+from harpynet.language.figure_arcs import shares_of, words_in
 from harpynet.models.base import AcousticModel, TaskName
 from harpynet.models.costs import Costs, SegmentScorer
 from harpynet.models.transcriber import LiveUtterance
@@ -141,14 +142,15 @@ class FrameTranscriber:
     def timed_words(
         self, segment: Segment, path: Hypothesis, confidences: Sequence[float] = ()
     ) -> tuple[Word, ...]:
-        def seconds(frame: int) -> float:
+        def seconds(frame: float) -> float:
             return round((segment.start + frame) * frame_seconds, 6)
 
         frame_seconds = self.model.frame_seconds
         spans = (span for span, _ in self.engine.readout.words(path))
         return tuple(
-            Word(span.label, seconds(span.start), seconds(span.end), chance)
+            Word(word, seconds(start), seconds(end), chance)
             for span, chance in itertools.zip_longest(spans, confidences)
+            for word, start, end in shares_of(words_in(span.label), span.start, span.end)
         )
 
     def _written(

@@ -18,6 +18,7 @@ import numpy as np
 from harpynet.confidence.path_fit import PathFit, path_fit
 from harpynet.errors import InputError
 from harpynet.language.automaton import WordAutomaton
+from harpynet.language.figure_arcs import figure_arcs, shares_of, words_in
 from harpynet.language.grammar.spellings import spelled_capitals, written_words
 from harpynet.lexicon.pronouncer import Pronouncer, describe_guesses
 from harpynet.models.base import AcousticModel
@@ -188,13 +189,17 @@ class Spotter:
         }
 
     def _result(self, segment: Segment, sighting: Sighting, confidence: float) -> Result:
-        def seconds(frame: int) -> float:
+        def seconds(frame: float) -> float:
             return round((segment.start + frame) * self.model.frame_seconds, 6)
 
         phrase = self.phrases[sighting.phrase]
+        said = iter(split_words(phrase))
         words = tuple(
-            Word(word, seconds(span.start), seconds(span.end), confidence)
-            for word, span in zip(split_words(phrase), sighting.words, strict=True)
+            Word(word, seconds(start), seconds(end), confidence)
+            for span in sighting.words
+            for word, start, end in shares_of(
+                [next(said) for _ in words_in(span.label)], span.start, span.end
+            )
         )
         start, end = words[0].start, words[-1].end
         hit = Hit(phrase, start, end, confidence)
@@ -290,17 +295,22 @@ def _keyword_loop(
     lengths = [sum(min(map(len, found[word])) for word in phrase) for phrase in words]
     pronunciations = {_GAP: [any_speech(units)]}
     arcs: list[tuple[int, str, int, float]] = []
-    n_states = 1
+    n_states, word_of = 1, {}
     for number, phrase in enumerate(words):
         sources, cost = [0], phone_cost * lengths[number]
         for position, word in enumerate(phrase):
             pronunciations[name := f"{number}:{position}"] = found[word]
+            word_of[name] = word
             target = 0 if position == len(phrase) - 1 else n_states
             arcs += [(source, name, target, cost) for source in sources]
             if target:
                 arcs.append((target, _GAP, target + 1, GAP_COST))
                 sources, cost, n_states = [target, target + 1], 0.0, n_states + 2
-    automaton = dataclasses.replace(
-        WordAutomaton.from_arcs(arcs, {0: 0.0}), mid_word_states=tuple(range(1, n_states))
-    )
+    # A figure must not run on from one phrase into the next, so to them the end is another state.
+    apart = [(a, name, b or -1, cost) for a, name, b, cost in arcs if name != _GAP]
+    figures = figure_arcs(apart, n_states, pronouncer, word_of.__getitem__)
+    arcs += [(a, name, max(b, 0), cost) for a, name, b, cost in figures.arcs]
+    pronunciations |= figures.pronunciations
+    automaton = WordAutomaton.from_arcs(arcs, {0: 0.0})
+    automaton = dataclasses.replace(automaton, mid_word_states=tuple(range(1, automaton.n_states)))
     return compile_network(automaton, pronunciations, units), lengths

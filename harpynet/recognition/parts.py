@@ -39,10 +39,12 @@ from harpynet.recognition.pipeline import Pipeline, named
 from harpynet.recognition.stages import STAGES
 from harpynet.recognition.tasks import Dictation, Task
 from harpynet.results.joining import shifted
-from harpynet.results.result import Progress, Result
+from harpynet.results.result import Progress, Result, Word
 from harpynet.search.engine import Engine
 from harpynet.segmentation.segmenter import Audio, open_audio, segments
+from harpynet.segmentation.segments import Segment
 from harpynet.storage.cache import fingerprint
+from harpynet.text.written import without_stop
 
 Part = TypeVar("Part")
 
@@ -52,7 +54,7 @@ READS: dict[str, Collection[str]] = {
     "job": JOB_OPTIONS,
     "model": {"model", "device"},
     "pronouncer": {"lexicon"},
-    "spotter": {"lexicon"},
+    "spotter": {"lexicon", "language"},
     "network": _OF_THE_NETWORK,
     "language": _OF_THE_NETWORK,
     "transcriber": NAMES - {"model", "device", "jobs", "adapt", "numerals"},
@@ -153,7 +155,7 @@ class Parts:
 
     def transcript(self, text: str) -> Transcript:
         settings = self._acoustic.defaults("transcript").changed(**self.options.numbers)
-        return Transcript(text, self.pronouncer, settings)
+        return Transcript(text, self._phrase_pronouncer, settings)
 
     def align(
         self,
@@ -195,6 +197,10 @@ class Parts:
         return repr((self.portable(), lexicons, sources))
 
     @property
+    def _phrase_pronouncer(self) -> Pronouncer:
+        return self.pronouncer.for_phrases(self.options.language_code)
+
+    @property
     def _acoustic(self) -> AcousticModel:
         return with_frames(self.model)
 
@@ -213,7 +219,7 @@ class Parts:
     @property
     def _spotter(self) -> Spotter:
         def made() -> Spotter:
-            return Spotter.of(self._acoustic, self.pronouncer, phrases)
+            return Spotter.of(self._acoustic, self._phrase_pronouncer, phrases)
 
         phrases = self.options.keywords or self.options.wake
         return self.memo.get("spotter", made, self.model, phrases).at(self.options.sensitivity)
@@ -252,4 +258,11 @@ class Parts:
             raise OptionError(f"{grammar.source}: <DICTATION> needs a model that has an n-gram")
         language = self._language(*network_for(model, self.pronouncer), bonus)
         transcriber = self._searching(language, lattices=False)
-        return lambda part: [word for one in transcriber.transcribe(part) for word in one.words]
+
+        def dictate(part: Segment) -> list[Word]:
+            words = [word for one in transcriber.transcribe(part) for word in one.words]
+            if words and model.writes_sentences:
+                words[-1] = dataclasses.replace(words[-1], word=without_stop(words[-1].word))
+            return words
+
+        return dictate

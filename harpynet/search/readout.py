@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from harpynet.arrays import Float64Array, Int64Array
+from harpynet.language.figure_arcs import words_in
 from harpynet.models.units import text_of
 from harpynet.network.network import Network, first_place
 from harpynet.network.open_vocabulary import is_letter_piece, joined_pieces, letters_of
@@ -108,9 +109,15 @@ class PieceWords(SpelledWords):
     def words(self, path: Hypothesis) -> Sequence[tuple[Span, slice]]:
         found, starts = [], [*(span.start for span in path.words), path.n_frames]
         for span, steps in whole_words(path):
-            end = min(span.end + self._frames(path.route[steps.stop - 1]), starts[steps.stop])
-            found.append((span._replace(end=end), steps))
+            end = span.end + self._frames(path.route[steps.stop - 1])
+            if (said := words_in(span.label)) != [span.label]:  # a figure has few letters
+                seconds = LETTER_SECONDS * len("".join(said))
+                end = max(end, span.start + round(seconds / self._frame_seconds))
+            found.append((span._replace(end=min(end, starts[steps.stop])), steps))
         return found
+
+    def text(self, path: Hypothesis) -> str:
+        return joined_pieces(" ".join(word for span in path.words for word in words_in(span.label)))
 
     def lengths(self, path: Hypothesis) -> Float64Array:
         counts = zip(path.route, count_phones(self._network, path).tolist(), strict=True)

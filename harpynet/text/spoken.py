@@ -1,4 +1,4 @@
-"""How English speakers say tokens that hold digits, signs or several words.
+"""How tokens that hold digits, signs or several words are said, above all in English.
 
 A token is scanned into parts ("b12" into "b" and "12"), each part has a few readings, and the
 readings are joined. The name of a letter is written as CMUdict writes it, with a full stop.
@@ -8,6 +8,8 @@ import functools
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+
+from harpynet.text.number_words import ENGLISH, NUMBER_WORDS, say_decimal
 
 # ── Numbers, money and times. Each function lists the most usual reading first ────────────────────
 
@@ -42,9 +44,13 @@ def _say_number(text: str) -> list[str]:
     return _distinct(forms)
 
 
-def say_amount(number: float) -> list[str]:
+def say_amount(number: float, language: str = ENGLISH) -> list[str]:
     """A quantity with its sign: never in pairs or digit by digit, as a year or a code may be."""
     digits = str(abs(number))
+    if language != ENGLISH:
+        whole, _, decimals = digits.partition(".")
+        sign = f"{NUMBER_WORDS[language].minus} " * (number < 0)
+        return [sign + form for form in say_decimal(int(whole), decimals, language)]
     forms = _say_number(digits) if "." in digits else _quantity(digits)
     if "." not in digits and 1000 < abs(number) < 10_000 and number % 1000 and not number % 100:
         forms = [*forms, f"{_words(int(digits) // 100)} hundred"]
@@ -213,15 +219,31 @@ _PART = re.compile(
     """,
     re.VERBOSE,
 )
+# The same for other languages, which have a comma before decimals and a stop between thousands.
+_PLAIN_PART = re.compile(
+    rf"""
+      (?P<minus> (?<!\S) - (?=\d) )
+    | (?P<time> (?<![\d:]) (?P<hours> [01]?\d|2[0-4]) : (?P<minutes> [0-5]\d) (?![\d:]) )
+    | (?P<number> (?P<currency> {_CURRENCY})?
+        (?P<whole> [1-9]\d?\d? (?:\.\d{{3}}){{1,4}} (?!\d) | 0 | \d{{1,{_LONGEST_CARDINAL}}} )
+        (?: [.,] (?P<decimals> \d+) )? )
+    | (?P<letters> [a-z]+ (?: '[a-z]+ )* )
+    | (?P<sign> \S )
+    """,
+    re.VERBOSE,
+)
 
 
-def spoken_forms(word: str) -> list[list[str]]:
+def spoken_forms(word: str, language: str = ENGLISH) -> list[list[str]]:
     """The ways to say a folded token, the most usual first. A plain word is its own only form."""
     if len(word) > MAX_LENGTH:
         return [[word]]
     word = re.sub(rf"({_CURRENCY})-(?=\d)", r"-\1", word)
     masked = "".join("x" if c > "\x7f" and _is_letter(c) else c for c in word)
-    parts = [_readings(word, match) for match in _PART.finditer(masked)]
+    if language == ENGLISH:
+        parts = [_readings(word, match) for match in _PART.finditer(masked)]
+    else:
+        parts = [_readings_in(language, word, match) for match in _PLAIN_PART.finditer(masked)]
     forms = likeliest_joins([[form.split() for form in part] for part in parts], MAX_FORMS)
     return [list(form) for form in forms if form]
 
@@ -294,6 +316,26 @@ def _readings(word: str, part: re.Match[str]) -> list[str]:
             return [spelled] if len(text) == 1 else [spelled, text]
     is_punctuation = unicodedata.category(text)[0] in "PC"
     return _SIGNS.get(text, ["" if is_punctuation else text])
+
+
+def _readings_in(language: str, word: str, part: re.Match[str]) -> list[str]:
+    text, words = word[part.start() : part.end()], NUMBER_WORDS[language]
+    match part.lastgroup:
+        case "minus":
+            return [words.minus]
+        case "time":
+            hours, minutes = (say_amount(int(part[n]), language) for n in ("hours", "minutes"))
+            end = minutes[0] if int(part["minutes"]) else ""
+            links = [link if end else re.sub(r"\b[ey]$", "", link) for link in words.hour]
+            return [f"{hour} {link} {end}" for hour in hours for link in links]
+        case "number":
+            whole = int(part["whole"].replace(".", ""))
+            forms = say_decimal(whole, part["decimals"] or "", language)
+            units = words.signs.get(part["currency"], [""])
+            return [f"{form} {unit}" for form in forms for unit in units]
+        case "letters":
+            return [text]
+    return list(words.signs.get(text, ["" if unicodedata.category(text)[0] in "PC" else text]))
 
 
 # ── Readings that capitals or neighbours suggest, and that folding would lose ─────────────────────

@@ -96,3 +96,9 @@ def capitalised(text: str) -> str:
         return text
     at = first.start(1)
     return text[:at] + text[at].upper() + text[at + 1 :]
+
+
+def without_stop(written: str) -> str:
+    """A last word, for a text that is only a part of a sentence."""
+    word = written.rstrip(".,。、")
+    return f"{word}." if written.startswith(f"{word}.") and is_short_form(word) else word

@@ -121,7 +121,7 @@ class CtcModel(AcousticModel):
     ) -> Sequence[Word]:
         return [one.word for one in written]
 
-    def shortlists_of(self, segment: Segment, k: int) -> Float32Array:
+    def shortlists_of(self, segment: Segment, k: int, task: TaskName = "dictation") -> Float32Array:
         return self.shortlists(segment.observations, k)
 
     def shortlists(self, observations: Float32Array, k: int) -> Float32Array:
@@ -141,14 +141,25 @@ class _Scorer:
     def score(self, segment: Segment) -> Costs:
         symbols = self.model.alphabet
         is_short = self.task == "dictation" and len(symbols.labels) >= LONG_SHORTLIST
-        rows = self.model.shortlists_of(segment, SHORTLIST if is_short else LONG_SHORTLIST)
-        rows = symbols.closed(rows, len(segment))
+        rows = self.model.shortlists_of(
+            segment, SHORTLIST if is_short else LONG_SHORTLIST, self.task
+        )
+        rows = self.for_task(symbols.closed(rows, len(segment)))
         blocks = in_blocks(rows, max(1, BLOCK // len(symbols.phones)))
-        return Costs(blocks, self.expand, narrowed=symbols.narrowed if is_short else None)
+        narrowed = symbols.narrowed if is_short else None
+        picked = symbols.picked if self._is_whole else None
+        return Costs(blocks, self.expand, narrowed=narrowed, picked=picked)
+
+    def for_task(self, rows: Float32Array) -> Float32Array:
+        return rows if self.task == "dictation" else self.model.alphabet.for_phrases(rows)
+
+    @property
+    def _is_whole(self) -> bool:
+        return len(self.columns) == len(self.model.alphabet.phones) + 1
 
     def expand(self, rows: Float32Array) -> Float32Array:
-        costs = self.model.alphabet.expand(rows)
-        return costs if len(self.columns) == costs.shape[1] else costs.take(self.columns, axis=1)
+        symbols = self.model.alphabet
+        return symbols.expand(rows) if self._is_whole else symbols.picked(rows, self.columns)[0]
 
     def start(self) -> CostStream:
         return _WholeUtterance(self)
@@ -167,4 +178,4 @@ class _WholeUtterance:
     def finish(self) -> Float32Array:
         model = self._scorer.model
         rows = model.shortlists(np.concatenate(self._pieces), LONG_SHORTLIST)
-        return self._scorer.expand(model.alphabet.closed(rows, 1))
+        return self._scorer.expand(self._scorer.for_task(model.alphabet.closed(rows, 1)))

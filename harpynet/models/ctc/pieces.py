@@ -37,12 +37,20 @@ class WordPieces(Symbols):
         self.first_word_is_bare = label_set.first_word_is_bare
         # What the model can write, though the search does not see it.
         self.marks = frozenset(b"".join(label_set.texts).decode(errors="ignore"))
-        pieces = sorted(set(names) - {PAUSE, SPACE})
+        known = {b"", *self.texts}
+        self.more_texts = tuple(
+            t for t in dict.fromkeys(self._more_texts(label_set)) if t not in known
+        )
+        pieces = sorted({*names, *map(name_of, self.more_texts)} - {PAUSE, SPACE})
         if not 0 < len(pieces) <= MAX_SYMBOLS - 2:
             raise InputError(
                 f"the labels have {len(pieces):,} word pieces; 1 to {MAX_SYMBOLS - 2:,} can be used"
             )
         super().__init__(label_set, (*pieces, SPACE, PAUSE), names, len(pieces) + 1)
+
+    def _more_texts(self, label_set: LabelSet) -> Sequence[bytes]:
+        """Of the symbols that only `for_phrases` gives."""
+        return ()
 
     def text(self, phones: Sequence[str]) -> str:
         return text_of("".join(phones))

@@ -58,17 +58,53 @@ def _choose(scores: Float32Array, logarithmic: bool, rows: Float32Array) -> None
 def spread(
     rows: Float32Array, column_of_label: Int32Array, n_labels: int, costs: Float32Array
 ) -> None:
-    """Fill (frames, columns) costs. The probabilities of labels that share a column add up.
-
-    The floor is as if the labels left out were together as likely as k of the last one listed.
-    """
-    k = rows.shape[1] // 2
-    below_last = math.log(n_labels / k) if k < n_labels else WORST_COST
+    """Fill (frames, columns) costs."""
     for frame in range(len(rows)):
-        labels, listed, row = rows[frame, :k], rows[frame, k:], costs[frame]
-        floor = np.float32(min(listed[k - 1] + below_last, WORST_COST))
-        row.fill(floor)
-        for place in range(k):
-            column, cost = column_of_label[np.int32(labels[place])], listed[place]
-            if cost < floor:
-                row[column] = -np.logaddexp(-row[column], -cost) if row[column] < floor else cost
+        floor = _floor(rows[frame], n_labels)
+        costs[frame].fill(floor)
+        _add_listed(rows[frame], column_of_label, floor, costs[frame])
+
+
+@kernel
+def pick(
+    rows: Float32Array,
+    column_of_label: Int32Array,
+    n_labels: int,
+    columns: Int32Array,
+    scratch: Float32Array,
+    costs: Float32Array,
+    best: Float32Array,
+) -> None:
+    """Fill only these columns' costs, and each frame's best. `scratch` has the worst cost in every
+    column, of which the last is the cheaper of the two before it."""
+    for frame in range(len(rows)):
+        row = rows[frame]
+        floor = _floor(row, n_labels)
+        best[frame] = _add_listed(row, column_of_label, floor, scratch)
+        scratch[-1] = min(scratch[-3], scratch[-2])
+        for place in range(len(columns)):
+            costs[frame, place] = min(scratch[columns[place]], floor)
+        for place in range(len(row) // 2):
+            scratch[column_of_label[np.int32(row[place])]] = WORST_COST
+
+
+@kernel
+def _floor(row: Float32Array, n_labels: int) -> np.float32:
+    """As if the labels left out were together as likely as k of the last one listed."""
+    k = len(row) // 2
+    below_last = math.log(n_labels / k) if k < n_labels else WORST_COST
+    return np.float32(min(row[-1] + below_last, WORST_COST))
+
+
+@kernel
+def _add_listed(
+    row: Float32Array, column_of_label: Int32Array, floor: np.float32, costs: Float32Array
+) -> np.float32:
+    """The probabilities of labels that share a column add up. Returns the least cost."""
+    k, least = len(row) // 2, floor
+    for place in range(k):
+        column, cost = column_of_label[np.int32(row[place])], row[k + place]
+        if cost < floor:
+            costs[column] = -np.logaddexp(-costs[column], -cost) if costs[column] < floor else cost
+            least = min(least, costs[column])
+    return least

@@ -14,6 +14,7 @@ from harpynet.models.ctc.pieces import WordPieces
 from harpynet.models.ctc.symbols import is_letter
 from harpynet.models.ctc.tokenising import Segmenter
 from harpynet.models.units import DELIMITER, name_of, spaces_follow, text_of
+from harpynet.text.number_words import ENGLISH
 from harpynet.text.spoken import spoken_forms
 from harpynet.text.words import fold, is_unspaced, without_accents
 
@@ -53,12 +54,19 @@ class Speller(Pronouncer):
 class PieceSpeller(Pronouncer):
     """The user's `extras` add spellings, in letters or in pieces, which are then cut anew."""
 
-    def __init__(self, pieces: WordPieces, extras: Sequence[Path] = ()) -> None:
-        self._characters = frozenset(b"\n".join(pieces.texts).decode(errors="ignore")) | {" "}
+    def __init__(
+        self,
+        pieces: WordPieces,
+        extras: Sequence[Path] = (),
+        more_texts: Sequence[bytes] = (),
+        language: str = ENGLISH,
+    ) -> None:
+        self._language, self._symbols = language, (texts := (*pieces.texts, *more_texts))
+        self._characters = frozenset(b"\n".join(texts).decode(errors="ignore")) | {" "}
         letters = sorted(filter(is_letter, self._characters))
         super().__init__(None, extras, tuple(dict.fromkeys([*pieces.letters, *letters, DELIMITER])))
-        self._pieces, self._segmenter = pieces, Segmenter(pieces.texts)
-        self._names = {text: name_of(text) for text in pieces.texts}
+        self._pieces, self._segmenter = pieces, Segmenter(texts)
+        self._names = {text: name_of(text) for text in texts}
         self._spaced = "{} " if spaces_follow(pieces.letters) else " {}"
         self._has_bytes = any("\\" in name for name in pieces.letters)
         self._unseen = {
@@ -68,7 +76,7 @@ class PieceSpeller(Pronouncer):
     @functools.cached_property
     def key(self) -> str:
         pieces = self._pieces
-        about = pieces.texts, pieces.first_word_is_bare, sorted(self._unseen)
+        about = self._symbols, pieces.first_word_is_bare, sorted(self._unseen), self._language
         return repr(("piece speller", _VERSION, about, super().key))
 
     def pronounce(self, words: Iterable[str], guess: bool = True) -> Pronounced:
@@ -81,13 +89,19 @@ class PieceSpeller(Pronouncer):
         texts = [text_of("".join(phones)).replace(DELIMITER, " ") for phones in added]
         cuts = [
             self._segmenter.likeliest(written, most)
-            for text in (*texts, *_texts(word))
-            for written in self._written(" ".join(text.translate(self._unseen).split()))
+            for text in (*texts, *self._texts(word))
+            for written in self._written(self._as_symbols(text))
         ]
         # Every way to write it gets its best segmentation in before any gets its second.
         in_turn = dict.fromkeys(filter(None, itertools.chain(*itertools.zip_longest(*cuts))))
         kept = itertools.islice(in_turn, max(2 * most + 2, MAX_PRONUNCIATIONS))
         return [tuple(map(self._names.__getitem__, cut)) for cut in kept]
+
+    def _texts(self, word: str) -> list[str]:
+        return _texts(word, self._language)
+
+    def _as_symbols(self, text: str) -> str:
+        return " ".join(text.translate(self._unseen).split())
 
     def _written(self, text: str) -> list[str]:
         """The ways in which the model's symbols may write a text, with its space and without."""
@@ -101,11 +115,11 @@ class PieceSpeller(Pronouncer):
         return [*map(self._spaced.format, forms), *forms * may_be_bare]
 
 
-def _texts(word: str) -> list[str]:
+def _texts(word: str, language: str = ENGLISH) -> list[str]:
     """How a word may be written out: "21" is also "twenty one", and "well-known" "well known"."""
     if len(word) > MAX_TOKEN_LENGTH or _MARKER.fullmatch(word):
         return []
-    forms = [[word]] if word.isalpha() else [[word], *spoken_forms(word)]
+    forms = [[word]] if word.isalpha() else [[word], *spoken_forms(word, language)]
     texts = (" ".join(part.rstrip(".") for part in form) for form in forms)  # "b." is a letter
     return [text for text in texts if DELIMITER not in text]
 

@@ -20,7 +20,7 @@ from harpynet.arrays import BoolArray, Float32Array, Int32Array
 from harpynet.errors import InputError
 from harpynet.models.costs import Costs, Narrowed
 from harpynet.models.ctc.labels import SENTENCE_MARKS, LabelSet
-from harpynet.models.ctc.shortlists import WORST_COST, costs_of, labels_of, shortlists, spread
+from harpynet.models.ctc.shortlists import WORST_COST, costs_of, labels_of, pick, shortlists, spread
 from harpynet.models.units import LookAhead, UnitKind, Units
 from harpynet.text.words import fold, is_unspaced
 
@@ -97,6 +97,17 @@ class Symbols(abc.ABC):
     def expand(self, rows: Float32Array) -> Float32Array:
         """From shortlists to (frames, phones + 1) costs."""
         return self._spread(rows, self.phone_of_label, len(self.phones))
+
+    def picked(self, rows: Float32Array, columns: Int32Array) -> tuple[Float32Array, Float32Array]:
+        """Some columns of what `expand` gives, and each frame's least cost in all of them."""
+        costs, best = np.empty((len(rows), len(columns)), np.float32), np.empty(len(rows), "f")
+        scratch = np.full(len(self.phones) + 1, WORST_COST, np.float32)
+        pick(rows, self.phone_of_label, len(self.labels), columns, scratch, costs, best)
+        return costs, best
+
+    def for_phrases(self, rows: Float32Array) -> Float32Array:
+        """The shortlists as a grammar, keywords or a known text are to read them."""
+        return rows
 
     def narrowed(self, blocks: Sequence[Float32Array], beam: float) -> Narrowed:
         """Over the phones that come within the beam of the best in some frame."""

@@ -11,10 +11,12 @@ from typing import cast
 import numpy as np
 
 from harpynet.arrays import Float32Array
+from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.models.base import Spelling, SpellingCosts, TaskName
 from harpynet.models.calibration import Calibration, Evidence, bundled_calibration
 from harpynet.models.costs import Costs
 from harpynet.models.ctc import model as ctc
+from harpynet.models.ctc.figures import FigurePieces, FigureSpeller
 from harpynet.models.ctc.formatting import Written
 from harpynet.models.ctc.granite.checkpoint import (
     FILES,
@@ -28,6 +30,7 @@ from harpynet.models.ctc.pieces import WordPieces
 from harpynet.models.ctc.punctuation import in_sentences
 from harpynet.models.ctc.shortlists import costs_of, labels_of, shortlists
 from harpynet.models.onnx_runtime import check_device
+from harpynet.models.units import name_of
 from harpynet.results.result import Word
 from harpynet.segmentation.segments import Segment, WaveformSegment
 from harpynet.settings import Settings
@@ -58,6 +61,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GraniteModel(ctc.CtcModel):
+    alphabet: WordPieces
     network: Callable[[Float32Array], Float32Array]  # gives probabilities
 
     ngram_path, cutting, writes_sentences = WORD_LIST, CUTTING, True
@@ -67,6 +71,14 @@ class GraniteModel(ctc.CtcModel):
     @property
     def calibration(self) -> Calibration:
         return bundled_calibration("granite")
+
+    @functools.cached_property
+    def letters(self) -> Sequence[str]:
+        of_phrases = set(map(name_of, self.alphabet.more_texts))
+        return tuple(letter for letter in self.alphabet.letters if letter not in of_phrases)
+
+    def pronouncer(self, extras: Sequence[Path] = ()) -> Pronouncer:
+        return FigureSpeller(self.alphabet, extras)
 
     def defaults(self, task: TaskName) -> Settings:
         return DICTATION if task == "dictation" else super().defaults(task)
@@ -97,7 +109,7 @@ class GraniteModel(ctc.CtcModel):
             "log_pieces": np.log([sum(len(step.phones) for step in word.steps) for word in words]),
         }
 
-    def shortlists_of(self, segment: Segment, k: int) -> Float32Array:
+    def shortlists_of(self, segment: Segment, k: int, task: TaskName = "dictation") -> Float32Array:
         own = cast(WaveformSegment, segment)
         before, after = own.context
         is_loud = own.levels > (own.levels.min() + own.levels.max()) / 2
@@ -114,7 +126,8 @@ class GraniteModel(ctc.CtcModel):
             is_letter = self.alphabet.is_letter(labels_of(rows)[n_leading + len(own) :, 0])
             n_trailing = int(np.append(is_letter, True).argmax())
         rows = _without_blanks(rows[: n_leading + len(own) + n_trailing], n_leading)
-        return self._with_blank_cost(_without_blanks(rows[::-1], n_trailing)[::-1])
+        rows = _without_blanks(rows[::-1], n_trailing)[::-1]
+        return self._with_blank_cost(rows) if task == "dictation" else rows
 
     def _with_blank_cost(self, rows: Float32Array) -> Float32Array:
         labels, costs = labels_of(rows), costs_of(rows)
@@ -156,7 +169,7 @@ def load_granite(
     shape = Shape(*json.loads(*unpack_strings(described["shape"])))
     network = GraniteNetwork(shape, key, checkpoint, lower_half=lower_half, device=device)
     return GraniteModel(
-        alphabet=WordPieces(unpack_strings(described["labels"]), blank=BLANK),
+        alphabet=FigurePieces(unpack_strings(described["labels"]), blank=BLANK),
         network=network,
         log_probs=lambda samples: np.log(np.maximum(network(samples), np.finfo("f").tiny)),
         frame_seconds=frame_samples(shape) / SAMPLE_RATE,
