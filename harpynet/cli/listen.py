@@ -18,6 +18,7 @@ from harpynet.cli.shared.options import keyword_options, recognition_options, wi
 from harpynet.cli.shared.terminal import printable
 from harpynet.errors import OptionError
 from harpynet.output.writers import open_output
+from harpynet.results.joining import MISSED
 from harpynet.results.result import Result
 
 SURE_SECONDS = 1.0  # of audio that a warning must last for, since the first guess may be wrong
@@ -110,7 +111,8 @@ class _Warnings:
         kinds = {warning.partition("(")[0]: warning for warning in result.warnings}
         self._since = {kind: self._since.get(kind, result.duration) for kind in kinds}
         for kind, warning in kinds.items():
-            if kind not in self._told and result.duration - self._since[kind] >= least_seconds:
+            has_lasted = result.duration - self._since[kind] >= least_seconds
+            if kind not in self._told and (has_lasted or kind.startswith(MISSED)):
                 self._told.add(kind)
                 logger.warning("%s", warning)
 

@@ -6,17 +6,34 @@ second: a log-likelihood ratio. The first finds confusions within the language, 
 finds speech from outside it.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from harpynet.arrays import Float64Array
 from harpynet.models.calibration import Evidence
 from harpynet.network.network import language_costs
+from harpynet.results.result import Word
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
 from harpynet.search.lattice import Lattice
+from harpynet.segmentation.missed_speech import Sound
 
 EXCESS_LIMIT = 6.0  # beyond it, more says nothing new
 SURE = 1e-3  # a posterior is kept this far from 0 and 1, since the lattice is pruned
+MOST, NEARLY_ALL = 0.55, 0.75  # shares of an utterance's loud frames
+MANY_WORDS = 8
+VOICE_IN_A_WORD = 0.15  # seconds
+
+
+def is_speech(words: Sequence[Word], confidence: float, sound: Sound, least: float) -> bool:
+    """Words that are made of a noise are doubtful and few, have little voice in them, and leave
+    most of the noise unexplained. Any one of these can be true of speech, so it takes two signs."""
+    if confidence >= 2 * least:
+        return True
+    share = sound.share_in(words)
+    signs = [confidence >= least, share >= MOST, share >= NEARLY_ALL, len(words) >= MANY_WORDS]
+    return sum(signs) + (sound.voice_in(words) >= VOICE_IN_A_WORD * len(words)) >= 2
 
 
 def log_odds_of(lattice: Lattice | None, path: Hypothesis, temperature: float) -> Float64Array:

@@ -11,6 +11,7 @@ under each filter's power, and turns the filter down where its power is near tha
 """
 
 import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -241,3 +242,8 @@ def cosine_transform(front_end: FrontEnd) -> Float64Array:
     if front_end.lifter:
         matrix *= 1 + front_end.lifter // 2 * np.sin(np.pi * order / front_end.lifter)
     return matrix
+
+
+def decibel_of(front_end: FrontEnd) -> float:
+    """One decibel, in the units of a segment's levels."""
+    return float(cosine_transform(front_end)[:, 0].sum()) * math.log(10) / 10

@@ -30,7 +30,7 @@ Weights = Mapping[str, float]  # the intercept, and those of the evidence
 
 class Calibration(NamedTuple):
     temperature: float  # divides costs, for the lattice's posteriors
-    least_confidence: float  # of a dictated utterance; under it, the sound was not speech
+    least_confidence: float  # of a dictated utterance; under it, the sound may well be no speech
     filler: float  # nats a frame that any speech costs above the frame's best column
     keyword_filler: float  # the same, where keywords are spotted
     alignment_filler: float  # the same over the baseline, for speech that a text lacks

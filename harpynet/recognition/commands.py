@@ -1,7 +1,6 @@
 """The task of a grammar: one of its sentences, amid silence, noise or other speech."""
 
 import dataclasses
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -11,8 +10,7 @@ from harpynet.arrays import Float32Array, Int32Array
 from harpynet.confidence.commands import command_evidence, word_chances
 from harpynet.confidence.dictation import log_odds_of
 from harpynet.confidence.path_fit import path_fit
-from harpynet.features.cepstra import cosine_transform
-from harpynet.features.front_end import FrontEnd
+from harpynet.features.cepstra import decibel_of
 from harpynet.features.vectors import near_speech
 from harpynet.language.grammar.grammar import Grammar
 from harpynet.language.grammar.graph import DICTATION, FREE_WORDS
@@ -149,7 +147,9 @@ class Commands(Task):
             self._frame_seconds,
         )
 
-    def accepts(self, overall: float, settings: Settings) -> bool:
+    def accepts(
+        self, overall: float, settings: Settings, words: Sequence[Word], segment: Segment
+    ) -> bool:
         return overall >= settings.min_confidence
 
     def understood(self, result: Result, segment: Segment) -> Result:
@@ -233,11 +233,6 @@ class Commands(Task):
         if not len(gaps) or gaps.max() == 1:
             return None
         return int(speech[gaps.argmax()] + gaps.max() // 2)
-
-
-def decibel_of(front_end: FrontEnd) -> float:
-    """One decibel, in the units of a segment's levels."""
-    return float(cosine_transform(front_end)[:, 0].sum()) * math.log(10) / 10
 
 
 def _is_sure(utterance: DecodedUtterance) -> bool:

@@ -21,6 +21,7 @@ from harpynet.search.hypothesis import Hypothesis
 from harpynet.search.word_graph import word_graph
 from harpynet.search.workspace import Detail
 from harpynet.segmentation.endpointer import Cutting
+from harpynet.segmentation.missed_speech import SecondHearing
 from harpynet.segmentation.segments import Segment
 from harpynet.settings import Settings
 
@@ -85,6 +86,13 @@ class FrameTranscriber:
     def utterances(self, segment: Segment) -> list[DecodedUtterance]:
         return self.task.utterances(segment, self.decode) if len(segment) else []
 
+    def completed(self, segment: Segment, decoded: Decoded) -> list[Result]:
+        """What `transcribe` gives for dictation, from a search that has been made already."""
+        hearing = SecondHearing(
+            lambda part: self.decode(part).result, lambda result: result, self.model.front_end
+        )
+        return hearing.parts(segment, self.conclude(segment, decoded))
+
     def decode(self, segment: Segment, cut: int = 0) -> DecodedUtterance:
         """The whole segment as one utterance. The two sides of a `cut` are scored apart."""
         if 0 < cut < len(segment):
@@ -104,7 +112,12 @@ class FrameTranscriber:
 
     def conclude(self, segment: Segment, decoded: Decoded, costs: Costs | None = None) -> Result:
         """Without its `costs`, the segment is scored again if the task needs them."""
+        return self.task.reviewed(self._result(segment, decoded, costs), segment)
+
+    def _result(self, segment: Segment, decoded: Decoded, costs: Costs | None) -> Result:
         ranked, seconds = self._ranked(decoded), self.model.frame_seconds
+        if not ranked[0].words and (instead := self.task.runner_up(self.engine, decoded, segment)):
+            ranked = [instead]
         best, task = ranked[0], self.task
         result = Result(
             status=task.wordless_status(decoded),
@@ -120,7 +133,8 @@ class FrameTranscriber:
             Searched(self.engine, segment, costs, decoded), best
         )
         result = dataclasses.replace(result, confidence=overall)
-        if not task.accepts(overall, self.settings):
+        timed = self.timed_words(segment, best)
+        if not task.accepts(overall, self.settings, timed, segment):
             return result
         if not (words := self._written(segment, best, costs, word_confidences)):
             return result

@@ -7,16 +7,17 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from harpynet.arrays import Int32Array
-from harpynet.confidence.dictation import dictation_evidence
+from harpynet.confidence.dictation import dictation_evidence, is_speech
 from harpynet.models.base import AcousticModel, SpelledStep, Spelling, TaskName
 from harpynet.models.calibration import Evidence, chance
 from harpynet.models.costs import Costs, SegmentScorer
 from harpynet.network.network import Network, first_place
 from harpynet.network.open_vocabulary import piece_in
-from harpynet.results.result import Result, Status
+from harpynet.results.result import Result, Status, Word
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
 from harpynet.segmentation.endpointer import Cutting
+from harpynet.segmentation.missed_speech import SecondHearing, Sound
 from harpynet.segmentation.segments import Segment
 from harpynet.settings import Settings
 
@@ -83,13 +84,23 @@ class Task(Protocol):
     def utterances(self, segment: Segment, decode: Decode) -> list[DecodedUtterance]:
         return [decode(segment)]
 
+    def runner_up(self, engine: Engine, decoded: Decoded, segment: Segment) -> Hypothesis | None:
+        """A path to take in place of a best one that has no words."""
+        return None
+
     def wordless_status(self, decoded: Decoded) -> Status:
         return "no-speech"
 
-    def accepts(self, overall: float, settings: Settings) -> bool: ...
+    def accepts(
+        self, overall: float, settings: Settings, words: Sequence[Word], segment: Segment
+    ) -> bool: ...
 
     def understood(self, result: Result, segment: Segment) -> Result:
         """An accepted result, with what its words mean."""
+        return result
+
+    def reviewed(self, result: Result, segment: Segment) -> Result:
+        """Any result, with what it may have left out."""
         return result
 
     def screened(self, utterances: Sequence[Result]) -> Sequence[Result]:
@@ -114,8 +125,26 @@ class Dictation(Task):
         own = self._model.word_evidence(spellings_of(engine, path), costs)
         return own or dictation_evidence(engine, decoded, path, self._calibration.temperature)
 
-    def accepts(self, overall: float, settings: Settings) -> bool:
-        return overall >= self._calibration.least_confidence
+    def accepts(
+        self, overall: float, settings: Settings, words: Sequence[Word], segment: Segment
+    ) -> bool:
+        sound = Sound(segment, self._model.front_end)
+        return is_speech(words, overall, sound, self._calibration.least_confidence)
+
+    def runner_up(self, engine: Engine, decoded: Decoded, segment: Segment) -> Hypothesis | None:
+        """The n-gram makes a lone word so dear that silence can win over a short one. The next
+        best path is taken if there is a voice, and if the model can tell its words from noise."""
+        lattice, sound = decoded.outcome.lattice, Sound(segment, self._model.front_end)
+        if lattice is None or not self._calibration.least_confidence or not sound.is_one_word():
+            return None
+        return next((path for path in engine.readout.hypotheses(lattice) if path.words), None)
+
+    def utterances(self, segment: Segment, decode: Decode) -> list[DecodedUtterance]:
+        hearing = SecondHearing(decode, lambda one: one.result, self._model.front_end)
+        return hearing.parts(segment, decode(segment))
+
+    def reviewed(self, result: Result, segment: Segment) -> Result:
+        return Sound(segment, self._model.front_end).with_untranscribed(result)
 
 
 def spellings_of(engine: Engine, path: Hypothesis) -> Iterator[Spelling]:

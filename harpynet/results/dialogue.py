@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harpynet.arrays import BoolArray, Float32Array
-from harpynet.results.joining import join
+from harpynet.results.joining import join, with_gaps_of
 from harpynet.results.result import Hit, Result, Word, between_pauses
 
 TURN_PAUSE = 0.5  # seconds: a speaker who stops for this long can be answered
@@ -54,6 +54,7 @@ class Crosstalk:
         def is_own(heard: Word | Hit) -> bool:
             return not self._has_leaked(channel - 1, heard.start, heard.end)
 
+        utterance = self.own_gaps(utterance, channel)
         words = tuple(filter(is_own, utterance.words))
         if not utterance.words:
             end = utterance.start + utterance.duration
@@ -65,6 +66,12 @@ class Crosstalk:
         hits = tuple(filter(is_own, utterance.hits))
         rest = dataclasses.replace(utterance, words=words, hits=hits, cost=None, alternatives=())
         return rest if words else None
+
+    def own_gaps(self, result: Result, channel: int) -> Result:
+        """A leak that gave no words is no loss."""
+        gaps = [gap for gap in result.untranscribed if not self._has_leaked(channel - 1, *gap)]
+        missed = [gap for gap in result.missed if any(gap[0] == start for start, _ in gaps)]
+        return dataclasses.replace(result, untranscribed=(*gaps,), missed=(*missed,))
 
     def _leaks_into(self, index: int) -> Iterator[tuple[Float32Array, Float32Array]]:
         """For each channel that leaks into this one, two energies for each frame: the most that
@@ -173,13 +180,16 @@ def dialogue(channels: Sequence[Result], nbest: int, crosstalk: Crosstalk | None
     is_untangled = has_leaked and len({part.channel for part in utterances if part.words}) > 1
     if are_copies and not is_untangled:
         warnings.append(SAME_CHANNELS)
-    return dataclasses.replace(
+    merged = dataclasses.replace(
         merged,
         start=start,
         duration=duration,
         cost=None if None in costs else sum(filter(None, costs)),
         warnings=tuple(dict.fromkeys(warnings)),
     )
+    if crosstalk:
+        channels = [crosstalk.own_gaps(one, number) for number, one in enumerate(channels, 1)]
+    return with_gaps_of(merged, channels)
 
 
 def _phrases(utterance: Result) -> Iterator[_Phrase]:

@@ -9,15 +9,19 @@ from typing import Any
 
 from harpynet.results.result import Alternative, Result
 
+MISSED = "no words were made out in what sounds like speech"
+LISTED = 3  # stretches that the warning names
+
 
 def join(utterances: Sequence[Result], nbest: int, duration: float) -> Result:
     """It is "ok" if any utterance is. Those that were not are listed in `utterances` alone."""
-    utterances = [_within(part, duration) for part in utterances if part.status != "no-speech"]
+    heard = [_within(part, duration) for part in utterances]
+    utterances = [part for part in heard if part.status != "no-speech"]
     accepted = [part for part in utterances if part.status == "ok"]
     counted = accepted or utterances
     costs = [part.cost for part in counted if part.cost is not None]
     rated = [(p.confidence, len(p.words) or 1) for p in counted if p.confidence is not None]
-    return Result(
+    joined = Result(
         status="ok" if accepted else "no-match" if utterances else "no-speech",
         duration=duration,
         words=tuple(word for part in accepted for word in part.words),
@@ -31,6 +35,25 @@ def join(utterances: Sequence[Result], nbest: int, duration: float) -> Result:
         utterances=tuple(utterances),
         warnings=tuple(dict.fromkeys(warning for part in accepted for warning in part.warnings)),
     )
+    return with_gaps_of(joined, heard)
+
+
+def with_gaps_of(result: Result, parts: Sequence[Result]) -> Result:
+    """The result, with what these leave untranscribed in place of its own."""
+    untranscribed = sorted(times for part in parts for times in part.untranscribed)
+    missed = sorted(times for part in parts for times in part.missed)
+    return _warned(dataclasses.replace(result, untranscribed=(*untranscribed,), missed=(*missed,)))
+
+
+def _warned(result: Result) -> Result:
+    warnings = [warning for warning in result.warnings if not warning.startswith(MISSED)]
+    if missed := result.missed:
+        places = ", ".join(f"{start:.1f}-{end:.1f} s" for start, end in missed[:LISTED])
+        if len(missed) > LISTED:
+            total = sum(end - start for start, end in missed)
+            places += f" and {len(missed) - LISTED} more, {total:.0f} s in all"
+        warnings.append(f"{MISSED}, at {places}")
+    return dataclasses.replace(result, warnings=tuple(warnings))
 
 
 def shifted(result: Result, seconds: float) -> Result:
@@ -42,14 +65,16 @@ def shifted(result: Result, seconds: float) -> Result:
     if not seconds:
         return result
     words = [dataclasses.replace(w, phones=tuple(map(later, w.phones))) for w in result.words]
-    return dataclasses.replace(
+    moved = dataclasses.replace(
         result,
         start=result.start + seconds,
         words=tuple(map(later, words)),
         untranscribed=tuple((a + seconds, b + seconds) for a, b in result.untranscribed),
+        missed=tuple((a + seconds, b + seconds) for a, b in result.missed),
         hits=tuple(map(later, result.hits)),
         utterances=tuple(shifted(part, seconds) for part in result.utterances),
     )
+    return _warned(moved) if any(one.startswith(MISSED) for one in result.warnings) else moved
 
 
 def _main_language(utterances: Sequence[Result]) -> str | None:
@@ -69,7 +94,13 @@ def _within(result: Result, duration: float) -> Result:
         return item if item.end <= duration else dataclasses.replace(item, end=duration)
 
     words, hits = tuple(map(cut, result.words)), tuple(map(cut, result.hits))
-    return dataclasses.replace(result, duration=duration - result.start, words=words, hits=hits)
+    return dataclasses.replace(
+        result,
+        duration=duration - result.start,
+        words=words,
+        hits=hits,
+        untranscribed=tuple((a, min(b, duration)) for a, b in result.untranscribed),
+    )
 
 
 def _best_combinations(

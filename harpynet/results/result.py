@@ -113,6 +113,8 @@ class Result:
     written: str | None = field(default=None, repr=False)  # the text that was aligned, as given
     unspoken: tuple[tuple[int, int], ...] = ()  # its passages that nobody says, in characters
     untranscribed: tuple[tuple[float, float], ...] = ()  # the times of speech that it lacks
+    # Those of them that a warning names, since they sound like speech.
+    missed: tuple[tuple[float, float], ...] = field(default=(), repr=False, compare=False)
     warnings: tuple[str, ...] = ()
     message: str | None = None  # the cause, when the status is "error"
 
@@ -163,6 +165,7 @@ class Result:
         if self.written is not None:
             record["written"] = self.written
             record["unspoken"] = [list(span) for span in self.unspoken]
+        if self.written is not None or self.untranscribed:
             record["untranscribed"] = [list(map(_rounded, times)) for times in self.untranscribed]
         if self.message is not None:
             record["message"] = self.message

@@ -19,16 +19,19 @@ from harpynet.segmentation.segments import Segment
 # Finds where a recording holds more than its background noise.
 #
 # Frames are judged a tick (a tenth of a second) at a time. A tick is active if, in any of a few
-# wide bands, it stands well above the quietest tick around it and is not far fainter than the last
-# few seconds' loudest. Only ratios count, so loudness does not matter, and steady noise is never
-# active. Whether the sound is speech is for the search to say.
+# wide bands, it stands well above the quietest tick around it. One that is far fainter than the
+# last few seconds' loudest must also be near a vowel. Only ratios count, so loudness does not
+# matter, and steady noise is never active. Whether the sound is speech is for the search to say.
 
 TICKS_A_SECOND = 10
 N_BANDS = 4
 LOOK_BACK, _LOOK_AHEAD = 30, 3  # ticks among which the background is found
 MEMORY = 80  # ticks for which a loud sound is remembered
-FAINT = 10.4  # nats of energy (45 dB) under that sound: a breath or a rustle
+FAINT = 10.4  # nats of energy (45 dB) under that sound: a breath or a rustle, or a far voice
+SYLLABLE = 6  # ticks before a faint one, in which a vowel shows it to be speech
 RISE = 2.0  # nats of energy (8.7 dB) above the background
+# A background this near to that loud sound would drown a voice, which must then rise less.
+DIN, RISE_IN_A_DIN = 2.0, 1.0
 DIGITAL_SILENCE = -7.0  # a filter's log energy, far under that of 16-bit rounding noise
 
 
@@ -67,7 +70,11 @@ class ActivityDetector:
             loudest = np.fmax.reduce(self._levels, axis=1)
             peak = np.fmax.reduce(windows(loudest, MEMORY + 1 + _LOOK_AHEAD), axis=1)
             level = self._levels[MEMORY:-_LOOK_AHEAD]
-            active = (level > background + RISE).any(axis=1) & (level.max(axis=1) > peak - FAINT)
+            rise = np.where(background.max(axis=1) > peak - DIN, RISE_IN_A_DIN, RISE)
+            active = (level > background + rise[:, None]).any(axis=1)
+            is_faint = level.max(axis=1) <= peak - FAINT
+            if (active & is_faint).any():
+                active &= ~is_faint | _near_faint_vowel(around, background, peak - FAINT)
         self._levels = self._levels[count:]
         n_judged = count * self.tick_frames
         judged, self._cepstra = self._cepstra[:n_judged], self._cepstra[n_judged:]
@@ -88,6 +95,17 @@ class ActivityDetector:
 
     def _unknown(self, count: int) -> Float32Array:
         return np.full((count, len(self._bands)), np.nan, np.float32)
+
+
+def _near_faint_vowel(
+    around: Float32Array, background: Float32Array, ceiling: Float32Array
+) -> BoolArray:
+    """A vowel sets in, and for two ticks raises the lowest band by more than the highest."""
+    levels = around[:, :, MEMORY - SYLLABLE :]
+    low, high = (levels[:, band] - background[:, band, None] for band in (0, -1))
+    is_vowel = (low > np.maximum(RISE, high)) & (levels.max(axis=1) <= ceiling[:, None])
+    sets_in = np.diff(low) > RISE / 2
+    return (sets_in[:, :-1] & is_vowel[:, 1:-1] & is_vowel[:, 2:]).any(axis=1)
 
 
 # ── Cutting ───────────────────────────────────────────────────────────────────────────────────────

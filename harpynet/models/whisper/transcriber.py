@@ -26,6 +26,7 @@ from harpynet.models.whisper.beam import (
 from harpynet.results.joining import join
 from harpynet.results.result import Alternative, Result, Word
 from harpynet.segmentation.endpointer import Cutting
+from harpynet.segmentation.missed_speech import SecondHearing, Sound
 from harpynet.segmentation.segments import Segment
 from harpynet.settings import Settings
 from harpynet.text.words import split_words
@@ -40,11 +41,7 @@ FORCED_WIDTH = 8
 SURE_OF_SILENCE, SUSPECTS_SILENCE, DOUBTFUL_COST = 0.9, 0.5, 0.8
 # It knows other languages less well, so real speech costs more in one that the user names.
 DOUBTFUL_FOREIGN_COST = 1.3
-# It also passes over speech that is unlike what surrounds it. So a gap between its words is heard
-# again alone, if it holds a sound. These are in seconds, and a gap leaves a margin on each side.
-SHORTEST_GAP, GAP_MARGIN, SHORTEST_SOUND = 0.8, 0.2, 0.3
-LEAST_RISE = 2.5  # nats of energy (11 dB), from a gap's background to a sound
-LEAST_WORDS = 0.7  # a gap's confidences must add up to this, against words made up for a noise
+LEAST_WORDS = 0.7  # that a stretch must gain when it is heard alone, against words made of a noise
 LONGEST_TOKEN = 0.8  # seconds
 
 Decoded = TypeVar("Decoded")
@@ -90,51 +87,23 @@ class Seq2SeqTranscriber:
         segment: Segment,
         decode: Callable[[Segment, str | None], Decoded],
         result_of: Callable[[Decoded], Result],
-        language: str | None = None,
     ) -> Iterator[Decoded]:
         """What `decode` gives for each window, or for its parts if it is cut at a gap.
 
         It is told the language of the whole that a part was cut from.
         """
+
+        def in_language(language: str | None, part: Segment) -> Decoded:
+            return decode(part, language)
+
         for window in self.windows(segment):
-            whole = decode(window, language)
-            heard = result_of(whole)
-            again = functools.partial(
-                self.decoded, decode=decode, result_of=result_of, language=heard.language
+            whole = decode(window, None)
+            again = functools.partial(in_language, result_of(whole).language)
+            # Long music is cut out as a pause would be, or a word may be timed across it.
+            hearing = SecondHearing(
+                again, result_of, self.model.front_end, LEAST_WORDS, CLOSING_PAUSE
             )
-            for gap in self._gaps(window, heard.words):
-                skipped = [
-                    one for one in again(gap) if _expected_words(result_of(one)) >= LEAST_WORDS
-                ]
-                # Long music is cut out as a pause would be, or a word may be timed across it.
-                is_inside = window.start < gap.start and gap.end < window.end
-                if skipped or (is_inside and self._is_long(gap)):
-                    yield from again(window.between(0, gap.start))
-                    yield from skipped
-                    yield from again(window.between(gap.end))
-                    break
-            else:
-                yield whole
-
-    def _gaps(self, window: Segment, words: Sequence[Word]) -> Iterator[Segment]:
-        """The stretches before, between and after the words that may hold more speech."""
-        seconds = self.model.frame_seconds
-        ends = [window.start, *(round((word.end + GAP_MARGIN) / seconds) for word in words)]
-        starts = [*(round((word.start - GAP_MARGIN) / seconds) for word in words), window.end]
-        for first, last in zip(ends, starts, strict=True):
-            if words and (last - first) * seconds >= SHORTEST_GAP:
-                gap = window.between(first, last)
-                if self._is_long(gap) or self._holds_sound(gap):
-                    yield gap
-
-    def _is_long(self, gap: Segment) -> bool:
-        return len(gap) * self.model.frame_seconds >= CLOSING_PAUSE
-
-    def _holds_sound(self, gap: Segment) -> bool:
-        # A frame's level is its mean log energy, times the root of the number of filters.
-        levels = moving_sum(gap.levels, 2) / 5 / math.sqrt(self.model.front_end.n_filters)
-        is_sound = levels > np.quantile(levels, 0.1) + LEAST_RISE
-        return bool(is_sound.sum() * self.model.frame_seconds >= SHORTEST_SOUND)
+            yield from hearing.parts(window, whole)
 
     def join(self, utterances: Sequence[Result], duration: float) -> Result:
         return join(utterances, self.settings.nbest, duration)
@@ -181,6 +150,10 @@ class Seq2SeqTranscriber:
         return found[0] if found else None
 
     def conclude(self, window: Segment, encoded: Encoded, ranked: Sequence[Finished]) -> Result:
+        result = self._result(window, encoded, ranked)
+        return Sound(window, self.model.front_end).with_untranscribed(result)
+
+    def _result(self, window: Segment, encoded: Encoded, ranked: Sequence[Finished]) -> Result:
         seconds = self.model.frame_seconds
         result = Result(
             status="no-speech", start=window.start * seconds, duration=len(window) * seconds
@@ -238,11 +211,6 @@ class _DecodedAtItsEnd(LiveUtterance):
 
     def finish(self, segment: Segment) -> list[Result]:
         return self._transcriber.transcribe(segment)
-
-
-def _expected_words(result: Result) -> float:
-    """How many of its words are likely to be right."""
-    return sum(word.confidence or 0 for word in result.words)
 
 
 def _without_pauses(is_speech: np.ndarray, start: int, end: int) -> tuple[int, int]:

@@ -6,9 +6,9 @@ decoded whole, as it would be in a file, and that result decides.
 
 import numpy as np
 
+from harpynet.features.cepstra import decibel_of
 from harpynet.language.grammar.graph import DICTATION, FREE_WORDS
 from harpynet.models.transcriber import Ending, LiveUtterance, OpenSegment
-from harpynet.recognition.commands import decibel_of
 from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.recognition.live.search import LiveSearch, trigger_schedule
 from harpynet.results.result import Result, Word

@@ -170,15 +170,15 @@ class LiveDictation(LiveUtterance):
             return None
         search.drop_held_frames()
         searched = so_far.part(0, search.n_frames)
-        result = self._transcriber.conclude(searched, attempt.finish())
-        return Ending([result], searched.end + round(0.5 / TICKS_A_SECOND / seconds))
+        results = self._transcriber.completed(searched, attempt.finish())
+        return Ending(results, searched.end + round(0.5 / TICKS_A_SECOND / seconds))
 
     def finish(self, segment: Segment) -> list[Result]:
         """A long utterance keeps its search, if the model can do with that."""
         if attempt := self._kept(segment):
             self._live.catch_up(segment, last=True)
             if (decoded := attempt.finish()).outcome.best.complete:
-                return [self._transcriber.conclude(segment, decoded)]
+                return self._transcriber.completed(segment, decoded)
         self.close()
         return self._transcriber.transcribe(segment)
 

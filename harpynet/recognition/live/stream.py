@@ -105,7 +105,7 @@ class Stream:
     def _end(self, results: list[Result]) -> None:
         self._live.close()
         self._live, self._partial = self._transcriber.start(), ()
-        if spoken := [result for result in results if result.status != "no-speech"]:
+        if spoken := [one for one in results if one.status != "no-speech" or one.untranscribed]:
             self._run.add(spoken)
             nbest = self._transcriber.settings.nbest
             self._earlier = join(self._run.utterances, nbest, self._converter.duration)
