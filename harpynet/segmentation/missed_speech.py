@@ -33,6 +33,7 @@ SOUND = 11  # over a stretch's background, or of a lone vowel over the dips on e
 QUIET, QUIET_PEAK = 15, 20  # under a segment's peak: where a quiet stretch begins, and its own peak
 SURE = 0.6  # the confidence that some word must have, if there are no more than a few
 FEW = 3
+FAIR, DOUBTFUL = 0.4, 0.7  # mean confidences: fair words heard alone replace as many doubtful ones
 
 Decoded = TypeVar("Decoded")
 
@@ -76,6 +77,8 @@ class SecondHearing(Generic[Decoded]):
         return sorted([*gaps, *sound.quiet_stretches()], key=lambda one: (one.start, -one.end))
 
     def _is_better(self, alone: Sequence[Word], before: Sequence[Word]) -> bool:
+        if alone and len(alone) == len(before) and _expected(before) < DOUBTFUL * len(before):
+            return _expected(alone) >= FAIR * len(alone)  # its neighbours had blurred it
         is_credible = len(alone) > FEW or any((word.confidence or 0) >= SURE for word in alone)
         return is_credible and _expected(alone) - _expected(before) >= self.least_gain
 
