@@ -34,7 +34,7 @@ def voiced_frames(segment: Segment, front_end: FrontEnd) -> BoolArray:
     voiced = np.zeros(len(looks), bool)
     for first, last in runs(looks, round(VOWEL * n_looks / seconds)):
         voiced[first:last] = True
-    return voiced.reshape(-1, n_looks).any(axis=1)
+    return voiced.reshape(-1, n_looks).max(axis=1)
 
 
 def runs(chosen: BoolArray, shortest: float = 1) -> list[tuple[int, int]]:
