@@ -18,6 +18,7 @@ from harpynet import Result, Word
 from harpynet.batch.journal import result_from_dict
 from harpynet.confidence.dictation import is_speech
 from harpynet.corpus.sets import read_set
+from harpynet.evaluation.explain.explanation import explain_set
 from harpynet.recognition.tasks import Dictation
 from harpynet.results.joining import MISSED, join, shifted
 from harpynet.segmentation.missed_speech import Sound
@@ -146,6 +147,12 @@ def test_lone_words_are_dictated(name, shared):
     ]
     assert np.mean([result.status == "ok" for result in results]) >= 0.9
     assert min(result.confidence for result in results if result.words) < 0.3
+
+
+def test_a_word_that_silence_outscored_can_be_explained(shared):
+    digits = read_set(shared / "speech" / "digits-test")[::10]
+    findings = explain_set(recognizer(model="en-us-hybrid"), digits).findings
+    assert all(one.reason for one in findings if one.alignment.errors)
 
 
 def test_everyday_sound_seldom_gives_words(shared):

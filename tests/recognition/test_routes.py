@@ -14,6 +14,7 @@ from harpynet.batch.run import run_batch
 from harpynet.corpus.sets import read_set
 from harpynet.evaluation.explain.explanation import explain_set
 from harpynet.evaluation.tune.trials import Bench
+from harpynet.recognition.tasks import Dictation
 
 pytestmark = pytest.mark.slow
 
@@ -87,7 +88,8 @@ def test_a_model_of_word_pieces(grammar, tmp_path):
     assert set(texts_by_route(recognizer, utterances).values()) == {"the cat sat"}
 
 
-def test_a_model_that_writes_capitals(speech, tmp_path):
+def test_a_model_that_writes_capitals(speech, tmp_path, monkeypatch):
+    monkeypatch.setattr(Dictation, "accepts", lambda *_: True)  # random weights write only noise
     (folder := tmp_path / "set").mkdir()
     recognizer = Recognizer(write_granite(tmp_path / "granite"))
     (text,) = set(texts_by_route(recognizer, set_of(folder, speech, WORDS)).values())

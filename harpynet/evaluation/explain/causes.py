@@ -133,6 +133,8 @@ class Examiner:
 
         comparison = Comparison(self._decoder, costs, part.outcome, path)
         reason = self._weigh(part, comparison, comparison.whole, offset)
+        if part.kept_words and len(part.kept_words) != len(scored_words(best)):
+            return throughout(reason, path)  # a runner-up was written, or a mark split a word
         if part.kept_words:
             by_reference, by_hypothesis, losses = [], [], []
             for region in comparison.regions:
