@@ -90,6 +90,8 @@ def test_a_model_of_word_pieces(grammar, tmp_path):
 
 def test_a_model_that_writes_capitals(speech, tmp_path, monkeypatch):
     monkeypatch.setattr(Dictation, "accepts", lambda *_: True)  # random weights write only noise
+    # A stream keeps less of a pause than a file does, and these weights would write words in it.
+    speech = np.where(np.abs(speech) < 1e-3, 0, speech)
     (folder := tmp_path / "set").mkdir()
     recognizer = Recognizer(write_granite(tmp_path / "granite"))
     (text,) = set(texts_by_route(recognizer, set_of(folder, speech, WORDS)).values())
