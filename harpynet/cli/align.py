@@ -44,7 +44,7 @@ LISTED = 5  # of an utterance's words
 )
 @set_options
 @stretch_options
-@flags("model", "lexicon", "device", "beam", "max_active", "jobs")
+@flags("model", "language", "lexicon", "device", "beam", "max_active", "jobs")
 @batch_options(dialogues=False)
 def command(
     source: str,

@@ -12,10 +12,11 @@ from harpynet.cli.shared.options import OutputPath, flags
 @click.option(
     "-o", "--output", type=OutputPath(), metavar="NETWORK", required=True, help="File to write."
 )
-@flags("model", "lexicon", "grammar", "lists", "lm")
+@flags("model", "language", "lexicon", "grammar", "lists", "lm")
 def command(
     output: Path,
     model: str | None,
+    language: str | None,
     lexicon: tuple[str, ...],
     grammar: str | None,
     lists: dict[str, str],
@@ -29,12 +30,15 @@ def command(
     Example:
       harpynet compile --grammar coffee.jsgf -o coffee.net
     """
+    from harpynet.language.figure_arcs import words_in
     from harpynet.network.storage import write_network
     from harpynet.recognition.recognizer import Recognizer
 
-    recognizer = Recognizer(model, lexicon=lexicon, grammar=grammar, lists=lists, lm=lm)
+    recognizer = Recognizer(
+        model, language=language, lexicon=lexicon, grammar=grammar, lists=lists, lm=lm
+    )
     write_network(network := recognizer.network, output, recognizer.parts.model_name)
-    n_words = len(network.words) - len(network.left_out)
+    n_words = len({word for name in network.words for word in words_in(name)} - {*network.left_out})
     click.echo(
         f"{output}: {n_words:,} words, {len(network.tables.states):,} states, "
         f"{len(network.tables.arcs):,} arcs, {len(network.columns):,} senones, "

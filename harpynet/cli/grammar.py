@@ -9,12 +9,19 @@ from pathlib import Path
 
 import click
 
-from harpynet.cli.shared.options import flag, flags, pronouncer_for
+from harpynet.cli.shared.options import flags, pronouncer_for
 from harpynet.errors import InputError
-from harpynet.language.grammar.grammar import Mismatch, read_grammar
+from harpynet.language.grammar.grammar import Grammar, Mismatch, read_grammar
 from harpynet.language.grammar.graph import FREE_WORDS
+from harpynet.models.catalogue import GRANITE
+from harpynet.recognition.options import Options
+from harpynet.text.number_words import ENGLISH
 
 _grammar_argument = click.argument("path", type=Path, metavar="GRAMMAR")
+
+
+def _read(path: Path, lists: dict[str, str], language: str | None) -> Grammar:
+    return read_grammar(path, lists, Options(language=language).language_code)
 
 
 @click.group()
@@ -31,7 +38,7 @@ def command() -> None:
 
 @command.command()
 @_grammar_argument
-@flags("lists", "model", "lexicon")
+@flags("lists", "language", "model", "lexicon")
 @click.option(
     "--pairs",
     type=click.IntRange(min=1),
@@ -40,7 +47,12 @@ def command() -> None:
     help="The most pairs of sentences that sound alike to list.",
 )
 def check(
-    path: Path, lists: dict[str, str], model: str | None, lexicon: tuple[str, ...], pairs: int
+    path: Path,
+    lists: dict[str, str],
+    language: str | None,
+    model: str | None,
+    lexicon: tuple[str, ...],
+    pairs: int,
 ) -> None:
     """Report errors, size, guessed words and sentences that sound alike.
 
@@ -50,8 +62,10 @@ def check(
     """
     from harpynet.language.grammar.sentences import describe_size, find_sound_alikes
 
-    grammar = read_grammar(path, lists)
-    automaton, pronouncer = grammar.automaton, pronouncer_for(model, lexicon)
+    grammar = _read(path, lists, language)
+    model = model or (None if grammar.language == ENGLISH else GRANITE)
+    automaton = grammar.automaton
+    pronouncer = pronouncer_for(model, lexicon).for_phrases(grammar.language)
     pronunciations, guessed, missing = pronouncer.pronounce_spelled(
         [word for word in automaton.words if word not in FREE_WORDS], grammar.spelled
     )
@@ -61,7 +75,9 @@ def check(
         click.echo(f"  {word}: {' | '.join(map(' '.join, pronunciations[word]))}")
     if spelled := sorted(grammar.spelled.keys() & pronunciations.keys()):
         click.echo(f"also spelled out: {', '.join(spelled)}")
-    found, complete = find_sound_alikes(automaton, pronunciations, pairs)
+    found, complete = find_sound_alikes(
+        automaton, pronunciations, pairs, grammar.differ_in_a_built_in
+    )
     count = (len(found) or "none") if complete else f"{len(found)} before the search stopped"
     click.echo(f"pairs that sound alike: {count}")
     for first, second, phones_apart in found:
@@ -77,9 +93,11 @@ def check(
 @command.command()
 @_grammar_argument
 @click.argument("text", nargs=-1, required=True)
-@flag("lists")
+@flags("lists", "language")
 @click.option("--json", "as_json", is_flag=True, help="Print the intent, slots and values as JSON.")
-def accepts(path: Path, lists: dict[str, str], text: tuple[str, ...], as_json: bool) -> None:
+def accepts(
+    path: Path, lists: dict[str, str], language: str | None, text: tuple[str, ...], as_json: bool
+) -> None:
     """Exit 0 if TEXT is a sentence of the grammar, and 1 if not.
 
     Prints the sentence's slots, or where the text leaves the grammar.
@@ -88,7 +106,7 @@ def accepts(path: Path, lists: dict[str, str], text: tuple[str, ...], as_json: b
     Example:
       harpynet grammar accepts lexicons/coffee/coffee.jsgf "Can I have a large latte?"
     """
-    match = read_grammar(path, lists).match(" ".join(text))
+    match = _read(path, lists, language).match(" ".join(text))
     if isinstance(match, Mismatch):
         record: dict[str, object] = {
             "accepted": False,
@@ -109,30 +127,37 @@ def accepts(path: Path, lists: dict[str, str], text: tuple[str, ...], as_json: b
 
 @command.command()
 @_grammar_argument
-@flag("lists")
+@flags("lists", "language")
 @click.option(
     "-n", "--count", type=click.IntRange(min=0), default=10, show_default=True, help="How many."
 )
 @click.option("--seed", type=int, help="Gives the same sentences each time.")
-def sample(path: Path, lists: dict[str, str], count: int, seed: int | None) -> None:
+def sample(
+    path: Path, lists: dict[str, str], language: str | None, count: int, seed: int | None
+) -> None:
     """Print random sentences, drawn by their weights.
 
     \b
     Example:
       harpynet grammar sample lexicons/retrieval/retrieval.jsgf -n 5
     """
-    grammar, rng = read_grammar(path, lists), random.Random(seed)
+    grammar, rng = _read(path, lists, language), random.Random(seed)
     for _ in range(count):
         click.echo(grammar.sample(rng))
 
 
 @command.command()
 @_grammar_argument
-@flag("lists")
+@flags("lists", "language")
 @click.option("--phones", is_flag=True, help="Draw the compiled phone network, not the words.")
 @flags("model", "lexicon")
 def draw(
-    path: Path, lists: dict[str, str], phones: bool, model: str | None, lexicon: tuple[str, ...]
+    path: Path,
+    lists: dict[str, str],
+    language: str | None,
+    phones: bool,
+    model: str | None,
+    lexicon: tuple[str, ...],
 ) -> None:
     """Print the grammar's automaton in Graphviz's DOT language.
 
@@ -146,8 +171,8 @@ def draw(
         from harpynet.recognition.recognizer import Recognizer
 
         drawing = phones_to_dot(
-            Recognizer(model, lexicon=lexicon, grammar=path, lists=lists).network
+            Recognizer(model, lexicon=lexicon, grammar=path, lists=lists, language=language).network
         )
     else:
-        drawing = words_to_dot(read_grammar(path, lists).automaton)
+        drawing = words_to_dot(_read(path, lists, language).automaton)
     click.echo(drawing.encode(), nl=False)

@@ -23,7 +23,7 @@ from harpynet.errors import OptionError
 @keyword_options
 @flag("sensitivity")
 @output_options
-@flags("model", "lexicon", "device", "jobs")
+@flags("model", "language", "lexicon", "device", "jobs")
 @stretch_options
 @batch_options()
 def command(

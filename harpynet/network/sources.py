@@ -49,6 +49,7 @@ def network_for(
     network: PathLike | None = None,
     lists: CheckedLists = (),
     hotwords: Collection[str] = (),
+    language: str | None = None,
 ) -> tuple[Network, Grammar | None]:
     """The network of whichever file is given, or of the model's own n-gram, and its grammar.
     `hotwords` will be added later, so there is no warning that it lacks them."""
@@ -60,9 +61,9 @@ def network_for(
         parsed = Grammar.from_json(result.grammar, str(network)) if result.grammar else None
     elif grammar is not None:
         parsed = (
-            grammar.with_lists(lists)
+            grammar.with_lists(lists).in_language(language)
             if isinstance(grammar, Grammar)
-            else read_grammar(grammar, lists)
+            else read_grammar(grammar, lists, language)
         )
         result = _grammar_network(parsed, pronouncer, model.units)
     elif path := bundled_ngram_path() if lm == BUNDLED_MODEL else lm or model.ngram_path:
@@ -82,7 +83,7 @@ def network_for(
 
 def _grammar_network(grammar: Grammar, pronouncer: Pronouncer, units: Units) -> Network:
     """Every word of a grammar must be speakable."""
-    source, pronouncer = grammar.to_json(), pronouncer.for_phrases(None)
+    source, pronouncer = grammar.to_json(), pronouncer.for_phrases(grammar.language)
 
     def build() -> Arrays:
         automaton = grammar.automaton
@@ -211,15 +212,19 @@ def _phone_network(automaton: WordAutomaton, named: dict[str, str], units: Units
 class GrammarCompiler:
     """It can be pickled, and so sent to a process that can be stopped if it takes too long.
 
-    `lexicon` is files of pronunciations to add to the model's.
+    `lexicon` is files of pronunciations to add to the model's. `language` is a code such as de.
     """
 
-    def __init__(self, model: Model, lexicon: Sequence[PathLike] = ()) -> None:
+    def __init__(
+        self, model: Model, lexicon: Sequence[PathLike] = (), language: str | None = None
+    ) -> None:
+        self.language = language
         model, self._name = with_frames(model), name_of(model)
         self._units, self._pronouncer = model.units, model.pronouncer([*map(Path, lexicon)])
 
     def compile(self, grammar: Grammar, path: PathLike) -> None:
         """Write the file that `Recognizer` takes as its `network`. The cache keeps no copy."""
+        grammar = grammar.in_language(self.language)
         with bypassing("network"):
             write_network(
                 _grammar_network(grammar, self._pronouncer, self._units), path, self._name

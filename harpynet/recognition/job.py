@@ -52,7 +52,7 @@ def check_files(options: Options) -> None:
         fingerprint(path)
     grammar = options.grammar
     if isinstance(grammar, str | os.PathLike) and not Path(grammar).is_fifo():
-        read_grammar(grammar, options.lists)
+        read_grammar(grammar, options.lists, options.grammar_language)
 
 
 def _is_of_phones(path: PathLike) -> bool:

@@ -27,6 +27,7 @@ from harpynet.settings import Settings
 from harpynet.storage.bundled import BUNDLED_HYBRID
 from harpynet.storage.files import PathLike, check_version, read_text, write_description
 from harpynet.text import numerals
+from harpynet.text.number_words import NUMBER_WORDS
 from harpynet.text.typed import parse_json
 from harpynet.threads import count_jobs
 
@@ -285,6 +286,11 @@ class Options:
         """Of "pt", "pt-BR", "pt_BR.UTF-8" or "Portuguese"."""
         name = re.split(r"[-_.( ]", self.language or _ANY_LANGUAGE)[0].lower()
         return None if name == _ANY_LANGUAGE else _CODES.get(name, name)
+
+    @property
+    def grammar_language(self) -> str | None:
+        """That in which a grammar's numbers are said. --numerals knows a few more."""
+        return self.language_code if self.language_code in NUMBER_WORDS else None
 
     @property
     def given(self) -> frozenset[str]:

@@ -48,7 +48,7 @@ from harpynet.text.written import without_stop
 
 Part = TypeVar("Part")
 
-_OF_THE_NETWORK = {"lexicon", "lists", "keywords", *LANGUAGES}
+_OF_THE_NETWORK = {"lexicon", "lists", "keywords", "language", *LANGUAGES}
 # The options that each part reads. What else it depends on, such as its model, is its key.
 READS: dict[str, Collection[str]] = {
     "job": JOB_OPTIONS,
@@ -209,6 +209,7 @@ class Parts:
         def compiled() -> tuple[Network, Grammar | None]:
             given: dict[str, Any] = {
                 "lists": options.lists,
+                "language": options.grammar_language,
                 "hotwords": Hotwords(options.hotwords).words,
             }
             return network_for(self._acoustic, self.pronouncer, **given, **options.source)

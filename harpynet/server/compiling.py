@@ -121,9 +121,9 @@ def _compile(compiler: GrammarCompiler, job: Job, network: Path) -> tuple[str | 
     with collected_notices() as notices:
         try:
             if job.text is not None:
-                grammar = Grammar.from_text(job.text, job.lists)
+                grammar = Grammar.from_text(job.text, job.lists, compiler.language)
             else:
-                grammar = read_grammar(str(job.path), job.lists)
+                grammar = read_grammar(str(job.path), job.lists, compiler.language)
             compiler.compile(grammar, network)
         except HarpynetError as error:
             return str(error), []

@@ -79,7 +79,11 @@ class Loaded:
 
     @cached_property
     def compiler(self) -> GrammarCompiler:
-        return GrammarCompiler(self.recognizer.model, self.options.get("lexicon") or ())
+        return GrammarCompiler(
+            self.recognizer.model,
+            self.options.get("lexicon") or (),
+            self.recognizer.parts.options.grammar_language,
+        )
 
 
 class Reloader:

@@ -172,9 +172,13 @@ def latency(data, model="en-us", step=1):
 
 
 def home_assistant(data, model="en-us", step=1):
-    bench = Bench(data, model, step)
-    domains, given = home_lists(bench.recognizer())
-    grammar = read_grammar(path := home_sentences(), given)
+    domains, given = home_lists(Bench(data, model, step).recognizer())
+    for language in "en", "de", "es", "fr":
+        yield f"{language}: {agreement(home_sentences(language), domains, given, 300 // step)}"
+
+
+def agreement(path, domains, given, count):
+    grammar = read_grammar(path, given)
     named = [(name, name, {"domain": domain}) for domain, own in domains.items() for name in own]
     slots = {key: hassil.TextSlotList.from_strings(given[key]) for key in ("area", "floor")}
     slots["name"] = hassil.TextSlotList.from_tuples(named)
@@ -183,9 +187,9 @@ def home_assistant(data, model="en-us", step=1):
         random.Random(0),
         [],
     )
-    for text in (grammar.sample(rng) for _ in range(300 // step)):
+    for text in (grammar.sample(rng) for _ in range(count)):
         if found := hassil.recognize_best(text, intents, slots, intent_context={"area": "-"}):
             values = {key: one.value for key, one in found.entities.items() if one.value != "-"}
             parse = grammar.match(text)
             agreed.append((parse.intent, parse.values) == (found.intent.name, values))
-    yield f"intent and values agree on {sum(agreed)} of the {len(agreed)} that hassil matches"
+    return f"hassil matches {len(agreed)} of {count}, and intent and values agree on {sum(agreed)}"

@@ -27,8 +27,8 @@ def made_up_names(recognizer, count):
     return [" ".join(random.sample(words, 2)) for _ in range(count)]
 
 
-def home_sentences():
-    return files("home_assistant_intents") / "speech_to_phrase" / "en.json"
+def home_sentences(language="en"):
+    return files("home_assistant_intents") / "speech_to_phrase" / f"{language}.json"
 
 
 def home_lists(recognizer):

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from harpynet.language.grammar.graph import FINAL, START, Jump, Mark, TaggedGraph
 from harpynet.language.grammar.rules import (
+    BUILT_IN,
     Choice,
     Ending,
     Expansion,
@@ -52,7 +53,7 @@ class _Context(NamedTuple):
     tags: tuple[Tagged, ...] = ()  # around the node, innermost first
 
 
-def expand(public: list[Rule], rules: list[Rule]) -> TaggedGraph:
+def expand(public: list[Rule], rules: list[Rule], language: str) -> TaggedGraph:
     """The graph of the `public` rules, which are equally likely. All `rules` are checked."""
     families: dict[Rule, _Family] = {}
     for members in _strong_components(rules):
@@ -65,7 +66,7 @@ def expand(public: list[Rule], rules: list[Rule]) -> TaggedGraph:
                 f"with its rules written out, the grammar passes the limit of {MAX_SIZE:,} words "
                 "and operators; use large rules in fewer places, or repeat with '+'"
             )
-    return _Expander(families).expand(public)
+    return _Expander(families, language).expand(public)
 
 
 def _strong_components(rules: list[Rule]) -> Iterator[list[Rule]]:
@@ -125,9 +126,9 @@ def _size(node: Expansion) -> int:
 class _Expander:
     """A state stands for the ways to reach it, so whatever follows from it may be shared."""
 
-    def __init__(self, families: dict[Rule, _Family]) -> None:
+    def __init__(self, families: dict[Rule, _Family], language: str) -> None:
         self._families = families
-        self._graph = TaggedGraph()
+        self._graph = TaggedGraph(language=language)
         self._after: dict[tuple[int, Rule | Mark], int] = {}
         self._uses: list[tuple[Rule, int, int]] = []
         self._gaps: list[Gap] = []
@@ -156,6 +157,8 @@ class _Expander:
 
     def _copy(self, rule: Rule, source: int, end: int) -> None:
         graph, family = self._graph, self._families[rule]
+        if rule.public and rule.path == BUILT_IN:
+            graph.built_ins.add(rule.name)
         if not family.recursive:
             graph.jump(self._build(rule.body, source, _Context(rule, {})), end)
             return
@@ -182,7 +185,7 @@ class _Expander:
                 self._gaps.append(Gap(state, graph.new_state(), node, context.rule))
                 return self._gaps[-1].after
             case Numbers():
-                return self._build(written_out(node.numbers), state, context)
+                return self._build(written_out(node.numbers, graph.language), state, context)
             case Reference():
                 used = context.rule.uses[node.name]
                 if used in context.anchors:

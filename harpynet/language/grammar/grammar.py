@@ -3,6 +3,7 @@
 Checking a text needs neither the automaton nor numpy, so both wait until they are asked for.
 """
 
+import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from harpynet.language.grammar.parsing import Chart, Free, Label, Lattice, Parse
 from harpynet.language.grammar.spellings import spelled_capitals, written_words
 from harpynet.results.result import Tag
 from harpynet.storage.files import PathLike
+from harpynet.text.number_words import ENGLISH, NUMBER_WORDS
 from harpynet.text.words import fold
 
 if TYPE_CHECKING:
@@ -69,10 +71,17 @@ class Grammar:
 
     @classmethod
     def from_reader(
-        cls, read: Callable[[Lists], TaggedGraph], source: str, given: CheckedLists
+        cls,
+        read: Callable[[Lists], TaggedGraph],
+        source: str,
+        given: CheckedLists,
+        language: str | None = None,
     ) -> "Grammar":
         """`read` is kept, to be called again with other lists."""
-        grammar = cls(read(lists := Lists(given)), source, lists.fault())
+        lists = Lists(given, _checked_language(language))
+        graph = read(lists)
+        graph.language = lists.language
+        grammar = cls(graph, source, lists.fault())
         lists.warn_of_unused(source)
         grammar._read, grammar._lists = read, given
         return grammar
@@ -84,17 +93,36 @@ class Grammar:
         if self._read is None:
             Lists(given).warn_of_unused(self.source)
             return self
-        return self.from_reader(self._read, self.source, checked_lists(self._lists + given))
+        return self.from_reader(
+            self._read, self.source, checked_lists(self._lists + given), self.language
+        )
+
+    def in_language(self, language: str | None) -> "Grammar":
+        """This grammar, with its numbers said in that language. None leaves it as it is."""
+        if language in (None, self.language):
+            return self
+        if self._read is not None:
+            return self.from_reader(self._read, self.source, self._lists, language)
+        graph = dataclasses.replace(self._graph, language=_checked_language(language))
+        return Grammar(graph, self.source)
+
+    @property
+    def language(self) -> str:
+        return self._whole_graph.language
 
     @staticmethod
-    def from_text(text: str, lists: GivenLists | None = None) -> "Grammar":
+    def from_text(
+        text: str, lists: GivenLists | None = None, language: str | None = None
+    ) -> "Grammar":
         """From what a grammar's file would hold. It cannot import other files."""
         from harpynet.language.grammar.reader import NO_FILE, text_reader
 
         if not isinstance(text, str):
             raise OptionError(f"the text must be a string, not {text!r:.60}; see read_grammar")
         text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-        return Grammar.from_reader(text_reader(text, NO_FILE), NO_FILE, checked_lists(lists))
+        return Grammar.from_reader(
+            text_reader(text, NO_FILE), NO_FILE, checked_lists(lists), language
+        )
 
     @staticmethod
     def from_phrases(phrases: Iterable[str]) -> "Grammar":
@@ -146,6 +174,18 @@ class Grammar:
         parse = self.match(words) if isinstance(words, str) else self.parse(words)
         return parse.tags if isinstance(parse, Parse) else ()
 
+    def differ_in_a_built_in(self, one: Sequence[str], other: Sequence[str]) -> bool:
+        """Whether two sentences are the same but for what one built-in rule takes."""
+        n_before, n_after = (
+            sum(itertools.takewhile(bool, map(str.__eq__, one[::way], other[::way])))
+            for way in (1, -1)
+        )
+        return any(
+            rule.parse(one[start : len(one) - end]) and rule.parse(other[start : len(other) - end])
+            for rule in self._built_ins
+            for start, end in itertools.product(range(n_before + 1), range(n_after + 1))
+        )
+
     def sample(self, rng: "Random") -> str:
         """A sentence, drawn by its probability."""
         return " ".join(self._sampler.draw(rng))
@@ -188,7 +228,12 @@ class Grammar:
         from harpynet.language.grammar.spellings import SpokenIndex
 
         words = sorted({word for steps in self._graph.steps for word in steps} - {*FREE_WORDS})
-        return SpokenIndex(words, self.spelled)
+        return SpokenIndex(words, self.spelled, self.language)
+
+    @cached_property
+    def _built_ins(self) -> list["Grammar"]:
+        texts = (f"#JSGF V1.0; grammar g; public <g> = <{name}>;" for name in self._graph.built_ins)
+        return [Grammar.from_text(text, language=self.language) for text in texts]
 
     @cached_property
     def _sampler(self) -> "Sampler":
@@ -197,11 +242,21 @@ class Grammar:
         return Sampler(self.automaton)
 
 
-def read_grammar(path: PathLike, lists: GivenLists | CheckedLists | None = None) -> Grammar:
-    """The grammar in a file. `lists` gives its lists their values, or the files that hold them."""
+def read_grammar(
+    path: PathLike, lists: GivenLists | CheckedLists | None = None, language: str | None = None
+) -> Grammar:
+    """The grammar in a file. `lists` gives its lists their values, or the files that hold them.
+    `language` is the code of the one in which its numbers are said, English by default."""
     from harpynet.language.grammar.reader import file_reader  # its parsers are slow to import
 
-    return Grammar.from_reader(file_reader(path), str(path), checked_lists(lists))
+    return Grammar.from_reader(file_reader(path), str(path), checked_lists(lists), language)
+
+
+def _checked_language(code: str | None) -> str:
+    if code is not None and code not in NUMBER_WORDS:
+        known = ", ".join(sorted(NUMBER_WORDS))
+        raise OptionError(f"a grammar's language is one of {known}, and not {code!r:.40}")
+    return code or ENGLISH
 
 
 def _chain(words: Sequence[Label]) -> Lattice:

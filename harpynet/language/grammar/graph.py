@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from harpynet.errors import InputError
 from harpynet.storage.files import check_version
+from harpynet.text.number_words import ENGLISH, NUMBER_WORDS
 from harpynet.text.words import fold
 
 START, FINAL = 0, 1
@@ -45,6 +46,8 @@ class TaggedGraph:
     jumps: list[list[Jump]] = field(default_factory=lambda: [[], []])
     written: set[str] = field(default_factory=set)  # the words before folding; not saved
     spelled: dict[str, list[str]] = field(default_factory=dict)  # "led" is also "l.", "e.", "d."
+    language: str = ENGLISH  # in which its numbers are said
+    built_ins: set[str] = field(default_factory=set)  # the names of those that it uses; not saved
 
     def new_state(self) -> int:
         self.steps.append({})
@@ -116,6 +119,8 @@ def graph_to_json(graph: TaggedGraph) -> str:
     record = {"version": FORMAT_VERSION, "steps": graph.steps, "jumps": graph.jumps}
     if graph.spelled:
         record["spelled"] = graph.spelled
+    if graph.language != ENGLISH:
+        record["language"] = graph.language
     return json.dumps(record, separators=(",", ":"))
 
 
@@ -140,7 +145,8 @@ def _decoded(record: Any) -> TaggedGraph:
         ]
         for row in record["jumps"]
     ]
-    return TaggedGraph(list(record["steps"]), jumps, spelled=record.get("spelled", {}))
+    spelled, language = record.get("spelled", {}), record.get("language", ENGLISH)
+    return TaggedGraph(list(record["steps"]), jumps, spelled=spelled, language=language)
 
 
 def _is_sound(graph: TaggedGraph) -> bool:
@@ -148,6 +154,7 @@ def _is_sound(graph: TaggedGraph) -> bool:
     targets = [target for row in graph.steps for target in row.values()]
     return (
         len(graph.steps) == len(graph.jumps)
+        and graph.language in list(NUMBER_WORDS)
         and not (graph.steps[FINAL] or graph.jumps[FINAL])
         and all(
             type(target) is int and 0 <= target < len(graph.steps)

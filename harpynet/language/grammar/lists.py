@@ -11,6 +11,7 @@ from harpynet.errors import InputError, OptionError
 from harpynet.language.grammar.rules import Expansion, Rule, Words, one_of, substituted
 from harpynet.language.grammar.spellings import written_words
 from harpynet.storage.files import LIST, PathLike, read_text
+from harpynet.text.number_words import ENGLISH
 from harpynet.text.typed import bare_entries
 
 MAX_VALUES = 200_000
@@ -108,10 +109,10 @@ def _names(values: ValueList) -> Expansion:
 
 class Lists:
     """Hands lists to a reader, and notes which it asks for. One that is missing counts as empty,
-    so that the rest of the grammar is still checked."""
+    so that the rest of the grammar is still checked. Ranges are lists too, in the `language`."""
 
-    def __init__(self, given: CheckedLists = ()) -> None:
-        self.given = dict(given)
+    def __init__(self, given: CheckedLists = (), language: str = ENGLISH) -> None:
+        self.given, self.language = dict(given), language
         self._asked: dict[str, str] = {}  # where each is first used
         self._rules: dict[str, Rule] = {}
 

@@ -38,7 +38,7 @@ def text_reader(text: str, name: str) -> Callable[[Lists], TaggedGraph]:
 
 
 def _read_jsgf(text: str, path: str, lists: Lists) -> TaggedGraph:
-    return expand(*load_rules(text, path, lists, may_import=path != NO_FILE))
+    return expand(*load_rules(text, path, lists, may_import=path != NO_FILE), lists.language)
 
 
 def _read_fsg(text: str, path: str, lists: Lists) -> TaggedGraph:
@@ -58,4 +58,5 @@ _READERS: list[tuple[re.Pattern[str], Callable[[str, str, Lists], TaggedGraph]]]
     (VOSK_OPENING, read_vosk),
     (rhasspy.OPENING, rhasspy.read_rhasspy),
     (home_assistant.OPENING, home_assistant.read_home_assistant),
+    (home_assistant.FRAGMENT, home_assistant.refuse_fragment),
 ]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from harpynet.errors import InputError
 from harpynet.language.grammar.graph import Mark
+from harpynet.text.number_words import ENGLISH
 from harpynet.text.spoken import say_amount
 
 
@@ -89,6 +90,9 @@ def computed(part: Expansion, operation: str) -> Valued:
     return Valued(part, Mark("compute", operation))
 
 
+BUILT_IN = "the built-in rules"  # their path
+
+
 @dataclass(eq=False, repr=False)
 class Rule:
     name: str
@@ -156,8 +160,10 @@ def range_of(text: str) -> Numbers:
 
 
 @functools.lru_cache(maxsize=4)
-def written_out(numbers: range) -> Expansion:
+def written_out(numbers: range, language: str = ENGLISH) -> Expansion:
     return one_of(
-        substituted(one_of(Words(form.split()) for form in say_amount(number)), str(number))
+        substituted(
+            one_of(Words(form.split()) for form in say_amount(number, language)), str(number)
+        )
         for number in numbers
     )

@@ -2,7 +2,7 @@
 
 import graphlib
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -185,6 +185,7 @@ def find_sound_alikes(
     automaton: WordAutomaton,
     pronunciations: Mapping[str, Sequence[Sequence[str]]],
     limit: int = 20,
+    is_ignored: Callable[[Sequence[str], Sequence[str]], bool] = lambda one, other: False,
 ) -> SoundAlikes:
     search, ways = _Search(automaton, pronunciations), _ShortestWays(automaton)
     pairs: dict[frozenset[_Words], SoundAlike] = {}
@@ -195,6 +196,8 @@ def find_sound_alikes(
                 continue
             before, after = ways.before(state), [] if end is None else ways.after(end)
             first, second = sorted(" ".join([*before, *said, *after]) for said in (one, other))
+            if is_ignored(first.split(), second.split()):
+                continue
             if first and len(pairs) == limit:
                 return SoundAlikes(list(pairs.values()), False)
             if first:

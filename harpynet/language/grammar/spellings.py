@@ -60,11 +60,14 @@ _LATE_HOUR = re.compile(r"(1[3-9]|2[0-3]|0?0):[0-5][0-9]")
 class SpokenIndex:
     """The grammar's words that are not spoken as they are written, by how they are spoken."""
 
-    def __init__(self, words: Iterable[str], spelled: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self, words: Iterable[str], spelled: Mapping[str, Sequence[str]], language: str
+    ) -> None:
+        self._language = language
         self._written: dict[_Form, list[str]] = {}  # a form's beginnings are here too
         for word in words:
             letters = [tuple(p.replace(".", "") for p in spelled[word])] if word in spelled else []
-            for form in _other_forms(word) + letters:
+            for form in _other_forms(word, language) + letters:
                 for length in range(1, len(form) + 1):
                     self._written.setdefault(form[:length], [])
                 self._written[form].append(word)
@@ -79,9 +82,9 @@ class SpokenIndex:
         lattice: list[list[tuple[str, int]]] = [[]]
         boundaries = [0]
         for word in words:
-            forms = [(word,), *_other_forms(word)]
+            forms = [(word,), *_other_forms(word, self._language)]
             if keep_hours and (time := _LATE_HOUR.fullmatch(word)):
-                hour = tuple(say_amount(int(time[1]))[0].split())
+                hour = tuple(say_amount(int(time[1]), self._language)[0].split())
                 forms[1:] = [
                     f for f in forms if f[: len(hour)] == hour and "past" not in f and "to" not in f
                 ]
@@ -104,10 +107,12 @@ class SpokenIndex:
         return lattice, boundaries
 
 
-def _other_forms(word: str) -> list[_Form]:
+def _other_forms(word: str, language: str) -> list[_Form]:
     if word.isascii() and word.isalpha():
         return []
     # The name of a letter is spoken as "b." but typed as "b".
-    forms = [tuple(part.removesuffix(".") for part in form) for form in spoken_forms(word)]
+    forms = [
+        tuple(part.removesuffix(".") for part in form) for form in spoken_forms(word, language)
+    ]
     forms.append((without_accents(word),))
     return [form for form in dict.fromkeys(forms) if form and form != (word,)]

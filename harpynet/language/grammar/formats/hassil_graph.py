@@ -11,6 +11,7 @@ import math
 import re
 from collections import ChainMap
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from hassil import expression as template
@@ -26,6 +27,7 @@ from harpynet.language.grammar.lists import Lists
 from harpynet.language.grammar.parsing import tidy
 from harpynet.language.grammar.rules import Ending, Rule, Words, numbers_between
 from harpynet.language.grammar.spellings import written_words
+from harpynet.text.number_words import NUMBER_WORDS
 from harpynet.text.spoken import say_amount
 
 MAX_WORK = 2_000_000  # states made, and parts of templates visited
@@ -34,17 +36,29 @@ MAX_PERMUTED = 5
 _LETTERS_PER_PART = 16  # joined letters are work too, as in (a|b)(c|d)(e|f)…
 _SKIP_WORDS = 0.1  # the chance of some before a sentence, and of some after it
 _AFTER_LIST = "\0"  # begins a part of a word that touches a list's value
+_ELIDED = re.compile(r"\w+['’]")
+_MARKER = re.compile(r"<.*>|\[.*\]")  # to a lexicon
 _ENDING = re.compile(r"\0(['’]s|e?s)")
-_SIGNS = str.maketrans({"%": " percent ", "°": " degrees ", _AFTER_LIST: ""})
 
 _Frontier = dict[str, int]
+
+
+@dataclass
+class _Name(template.Expression):
+    """A given value, whose words keep their marks, since hassil must find it in a result's text."""
+
+    words: list[str]
+
+
 _Entry = tuple[template.Expression, Any]  # how a list's value is said, and what it gives
 
 logger = logging.getLogger(__name__)
 
 
 def intents_graph(intents: Intents, path: str, lists: Lists) -> TaggedGraph:
-    graph = TaggedGraph()
+    if (code := _code_of(intents.language)) in NUMBER_WORDS:  # the file knows best
+        lists.language = code
+    graph = TaggedGraph(language=lists.language)
     layout = _Layout(graph, intents, path, lists)
     start, end = layout.skip_words(START), graph.new_state()
     for name, intent in intents.intents.items():
@@ -78,6 +92,8 @@ class _Layout:
         self.gaps: list[Gap] = []
         self.wildcards: set[str] = set()
         self.lacks_domains = False
+        names = NUMBER_WORDS[graph.language].signs
+        self._signs = {ord(sign): f" {names[sign][0]} " for sign in "%°"} | {ord(_AFTER_LIST): ""}
 
     def skip_words(self, state: int) -> int:
         if not (phrases := self._strings(self._intents.skip_words, "skip_words")):
@@ -128,7 +144,10 @@ class _Layout:
                     )
                 return self._lay(rules[node.rule_name].expression, frontier)
             case template.ListReference():
-                return {_AFTER_LIST: self._list(node, self._ended(frontier))}
+                return self._lists_after(node, frontier)
+            case _Name():
+                [(begun, state)] = frontier.items()
+                return {"": self._graph.read(state, [begun + node.words[0], *node.words[1:]])}
         raise self._error(f"harpynet cannot read a {type(node).__name__}; write it another way")
 
     def _orders(self, items: Sequence[template.Expression]) -> template.Expression:
@@ -156,7 +175,7 @@ class _Layout:
             after = self._graph.new_state()
             self.gaps.append(Gap(state, after, Ending(ending[1].replace("’", "'"), 1), rule))
             return after
-        return self._graph.read(state, written_words(token.translate(_SIGNS)))
+        return self._graph.read(state, written_words(token.translate(self._signs)))
 
     def _ended(self, frontier: _Frontier) -> int:
         ended = self._text(" ", frontier)
@@ -179,12 +198,22 @@ class _Layout:
             self._graph.jump(state, state := self._graph.new_state(), mark=mark)
         return state
 
-    def _list(self, reference: template.ListReference, state: int) -> int:
+    def _lists_after(self, reference: template.ListReference, frontier: _Frontier) -> _Frontier:
+        """An elided word joins the value, as in "l'entrée". Any other ends before it."""
+        starts = {begun: state for begun, state in frontier.items() if _ELIDED.fullmatch(begun)}
+        if (others := {b: s for b, s in frontier.items() if b not in starts}) or not starts:
+            starts[""] = self._ended(others)
+        ends = (self._list(reference, state, begun) for begun, state in starts.items())
+        return self._merged([({_AFTER_LIST: end}, 1.0) for end in ends])
+
+    def _list(self, reference: template.ListReference, state: int, begun: str) -> int:
         graph, entries = self._graph, self._entries(reference)
         start, end = self._marked(state, Mark("open"), Mark("open")), graph.new_state()
         for said, value in entries:
             mark = Mark("compute", "lower") if value is None else self._value(value)
-            graph.jump(self._ended(self._lay(said, {"": start})), end, math.log(len(entries)), mark)
+            graph.jump(
+                self._ended(self._lay(said, {begun: start})), end, math.log(len(entries)), mark
+            )
         # A capture is for the response alone.
         closing = (
             Mark("written", value="")
@@ -216,7 +245,7 @@ class _Layout:
             self.lacks_domains = True
         if domain and not self._fits({"domain": domain}):
             return []
-        return [(_any_of(map(" ".join, ways)), value) for ways, value in values.meanings()]
+        return [(_said(ways, value), value) for ways, value in values.meanings()]
 
     def _fits(self, context: dict[str, Any] | None) -> bool:
         required, excluded = self._block.requires_context, self._block.excludes_context
@@ -224,15 +253,18 @@ class _Layout:
         return is_allowed and check_excluded_context(excluded, context)
 
     def _numbers(self, name: str, numbers: RangeSlotList) -> list[_Entry]:
-        language = str(numbers.words_language or self._intents.language)
-        if not language.strip().lower().startswith("en"):
-            raise self._error(f"harpynet says a range only in English; give {name} as a --list")
+        language = _code_of(numbers.words_language or self._intents.language)
+        if language not in NUMBER_WORDS:
+            known = ", ".join(sorted(NUMBER_WORDS))
+            raise self._error(f"harpynet says a range only in {known}; give {name} as a --list")
         try:
             numbers_between(numbers.start, numbers.stop, numbers.step)
         except ValueError as error:
             raise self._error(f"the range {name} {error}") from None
         scale = 1 if numbers.multiplier is None else numbers.multiplier
-        return [(_any_of(say_amount(tidy(n))), tidy(n * scale)) for n in numbers.get_numbers()]
+        return [
+            (_any_of(say_amount(tidy(n), language)), tidy(n * scale)) for n in numbers.get_numbers()
+        ]
 
     def _value(self, value: Any) -> Mark:
         members = value if isinstance(value, list) else [value]
@@ -248,6 +280,24 @@ class _Layout:
     def _error(self, cause: str) -> InputError:
         place = f"{self._path}: in {self._intent}" if self._intent else self._path
         return InputError(f"{place}: {cause}")
+
+
+def _code_of(language: object) -> str:
+    return re.split("[-_]", str(language).strip().lower())[0]
+
+
+def _said(ways: list[list[str]], value: str) -> template.Expression:
+    if ways != [written_words(value)]:  # a substitution
+        return _any_of(map(" ".join, ways))
+    words: list[str] = []
+    for token in value.split():
+        if written_words(token) and not _MARKER.fullmatch(token):
+            words.append(token)
+        elif words:  # it cannot be said by itself, like the dash in "Lamp - Left"
+            words[-1] += f" {token}"
+        else:
+            words += written_words(token)
+    return _Name(words)
 
 
 def _any_of(texts: Iterable[str]) -> template.Expression:

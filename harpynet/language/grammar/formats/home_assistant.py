@@ -15,6 +15,9 @@ OPENING = re.compile(
     re.MULTILINE,
 )
 
+# A source file of the intents repository has `data` there. It lacks its intent and rules.
+FRAGMENT = re.compile(r"^data:\s(?s:.*?)^[- \t]*sentences:", re.MULTILINE)
+
 # YAML 1.1 reads on, 10:30 and 007 as True, 630 and 7. Here only JSON's spellings have types.
 _TYPED = re.compile(r"(?i)true|false|null|~|[-+]?(0|[1-9]\d*)?(\.\d+)?")
 _SPOKEN_KEYS = ("sentences", "values", "in", "skip_words", "required_keywords")
@@ -45,6 +48,14 @@ def read_home_assistant(text: str, path: str, lists: Lists) -> TaggedGraph:
     except (TypeError, ValueError, AttributeError, AssertionError, OverflowError) as error:
         cause = f"{error!s:.120}; check its layout"
     raise InputError(f"{path}: is not as hassil reads it: {' '.join(cause.split())}")
+
+
+def refuse_fragment(text: str, path: str, lists: Lists) -> TaggedGraph:
+    raise InputError(
+        f"{path}: is a part of Home Assistant's intents repository, whose intent, lists and rules "
+        "are in other files; run `pip install home-assistant-intents`, and give that package's "
+        "speech_to_phrase/LANGUAGE.json, which has them together"
+    )
 
 
 def _check_lists(document: Any, path: str) -> None:

@@ -12,9 +12,11 @@ from harpynet.language.grammar.formats.jsgf import JsgfFile, parse_jsgf
 from harpynet.language.grammar.graph import FREE_WORDS
 from harpynet.language.grammar.lists import Lists
 from harpynet.language.grammar.rules import (
+    BUILT_IN,
     Choice,
     Expansion,
     ListReference,
+    Numbers,
     Reference,
     Repeat,
     Rule,
@@ -33,6 +35,7 @@ from harpynet.storage.files import (
     read_unpacked,
     reading,
 )
+from harpynet.text.number_words import ENGLISH
 from harpynet.text.spoken import say_amount, say_ordinal
 
 _SUFFIXES = (".gram", ".jsgf", ".jsg")
@@ -127,7 +130,7 @@ class _Library:
                 return self._public_rules(file, grammar, name)[0]
             except LookupError as error:
                 raise LookupError(f"not defined: {error}") from None
-        if rule := built_in_rule(full_name):
+        if rule := built_in_rule(full_name, self._lists.language):
             return rule
         for known in ("NULL", "VOID", *file.rules, *imported, *_BUILT_IN_NAMES):
             if known.casefold() == name.casefold():
@@ -177,7 +180,7 @@ class _Library:
 # They are JSGF, in which a tag names an operation of `values` in place of a slot.
 
 _BUILT_IN_NAMES = "NUMBER", "ORDINAL", "DURATION", "TIME", "SPELLING", "DICTATION", "GARBAGE"
-_SOURCE = "the built-in rules"
+_OTHER_NUMBERS = range(10_000)  # those of <NUMBER> in a language other than English
 
 _RULES = """
 public <NUMBER> = /19/ <size> | /1/ ((minus | negative):-1 <size>) {product};
@@ -230,8 +233,15 @@ public <SPELLING> = (/26/ <letter> | /9/ <unit> | /1/ zero:0)+ {letters};
 """
 
 
-def built_in_rule(name: str) -> Rule | None:
-    return _built_in_rules()[name] if name in _BUILT_IN_NAMES else None
+def built_in_rule(name: str, language: str) -> Rule | None:
+    """Raises LookupError, with the remedy, if the language lacks it."""
+    if name not in _BUILT_IN_NAMES:
+        return None
+    if language == ENGLISH or f"<{name.lower()}>" in FREE_WORDS:
+        return _built_in_rules()[name]
+    if name != "NUMBER":
+        raise LookupError("built in only for English; define it, with ranges such as (0..59)")
+    return Rule(name, True, Numbers(_OTHER_NUMBERS), BUILT_IN, 0, {})
 
 
 @functools.cache
@@ -255,14 +265,14 @@ def _built_in_rules() -> dict[str, Rule]:
         "letter": " | ".join(string.ascii_lowercase),
     }
     text = _RULES + "".join(f"<{name}> = {body};\n" for name, body in tables.items())
-    rules = parse_jsgf(f"#JSGF V1.0; grammar built_in;{text}", _SOURCE).rules
+    rules = parse_jsgf(f"#JSGF V1.0; grammar built_in;{text}", BUILT_IN).rules
     for rule in rules.values():
         rule.body = _with_operations(rule.body)
         names = (node.name for node, *_ in walk(rule.body) if isinstance(node, Reference))
         rule.uses = {name: rules[name] for name in names}
     for word in FREE_WORDS:
         name = word.strip("<>").upper()
-        rules[name] = Rule(name, True, Words([word]), _SOURCE, 0, {})
+        rules[name] = Rule(name, True, Words([word]), BUILT_IN, 0, {})
     return rules
 
 

@@ -164,7 +164,7 @@ def _graph_with_lists(lines: Mapping[int, str], path: str, lists: Lists) -> Tagg
         for line, number in reversed(numbers.items())
     )
     rules = [Rule("phrases", True, body, path, min(lines), uses)]
-    return expand(rules, rules)
+    return expand(rules, rules, lists.language)
 
 
 def _lay_out(graph: TaggedGraph, line: str) -> int:

@@ -66,13 +66,15 @@ def read_rhasspy(text: str, path: str, lists: Lists) -> TaggedGraph:
                     rules.append(used)
             elif isinstance(node, Reference):
                 elsewhere = namesakes.get(node.name, [])
-                rule.uses[node.name] = _look_up(node, rule, sections[rule], defined, elsewhere)
+                rule.uses[node.name] = _look_up(
+                    node, rule, sections[rule], defined, elsewhere, lists.language
+                )
     public = []
     for intent, members in sentences.items():
         body = one_of(Reference(str(member.line), member.line) for member in members)
         uses = {str(member.line): member for member in members}
         public.append(Rule(intent, True, body, path, members[0].line, uses, intent))
-    return expand(public, public + rules)
+    return expand(public, public + rules, lists.language)
 
 
 def _statements(text: str) -> Iterator[tuple[int, str, str]]:
@@ -94,14 +96,22 @@ def _statements(text: str) -> Iterator[tuple[int, str, str]]:
 
 
 def _look_up(
-    node: Reference, user: Rule, section: str, defined: dict[str, Rule], elsewhere: list[str]
+    node: Reference,
+    user: Rule,
+    section: str,
+    defined: dict[str, Rule],
+    elsewhere: list[str],
+    language: str,
 ) -> Rule:
     if rule := defined.get(f"{section}.{node.name}") or defined.get(node.name):
         return rule
     if len(elsewhere) == 1:
         return defined[elsewhere[0]]
-    if not elsewhere and (rule := built_in_rule(node.name)):
-        return rule
+    try:
+        if not elsewhere and (rule := built_in_rule(node.name, language)):
+            return rule
+    except LookupError as error:
+        raise user.error(f"<{node.name}> is {error}", node.line) from None
     remedy = f"write <{elsewhere[0]}>" if elsewhere else f"add a line '{node.name} = ...'"
     raise user.error(f"<{node.name}> is not defined in this section; {remedy}", node.line)
 
