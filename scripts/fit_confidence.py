@@ -8,6 +8,7 @@ to all of them. A table then shows what each threshold would do, for choosing th
 `min_confidence`.
 """
 
+import itertools
 import logging
 import tempfile
 from collections import defaultdict
@@ -132,6 +133,14 @@ def command_tasks(data, folder, step, near_miss):
     yield "tunes", short, sets.tunes(30 // step), NOISE
 
 
+def sentence_tasks(data, folder, step):
+    """For a model that spells, whose grammars may hold any words: a list of whole sentences."""
+    clips = [c for c in sets.load(data, "libri-other-dev", step) if len(c.samples) < 10 * sets.RATE]
+    listed = sets.phrase_list(folder, [clip.utterance.text for clip in clips[::2]])
+    yield "sentences", listed, clips[::2], COVERED
+    yield "other sentences", listed, clips[1::2], FOREIGN
+
+
 def command_chances(examples):
     """A function from weights to each command's chance, which is that of its least sure word,
     and to the gradients of those chances."""
@@ -213,7 +222,9 @@ def print_thresholds(tasks, weights):
 def commands(data, model, step, near_miss):
     tasks = defaultdict(list)  # each clip's examples
     with tempfile.TemporaryDirectory() as folder:
-        for name, grammar, clips, kind in command_tasks(data, Path(folder), step, near_miss):
+        more = sentence_tasks(data, Path(folder), step) if model.letters else ()
+        usual = command_tasks(data, Path(folder), step, near_miss)
+        for name, grammar, clips, kind in itertools.chain(usual, more):
             recognizer = Recognizer(model, grammar=grammar)
             found = [[*command_examples(recognizer, clip, kind)] for clip in clips]
             tasks[name, kind.is_covered] += found

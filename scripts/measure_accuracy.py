@@ -22,6 +22,7 @@ GROUPS = {
     ],
     "The same page (granite)": [
         Part("granite_words", "accuracy.granite:words", "word errors, beside greedy decoding"),
+        Part("granite_commands", "accuracy.granite:commands", "orders, digits and phrase lists"),
         Part("granite_sounds", "accuracy.granite:sounds", "sounds that are taken for words"),
     ],
     "docs/voice-control.md": [

@@ -59,6 +59,34 @@ def sounds(data, model="granite", step=1):
         yield "{}: text in {} of {n} clips, greedy {}".format(name, *counts, n=len(clips))
 
 
+def commands(data, model="granite", step=1):
+    model = harpynet.load_model(model)
+
+    def heard(clips, grammar, **options):
+        recognizer = harpynet.Recognizer(model, grammar=grammar, jobs=1, **options)
+        return [recognizer.transcribe(clip.samples, sets.RATE) for clip in clips]
+
+    orders, grammars = sets.load(data, "coffee-dev", step), data / "grammars"
+    for name, clips in ("clean", orders), ("in noise", sets.in_kitchen_noise(data, orders)):
+        results = heard(clips, grammars / "coffee.jsgf")
+        right = [sets.is_right(c, r.text, r.slots) for c, r in zip(clips, results, strict=True)]
+        yield f"coffee-dev {name}: {np.mean(right):.1%} of {len(clips)} right"
+    clips = sets.load(data, "digits-test", step)
+    texts = [result.text for result in heard(clips, grammars / "digit.jsgf")]
+    yield f"digits-test: WER {sets.wer(clips, texts):.1%}"
+    for name in OTHERS:
+        clips = sets.load(data, name, step)
+        listed = [clip.utterance.text for clip in clips[::2]]
+        results = heard(clips, harpynet.Grammar.from_phrases(listed), language=name[:2])
+        pairs = zip(listed, results[::2], strict=True)
+        n_taken = sum(not sets.errors(text, result.text) for text, result in pairs)
+        n_refused = sum(not result.words for result in results[1::2])
+        yield (
+            f"{name}, half as a phrase list: {n_taken} of {len(listed)} taken, "
+            f"{n_refused} of the other {len(clips) - len(listed)} refused"
+        )
+
+
 def _wer(references, normaliser, texts):
     sides = ({str(n): text for n, text in enumerate(side)} for side in (references, texts))
     return harpynet.score(*sides, normaliser=normaliser).wer

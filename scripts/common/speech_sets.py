@@ -91,7 +91,7 @@ def _loudest_block(samples: np.ndarray) -> float:
 
 
 def phrase_list(folder: Path, phrases: list[str]) -> Path:
-    path = folder / f"{phrases[0]}-{len(phrases)}.txt"
+    path = folder / f"{phrases[0][:40]}-{len(phrases)}.txt"
     path.write_text("\n".join(phrases))
     return path
 
