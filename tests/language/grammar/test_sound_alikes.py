@@ -4,6 +4,7 @@ import random
 import pytest
 from rapidfuzz.distance import Levenshtein
 
+from harpynet import Grammar
 from harpynet.language.grammar.sentences import find_sound_alikes
 
 PHONES = {
@@ -63,3 +64,11 @@ def test_the_closest_pair_is_that_of_comparing_all_sentences(from_text, seed):
         assert distance(first, second) == apart
     closest = min(distance(*pair) for pair in itertools.combinations(phrases, 2))
     assert (pairs[0].phones_apart if pairs else 2) == min(closest, 2)
+
+
+def test_those_within_a_built_in_rule_are_left_out():
+    grammar = Grammar.from_text("#JSGF V1.0; grammar g; public <g> = (go | no) <TIME>;")
+    lexicon = {word: [list(word)] for word in grammar.automaton.words}
+    assert len(find_sound_alikes(grammar.automaton, lexicon).pairs) > 1
+    found, _ = find_sound_alikes(grammar.automaton, lexicon, 20, grammar.differ_in_a_built_in)
+    assert [(first[:2], second[:2]) for first, second, _ in found] == [("go", "no")]

@@ -17,7 +17,13 @@ from harpynet.segmentation.segments import SurroundedSegment
 
 WORDS = "set to pay at note the cat now twenty five ounce fifteen stelle auf uhr prozent règle"
 FIGURES = "▁10 ▁12 ▁15 ▁20 ▁25 ▁50 ▁100 ▁199 ▁1. ▁3. ▁1, 00 30 0% ,000 ▁$ % € ° . , : - ▁-"
-LABELS = ["<unk>", *FIGURES.split(), *string.ascii_lowercase, *"'▁éèü", *string.digits]
+LABELS = [
+    "<unk>",
+    *FIGURES.split(),
+    *string.ascii_lowercase,
+    *"'▁éèüößíóúêã一二三四五六七八九十百千零ゼロ",
+    *string.digits,
+]
 LABELS += [f"▁{text}" for text in (*WORDS.split(), *string.digits)]
 LABELS += [*(f"▁q{letter}{other}" for letter in "abcdefghijkl" for other in string.ascii_lowercase)]
 HOP, PIECES = 1280, FigurePieces(LABELS, blank=0)
@@ -134,3 +140,21 @@ def test_picked_columns_are_those_of_the_whole_matrix():
     costs, best = PIECES.picked(rows, columns)
     assert np.array_equal(costs, whole[:, columns])
     assert np.array_equal(best, whole.min(axis=1))
+
+
+@pytest.mark.parametrize(
+    ("language", "said", "rule", "text"),
+    [
+        ("de", "▁2 1", "(0..100)", "einundzwanzig"),
+        ("de", "▁50 ▁ %", "(0..100) prozent", "fünfzig prozent"),
+        ("de", "▁1, 5", "eins komma fünf | fünfzehn", "eins komma fünf"),
+        ("de", "▁ z w e i", "2 | 3", "2"),
+        ("de", "▁10 : 30 ▁uhr", "zehn uhr (dreißig | drei)", "zehn uhr dreißig"),
+        ("fr", "▁9 7", "(0..100)", "quatre-vingt-dix-sept"),
+        ("es", "▁3 2", "(0..100)", "treinta y dos"),
+        ("ja", "▁25", "(0..100)", "二十五"),
+    ],
+)
+def test_figures_are_read_in_the_language(language, said, rule, text):
+    result = heard(f"▁stelle ▁auf {said}", f"stelle auf ({rule})", language=language)
+    assert result.text == f"stelle auf {text}"
