@@ -130,6 +130,7 @@ def command_tasks(data, folder, step, near_miss):
         others = [clip for clip in commands if clip.utterance.text.lower() not in half]
         yield "other short words", sets.phrase_list(folder, half), others, FOREIGN
     yield "kitchen noise", short, sets.kitchen_clips(data)[::step], NOISE
+    yield "everyday sounds", short, sets.load(data, "sounds-dev"), NOISE
     yield "tunes", short, sets.tunes(30 // step), NOISE
 
 

@@ -176,6 +176,7 @@ def _findings(record: Mapping[str, Any]) -> dict[str, Any]:
         raise ValueError(f"its status is {record['status']!r}")
     return {
         "status": record["status"],
+        "reason": None if record.get("reason") is None else _string(record["reason"]),
         "language": None if record.get("language") is None else _string(record["language"]),
         "channel": None if record.get("channel") is None else int(record["channel"]),
         "cost": _optional(record["cost"]),

@@ -7,6 +7,10 @@ A near miss, such as a device that the grammar lacks, hides in a mean over the w
 each word is judged by itself, and the command is as sure as its least sure word. The search has
 two ways to deal with a word that it lacks, and each leaves evidence: it forces another word on
 the sound, which then fits badly, or it leaves the sound to the filler.
+
+The filler would also swallow the "do not" before a command. What tells the user's own words from
+another person's is that they are as loud as the command, and run into it. No calibration is
+trusted with that: such words take a command's chance away, whatever the model.
 """
 
 import itertools
@@ -15,7 +19,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from harpynet.arrays import BoolArray, Float32Array, Float64Array
+from harpynet.arrays import BoolArray, Float32Array, Float64Array, Int64Array
 from harpynet.confidence.path_fit import PathFit
 from harpynet.language.grammar.graph import FREE_WORDS
 from harpynet.models.calibration import Calibration, Evidence, chance
@@ -29,6 +33,17 @@ SLOW_PHONE = 0.25  # seconds, as a command's mean; a note lasts longer
 # calibration, words that fit worse than silence lose their chance at this rate.
 UNHEARD = 2.5
 PROMINENT, FEWEST_FRAMES = 4.0, 5
+
+# Words that run into a command. Decibels under it, between which speech stops being the user's own:
+OWN, OTHERS = 8.0, 14.0
+QUIETER = 4.0  # decibels under the command, from which speech elsewhere is another talker's
+OVER_A_TALKER = 8.0  # by which the user's words must then be louder, lest that voice's peaks count
+# In seconds: the pause that parts words from a command, and how far they are followed.
+APART, FOLLOWED = 0.35, 0.8
+RINGING = 0.15  # for which a word may outlast its span; less speech than this shows no talker
+ELSEWHERE = 1.5  # from the command
+CUT_OFF = 0.1  # at a segment's start, which may be the end of a wake phrase
+RUN_ON, RUN_ON_WIDTH = 0.06, 0.008  # the speech that halves the chance, and how fast that falls
 
 
 def command_evidence(
@@ -53,7 +68,8 @@ def command_evidence(
 
     # Tenths of a second of speech that is as loud as the command, and left to the filler.
     loudness = np.interp(decibels - level, [-FAR, -NEAR], [0, 1]) * ~(inside | free)
-    unexplained = 10 * frame_seconds * loudness * np.clip(as_silence - 1, 0, 1)
+    speech = np.clip(as_silence - 1, 0, 1)
+    unexplained = 10 * frame_seconds * loudness * speech
     gaps = [unexplained[one.end : other.start].sum() for one, other in itertools.pairwise(words)]
     first, last, beside = words[0].start, words[-1].end, round(BESIDE / frame_seconds)
     crowding = unexplained[max(0, first - beside) : first].sum() + unexplained[last:][:beside].sum()
@@ -91,6 +107,8 @@ def command_evidence(
         "audibility": min(clarity, 3),
         "crowding": crowding,
         "unexplained": np.arcsinh(unexplained.sum()),
+        # Whether it is all that the user said.
+        "run_on": _run_on(speech * ~free, decibels - level, first, last, frame_seconds),
     }
 
 
@@ -102,6 +120,36 @@ def word_chances(evidence: Evidence, calibration: Calibration) -> Float64Array:
         * chance(evidence, calibration.covered)
         * chance(evidence, calibration.chosen)
     )
+
+
+def chance_of_no_more(evidence: Evidence) -> float:
+    """That none of the user's own words run into either end of the command."""
+    return 0.5 - 0.5 * math.tanh((evidence["run_on"] - RUN_ON) / (2 * RUN_ON_WIDTH))
+
+
+def _run_on(
+    speech: Float64Array, decibels: Float32Array, first: int, last: int, frame_seconds: float
+) -> float:
+    """Seconds of the user's speech that run into the frames from `first` to `last`, at the end
+    that has more. `speech` is from 0 to 1, and `decibels` are counted from the command's level."""
+
+    def frames(seconds: float) -> int:
+        return round(seconds / frame_seconds)
+
+    def outwards(side: Int64Array, opposite: Int64Array) -> float:
+        elsewhere = np.append(opposite[frames(RINGING) :], side[frames(ELSEWHERE) :])
+        talk = decibels[elsewhere[speech[elsewhere] > 0.5]]
+        has_talker = len(talk) > frames(RINGING) and np.median(talk) < -QUIETER
+        near = side[: frames(FOLLOWED)]
+        loudness = np.interp(decibels[near] - OVER_A_TALKER * has_talker, [-OTHERS, -OWN], [0, 1])
+        own = speech[near] * loudness
+        heard = np.flatnonzero(own > 0.25)
+        after_pauses = heard[np.diff(heard, prepend=-1) > frames(APART)]
+        end = min(after_pauses, default=len(own)) if len(heard) else 0
+        return float(own[:end].sum()) * frame_seconds
+
+    before, after = np.arange(frames(CUT_OFF), first)[::-1], np.arange(last, len(speech))
+    return max(outwards(before, after), outwards(after, before))
 
 
 def _lasting(span: Span) -> Span:

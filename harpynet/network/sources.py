@@ -85,8 +85,11 @@ def _grammar_network(grammar: Grammar, pronouncer: Pronouncer, units: Units) -> 
     """Every word of a grammar must be speakable."""
     source, pronouncer = grammar.to_json(), pronouncer.for_phrases(grammar.language)
 
+    def is_speakable(word: str) -> bool:
+        return not pronouncer.pronounce([word], guess=False).missing
+
     def build() -> Arrays:
-        automaton = grammar.automaton
+        automaton = grammar.searched_automaton(is_speakable)
         figures = figure_arcs(automaton.arcs(), automaton.n_states, pronouncer)
         given = {word: [any_speech(units)] for word in FREE_WORDS} | figures.pronunciations
         automaton = automaton.with_arcs(figures.arcs)
@@ -98,7 +101,7 @@ def _grammar_network(grammar: Grammar, pronouncer: Pronouncer, units: Units) -> 
             )
         return to_arrays(dataclasses.replace(network, grammar=source))
 
-    key = (_VERSION, source, pronouncer.key, units.digest)
+    key = (_VERSION, source, grammar.rivals, pronouncer.key, units.digest)
     return from_arrays(cached_arrays("network", key, build))
 
 

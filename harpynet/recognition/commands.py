@@ -1,13 +1,14 @@
 """The task of a grammar: one of its sentences, amid silence, noise or other speech."""
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from harpynet.arrays import Float32Array, Int32Array
-from harpynet.confidence.commands import command_evidence, word_chances
+from harpynet.confidence.commands import chance_of_no_more, command_evidence, word_chances
 from harpynet.confidence.dictation import log_odds_of
 from harpynet.confidence.path_fit import path_fit
 from harpynet.features.cepstra import decibel_of
@@ -20,7 +21,7 @@ from harpynet.models.calibration import Evidence
 from harpynet.models.costs import Costs, SegmentScorer
 from harpynet.network.filler import Filler
 from harpynet.network.network import Network
-from harpynet.recognition.tasks import Decode, DecodedUtterance, Searched, Task
+from harpynet.recognition.tasks import LIKELY, Confidence, Decode, DecodedUtterance, Searched, Task
 from harpynet.results.result import Alternative, Result, Status, Word
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
@@ -90,6 +91,11 @@ DECIBELS, PENALTIES, SYLLABLE = (-14, -5), (0.7, 1.75), 0.15
 # words of another sentence could not be dictated.
 FREE_SPEECH = 0.6
 
+RUNS_ON = "Words that the grammar lacks were said just before or after the command."
+OUT_OF_RANGE = "The number that was said is outside the grammar's range."
+NO_FREE_TEXT = "The command needs free text, and none was heard."
+FAINT = "The words fit far worse than the recording's best command."
+
 
 class Commands(Task):
     """`dictate` is for a grammar that has free text."""
@@ -128,12 +134,16 @@ class Commands(Task):
             return Costs([self.filler.evened(block) for block in costs])
         return None
 
-    def confidence(self, searched: Searched, path: Hypothesis) -> tuple[list[float], float]:
+    def confidence(self, searched: Searched, path: Hypothesis) -> Confidence:
         is_spelled = [word.label not in FREE_WORDS for word in path.words]
-        chances = np.ones(len(is_spelled))
+        chances, is_all = np.ones(len(is_spelled)), 1.0
         if any(is_spelled):
-            chances[is_spelled] = word_chances(self.evidence(searched, path), self._calibration)
-        return chances.tolist(), float(chances.min())
+            evidence = self.evidence(searched, path)
+            chances[is_spelled] = word_chances(evidence, self._calibration)
+            is_all = chance_of_no_more(evidence)
+        least = float(chances.min())
+        doubt = RUNS_ON if is_all < LIKELY <= least else None
+        return Confidence((is_all * chances).tolist(), is_all * least, doubt)
 
     def evidence(self, searched: Searched, path: Hypothesis) -> Evidence:
         engine, segment, costs, decoded = searched
@@ -153,14 +163,25 @@ class Commands(Task):
         return overall >= settings.min_confidence
 
     def understood(self, result: Result, segment: Segment) -> Result:
+        if not self._parses(result.text):
+            return _rejected(result, OUT_OF_RANGE)
+        others = tuple(one for one in result.alternatives if self._parses(one.text))
+        result = dataclasses.replace(result, alternatives=others)
         meant = _with_slots(result, self.grammar, segment, self._frame_seconds, self._dictate)
-        return meant or _rejected(result)
+        return meant or _rejected(result, NO_FREE_TEXT)
+
+    def _parses(self, text: str) -> bool:
+        """All that the network has beyond the grammar is the numbers that its ranges leave out."""
+        labels = [Free(word, ()) if word in FREE_WORDS else word for word in text.split()]
+        return self.grammar.parse(labels) is not None
 
     def utterances(self, segment: Segment, decode: Decode) -> list[DecodedUtterance]:
         """Several, if the segment proves to hold several commands."""
         whole = decode(segment)
-        if whole.is_likely and whole.result.words:
+        if whole.is_likely and (whole.result.words or whole.result.reason == OUT_OF_RANGE):
             return self._with_neighbours(whole, decode)
+        if in_a_row := self._in_a_row(whole, decode):
+            return in_a_row
         if not (cut := self._longest_pause(segment)):
             return [whole]
         sides = segment.part(0, cut), segment.part(cut)
@@ -180,7 +201,7 @@ class Commands(Task):
         those that are far less likely than its best."""
         floor = NOISE_RATIO * max((part.confidence or 0 for part in utterances), default=0)
         return [
-            _rejected(part) if part.words and (part.confidence or 0) < floor else part
+            _rejected(part, FAINT) if part.words and (part.confidence or 0) < floor else part
             for part in utterances
         ]
 
@@ -188,7 +209,9 @@ class Commands(Task):
         """The speech that a command leaves to the filler may hold other commands."""
         segment, words, decoded = whole.segment, whole.best.words, whole.decoded
         saved, margin = decoded.pause - decoded.baseline, round(MARGIN / self._frame_seconds)
-        last_end = round(whole.result.words[-1].end / self._frame_seconds) - segment.start
+        last_end = words[-1].end
+        if whole.result.words:  # a word piece ends later than its spike
+            last_end = round(whole.result.words[-1].end / self._frame_seconds) - segment.start
 
         def commands_in(start: int, end: int, edge: str) -> list[DecodedUtterance]:
             if edge in FREE_WORDS or end <= start or not self._is_speech(saved[end] - saved[start]):
@@ -203,6 +226,29 @@ class Commands(Task):
             return [whole]
         own = segment.part(start if before else 0, end if after else None)
         return [*before, decode(own), *after]
+
+    def _in_a_row(self, whole: DecodedUtterance, decode: Decode) -> list[DecodedUtterance]:
+        """The words that run into a command do no harm if they are all commands too."""
+        if whole.result.reason != RUNS_ON:
+            return []
+        segment, words = whole.segment, whole.best.words
+        saved = whole.decoded.pause - whole.decoded.baseline
+        start, end = words[0].start, words[-1].end
+        cuts = [
+            0,
+            *([start] if self._is_speech(saved[start]) else []),
+            *([end] if self._is_speech(saved[-1] - saved[end]) else []),
+            len(segment),
+        ]
+        found = []
+        for first, last in itertools.pairwise(cuts):
+            if last - first == len(segment):
+                return []
+            part = decode(segment.part(first, last))
+            if not (own := [part] if _is_sure(part) else self._in_a_row(part, decode)):
+                return []
+            found += own
+        return found
 
     def _carried_on(
         self, parts: Sequence[DecodedUtterance], segment: Segment, decode: Decode
@@ -239,7 +285,7 @@ def _is_sure(utterance: DecodedUtterance) -> bool:
     return bool(utterance.result.words) and (utterance.result.confidence or 0) >= SURE
 
 
-def _rejected(result: Result) -> Result:
+def _rejected(result: Result, reason: str) -> Result:
     return dataclasses.replace(
-        result, status="no-match", words=(), intent=None, tags=(), alternatives=()
+        result, status="no-match", reason=reason, words=(), intent=None, tags=(), alternatives=()
     )

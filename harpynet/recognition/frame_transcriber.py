@@ -129,13 +129,14 @@ class FrameTranscriber:
             return result
 
         costs = costs or self.scorer.score(segment)
-        word_confidences, overall = task.confidence(
+        word_confidences, overall, doubt = task.confidence(
             Searched(self.engine, segment, costs, decoded), best
         )
         result = dataclasses.replace(result, confidence=overall)
         timed = self.timed_words(segment, best)
         if not task.accepts(overall, self.settings, timed, segment):
-            return result
+            is_speech = result.status == "no-match"
+            return dataclasses.replace(result, reason=doubt) if is_speech else result
         if not (words := self._written(segment, best, costs, word_confidences)):
             return result
         texts = [text_of(words), *(text_of(self._written(segment, p, costs)) for p in ranked[1:])]

@@ -54,6 +54,8 @@ MAX_ACTIVE = 3000
 BEFORE, AFTER = 1.0, 0.15
 AFTER_A_PREFIX = 1.2  # if it may be the beginning of a longer one
 
+NO_KEYWORD = "No keyword was found."
+
 
 class Sighting(NamedTuple):
     phrase: int
@@ -120,15 +122,15 @@ class Spotter:
 
     def transcribe(self, segment: Segment) -> list[Result]:
         seconds = self.model.frame_seconds
-        nothing = Result(
-            status="no-match", start=segment.start * seconds, duration=len(segment) * seconds
-        )
+        start, duration = segment.start * seconds, len(segment) * seconds
+        nothing = Result(status="no-match", reason=NO_KEYWORD, start=start, duration=duration)
         return self.spot(segment) or [nothing]
 
     def join(self, utterances: Sequence[Result], duration: float) -> Result:
         result = join([one for one in utterances if one.hits], 1, duration)
-        is_missed = utterances and not result.hits
-        return dataclasses.replace(result, status="no-match") if is_missed else result
+        if utterances and not result.hits:
+            return dataclasses.replace(result, status="no-match", reason=NO_KEYWORD)
+        return result
 
     def start(self) -> "LiveSpotting":
         return LiveSpotting(self)

@@ -31,6 +31,12 @@ class Searched(NamedTuple):
     decoded: Decoded
 
 
+class Confidence(NamedTuple):
+    words: list[float]
+    overall: float
+    doubt: str | None = None  # the reason to give, if it is rejected
+
+
 class DecodedUtterance(NamedTuple):
     """An utterance's result, with the search that led to it."""
 
@@ -78,8 +84,7 @@ class Task(Protocol):
         """Other costs to search, once this path has been rejected."""
         return None
 
-    def confidence(self, searched: Searched, path: Hypothesis) -> tuple[list[float], float]:
-        """Of each word, and of the whole."""
+    def confidence(self, searched: Searched, path: Hypothesis) -> Confidence: ...
 
     def utterances(self, segment: Segment, decode: Decode) -> list[DecodedUtterance]:
         return [decode(segment)]
@@ -115,10 +120,10 @@ class Dictation(Task):
     def __init__(self, model: AcousticModel) -> None:
         self._model, self._calibration = model, model.calibration
 
-    def confidence(self, searched: Searched, path: Hypothesis) -> tuple[list[float], float]:
+    def confidence(self, searched: Searched, path: Hypothesis) -> Confidence:
         """The whole has its words' mean: the share of them that can be expected to be right."""
         chances = chance(self.evidence(searched, path), self._calibration.word)
-        return chances.tolist(), float(chances.mean())
+        return Confidence(chances.tolist(), float(chances.mean()))
 
     def evidence(self, searched: Searched, path: Hypothesis) -> Evidence:
         engine, _, costs, decoded = searched

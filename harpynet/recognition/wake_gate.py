@@ -16,6 +16,9 @@ FIRST_WORD = 1.5  # seconds by which a live utterance has shown a word
 # and less than the second, if it matches nothing, is a breath or a knock.
 SHORTEST_REST, SHORTEST_MISS = 0.5, 1.0
 
+NOT_WOKEN = "No wake phrase was found."
+NOTHING_FOLLOWED = "Nothing was recognised after the wake phrase."
+
 
 class WakeGate:
     """The transcriber of one recording, whose segments it must be given in order.
@@ -57,8 +60,9 @@ class WakeGate:
 
     def join(self, utterances: Sequence[Result], duration: float) -> Result:
         result = self.transcriber.join([*utterances, *self.sleep()], duration)
-        is_ignored = self._heard_any and result.status == "no-speech"
-        return dataclasses.replace(result, status="no-match") if is_ignored else result
+        if self._heard_any and result.status == "no-speech":
+            return dataclasses.replace(result, status="no-match", reason=NOT_WOKEN)
+        return result
 
     def start(self) -> LiveUtterance:
         return _LiveWakeGate(self)
@@ -103,8 +107,11 @@ class WakeGate:
     def sleep(self) -> list[Result]:
         """A phrase that nothing followed is an utterance of its own."""
         hits, self.hit = self.unreported, None
+        unanswered = Result(status="no-match", reason=NOTHING_FOLLOWED)
         return [
-            Result(status="no-match", start=hit.start, duration=hit.end - hit.start, hits=(hit,))
+            dataclasses.replace(
+                unanswered, start=hit.start, duration=hit.end - hit.start, hits=(hit,)
+            )
             for hit in hits
         ]
 

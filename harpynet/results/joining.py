@@ -23,6 +23,7 @@ def join(utterances: Sequence[Result], nbest: int, duration: float) -> Result:
     rated = [(p.confidence, len(p.words) or 1) for p in counted if p.confidence is not None]
     joined = Result(
         status="ok" if accepted else "no-match" if utterances else "no-speech",
+        reason=max(utterances, key=lambda part: part.duration).reason if utterances else None,
         duration=duration,
         words=tuple(word for part in accepted for word in part.words),
         cost=sum(costs) if costs and len(costs) >= len(accepted) else None,

@@ -11,6 +11,11 @@ Channel = int | Literal["each"] | None  # one, counted from 1; each apart; or al
 Value = str | int | float | bool | list[Any]  # of a slot, typed
 Progress = Callable[[float], object]  # is told the seconds of each further stretch that is done
 
+_USUAL_REASONS = {
+    "no-speech": "No speech was found.",
+    "no-match": "The speech does not match the grammar.",
+}
+
 
 @dataclass(frozen=True)
 class Phone:
@@ -117,6 +122,11 @@ class Result:
     missed: tuple[tuple[float, float], ...] = field(default=(), repr=False, compare=False)
     warnings: tuple[str, ...] = ()
     message: str | None = None  # the cause, when the status is "error"
+    reason: str | None = None  # why there are no words, when it is "no-speech" or "no-match"
+
+    def __post_init__(self) -> None:
+        usual = _USUAL_REASONS.get(self.status)
+        object.__setattr__(self, "reason", usual and (self.reason or usual))
 
     @property
     def text(self) -> str:
@@ -172,7 +182,7 @@ class Result:
         return record
 
     def _findings(self) -> dict[str, Any]:
-        where_known = {"language": self.language, "channel": self.channel}
+        where_known = {"language": self.language, "channel": self.channel, "reason": self.reason}
         return {
             **{key: value for key, value in where_known.items() if value is not None},
             "cost": _rounded(self.cost),

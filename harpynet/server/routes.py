@@ -132,6 +132,7 @@ class Recognition(BaseModel):
     id: str
     model: str
     status: Literal["ok", "no-speech", "no-match"]
+    reason: str | None = None
     text: str
     duration: float
     confidence: float | None

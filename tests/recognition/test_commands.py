@@ -9,6 +9,8 @@ from recordings import (
     DICTATION,
     DICTATION_TEXT,
     DIGITS,
+    DIGITS_GRAMMAR,
+    DIGITS_TEXT,
     ORDER,
     ORDER_TEXT,
     RATE,
@@ -52,7 +54,7 @@ def test_a_live_command_ends_though_the_room_is_never_quiet():
     taken, _ = streamed(under(f"{ORDER_TEXT} [and sugar]"), talked_over(audio))
     orders = [(at, one) for at, one in taken if one.words]
     assert [one.text for _, one in orders] == [ORDER_TEXT] * 2
-    assert all(at - one.words[-1].end < 0.9 for at, one in orders)
+    assert all(at - one.words[-1].end < 1.3 for at, one in orders)
 
 
 @pytest.mark.parametrize("quiet", [hiss(2), np.zeros(2 * RATE, np.float32)])
@@ -74,6 +76,63 @@ def test_a_sentence_that_cannot_go_on_ends_sooner(quiet):
 )
 def test_a_near_miss_is_rejected(rule):
     assert under(rule).transcribe(ORDER).status == "no-match"
+
+
+def heard_both_ways(one, *parts):
+    """The utterances of a file, and those of a stream."""
+    audio = np.concatenate([hiss(0.5), *parts, hiss(2)])
+    taken, rest = streamed(one, audio)
+    return one.transcribe(audio, RATE).utterances, (*(u for _, u in taken), *rest.utterances)
+
+
+def spoken(path, text, first=0, last=-1):
+    """A sample from one word to another, with no silence around them."""
+    words = recognizer().align(path, text).words
+    return samples_of(path)[round(words[first].start * RATE) : round(words[last].end * RATE)]
+
+
+@pytest.mark.parametrize("model", ["en-us", "en-us-hybrid"])
+@pytest.mark.parametrize("rule", ["a large latte with soy milk", "can i have a large latte"])
+def test_words_that_run_into_a_command_make_it_no_match(model, rule):
+    exact = recognizer(model=model).with_options(grammar=grammar(rule))
+    for utterances in heard_both_ways(exact, samples_of(ORDER)):
+        assert [one.status for one in utterances] == ["no-match"] * len(utterances)
+        assert "just before or after the command" in utterances[0].to_dict()["reason"]
+    lenient = exact.with_options(grammar=grammar(f"[<GARBAGE>] {rule} [<GARBAGE>]"))
+    for (one,) in heard_both_ways(lenient, samples_of(ORDER)):
+        assert (one.text, one.reason) == (rule, None)
+
+
+def test_commands_may_run_into_each_other():
+    parts = spoken(DIGITS, DIGITS_TEXT), hiss(0.1), spoken(ORDER, ORDER_TEXT)
+    for utterances in heard_both_ways(under(f"{DIGITS_TEXT} | {ORDER_TEXT}"), *parts):
+        assert [one.text for one in utterances] == [DIGITS_TEXT, ORDER_TEXT]
+
+
+def test_a_number_outside_its_range_is_no_match(harpynet_cli, tmp_path):
+    source, network = tmp_path / "code.txt", tmp_path / "code.net"
+    source.write_text("four two (10..20) one nine")
+    assert harpynet_cli("compile", "-m", "en-us", "--grammar", source, "-o", network).exit_code == 0
+    for one in recognizer(grammar=source), Recognizer(network=network):
+        result = one.transcribe(DIGITS)
+        assert result.status == "no-match"
+        assert "outside the grammar's range" in result.reason
+    result = under("four two (5..7) {n} one (9..9)", nbest=20).transcribe(DIGITS)
+    assert result.values == {"n": 7}
+    assert {one.text.split()[2] for one in result.alternatives} <= {"five", "six", "seven"}
+
+
+def test_every_result_without_words_has_a_reason():
+    quiet, order = hiss(1), samples_of(ORDER)
+    for options, audio, reason in [
+        ({}, quiet, "No speech was found."),
+        ({"grammar": DIGITS_GRAMMAR}, quiet, "No speech was found."),
+        ({"grammar": grammar("open the window")}, order, "The speech does not match the grammar."),
+        ({"keywords": ("lazy dog",)}, order, "No keyword was found."),
+        ({"wake": ("lazy dog",)}, order, "No wake phrase was found."),
+        ({"wake": ("soy milk",)}, order, "Nothing was recognised after the wake phrase."),
+    ]:
+        assert recognizer(**options).transcribe(audio, RATE).to_dict()["reason"] == reason
 
 
 def test_the_slot_that_was_not_said_is_the_doubtful_one():
@@ -113,12 +172,12 @@ def test_a_long_note_goes_on_over_its_pauses():
 
 
 def test_free_text_may_hold_another_sentence_and_does_not_hide_one(sample):
-    both = under("four two seven one nine <DICTATION> {note} | this afternoon {when}")
+    both = under("four two seven one nine <DICTATION> {note} | " + DICTATION_TEXT)
     note = np.concatenate([samples_of(DIGITS), samples_of(DICTATION), hiss(3)])
     assert both.transcribe(note, RATE).slots == {"note": DICTATION_TEXT}
     assert [one.slots for _, one in streamed(both, note)[0]] == [{"note": DICTATION_TEXT}]
     talk = np.append(0.4 * samples_of(sample), samples_of(DICTATION))
-    assert both.transcribe(talk, RATE).text == "this afternoon"
+    assert both.transcribe(talk, RATE).text == DICTATION_TEXT
 
 
 def test_free_text_is_kept_where_its_command_is_heard_only_by_itself(monkeypatch):

@@ -270,20 +270,24 @@ def phrases_sought(options: Mapping[str, Any]) -> str:
     return "keyword" if options.get("keywords") else "wake phrase" if options.get("wake") else ""
 
 
+def _advice(result: Result, sought: str) -> str:
+    """On how to get words where there were none."""
+    if result.status == "no-speech":
+        return ""
+    if sought and not result.hits:
+        return " (a higher --sensitivity misses less)"
+    is_forcible = not sought and (result.confidence or 0) < 0.5
+    return " (--min-confidence 0 forces a match)" if is_forcible else ""
+
+
 def report_result(
     result: Result, seen: dict[str, int], explain_silence: bool, sought: str = ""
 ) -> None:
     if result.message:
         logger.error("%s", printable(result.message))
     notes = list(result.warnings)
-    if explain_silence and result.status == "no-speech":
-        notes.append("no speech was found")
-    elif explain_silence and sought and not result.hits and not result.message:
-        notes.append(f"no {sought} was found (a higher --sensitivity misses less)")
-    elif explain_silence and sought and result.status == "no-match":
-        notes.append(f"nothing was recognised after the {sought}")
-    elif explain_silence and result.status == "no-match":
-        notes.append("the speech does not match the grammar (--min-confidence 0 forces a match)")
+    if explain_silence and result.reason:
+        notes.append(result.reason[0].lower() + result.reason[1:-1] + _advice(result, sought))
     elif explain_silence and (rejected := [u.start for u in result.utterances if not u.words]):
         places = some_of([f"{start:.1f} s" for start in rejected], show=str)
         notes.append(f"left out sounds that do not match the grammar, at {places}")

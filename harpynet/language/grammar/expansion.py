@@ -27,6 +27,7 @@ from harpynet.language.grammar.rules import (
     Tagged,
     Valued,
     Words,
+    rivals_of,
     walk,
     written_out,
 )
@@ -185,7 +186,9 @@ class _Expander:
                 self._gaps.append(Gap(state, graph.new_state(), node, context.rule))
                 return self._gaps[-1].after
             case Numbers():
-                return self._build(written_out(node.numbers, graph.language), state, context)
+                end = self._build(written_out(node.numbers, graph.language), state, context)
+                graph.rivals.append(rivals_of(node.numbers, graph.language, state, end))
+                return end
             case Reference():
                 used = context.rule.uses[node.name]
                 if used in context.anchors:

@@ -14,6 +14,7 @@ from harpynet.errors import InputError, OptionError, shortened
 from harpynet.language.grammar.graph import (
     FINAL,
     FREE_WORDS,
+    Rivals,
     TaggedGraph,
     graph_from_json,
     graph_to_json,
@@ -137,9 +138,23 @@ class Grammar:
     @cached_property
     def automaton(self) -> "WordAutomaton":
         """The sentences and their costs, without the tags."""
+        return self._automaton_of(self._graph)
+
+    @property
+    def rivals(self) -> Sequence[Rivals]:
+        """The numbers that each range leaves out."""
+        return self._graph.rivals
+
+    def searched_automaton(self, is_speakable: Callable[[str], bool]) -> "WordAutomaton":
+        """With the rivals, if their words can be said. `parse` refuses a sentence that has one."""
+        if not self.rivals:
+            return self.automaton
+        return self._automaton_of(self._graph.with_rivals(is_speakable))
+
+    def _automaton_of(self, graph: TaggedGraph) -> "WordAutomaton":
         from harpynet.language.grammar.determinising import determinise, minimise
 
-        return minimise(determinise(self._graph, self.source))
+        return minimise(determinise(graph, self.source))
 
     @property
     def spelled(self) -> Mapping[str, Sequence[str]]:

@@ -6,6 +6,8 @@ decoded whole, as it would be in a file, and that result decides.
 
 import numpy as np
 
+from harpynet.arrays import BoolArray
+from harpynet.confidence.commands import FOLLOWED, RINGING
 from harpynet.features.cepstra import decibel_of
 from harpynet.language.grammar.graph import DICTATION, FREE_WORDS
 from harpynet.models.transcriber import Ending, LiveUtterance, OpenSegment
@@ -16,7 +18,7 @@ from harpynet.search.hypothesis import Hypothesis
 from harpynet.segmentation.segments import Segment
 
 # All in seconds. The pause that ends a sentence that cannot go on, and one that can:
-CLOSED_PAUSE, OPEN_PAUSE = 0.2, 0.6
+CLOSED_PAUSE, OPEN_PAUSE = 0.3, 0.6
 SEARCHED_PAUSE = 0.04  # of it that the live search must have seen, if the rest is quiet
 SILENCE = 0.8  # that ends a likely sentence which the live search has missed
 ABANDONED = 2.0  # after its last word, a sentence is over whether it is whole or not
@@ -24,7 +26,7 @@ BEFORE = 2.0  # that a second look hears before the first word
 LOOK_AGAIN = 0.5  # between second looks
 FORGOTTEN, KEPT = 10.0, 3.0  # so much speech with no word in it is dropped, but for its end
 UNWATCHED = 6.0  # that a segment runs without a search, if nobody wants its partial words
-QUIET = 10.0  # decibels under a sentence, from which a sound is not its speaker going on
+QUIET = 12.0  # decibels under a sentence, from which a sound is not its speaker going on
 NEARLY_BEST = 2.5  # filler penalties by which a finished sentence may trail the best path
 
 
@@ -98,11 +100,18 @@ class LiveCommands(LiveUtterance):
         return any(network.words[word] == DICTATION for word in network.tables.word_at[spellings])
 
     def _may_go_on(self, latest: Segment, path: Hypothesis) -> bool:
-        """The search runs behind the audio. A loud sound in the pause must wait for it."""
+        """A loud sound in the pause must wait for the search, which runs behind the audio. It
+        may also be the first of more words, and enough of those must be heard to judge them."""
+        end, is_loud = self._extent(path)[1], self._loud_frames(latest, path)
+        is_early = len(latest) - end < self._frames(FOLLOWED)
+        first = min(self._n_searched, end + self._frames(RINGING)) if is_early else self._n_searched
+        return bool(is_loud[first : end + self._pause_after(path)].any())
+
+    def _loud_frames(self, latest: Segment, path: Hypothesis) -> BoolArray:
+        """Those in which the speaker of the path's words may be going on."""
         first, end = self._extent(path)
-        unsearched = latest.levels[self._n_searched : end + self._pause_after(path)]
         margin = QUIET * decibel_of(self._transcriber.model.front_end)
-        return bool((unsearched > np.quantile(latest.levels[first : end + 1], 0.75) - margin).any())
+        return latest.levels > np.quantile(latest.levels[first : end + 1], 0.75) - margin
 
     def _by_silence(self, heard: OpenSegment) -> Ending | None:
         if heard.quiet_seconds != SILENCE:

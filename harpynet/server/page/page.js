@@ -3,7 +3,6 @@
 import { listen } from "./microphone.js";
 
 const $ = (id) => document.getElementById(id);
-const STATUSES = { "no-speech": "No speech was found.", "no-match": "Nothing in the grammar fits." };
 
 let recording = null; // the last file, to try another grammar on
 let pending = new AbortController();
@@ -90,7 +89,7 @@ async function recognize(file) {
   const options = { method: "POST", body: form, signal: pending.signal };
   const { body: result, notices } = await request("v1/recognize", options);
 
-  $("status").textContent = STATUSES[result.status] ?? `${file.name}, ${result.duration.toFixed(1)} s`;
+  $("status").textContent = result.reason ?? `${file.name}, ${result.duration.toFixed(1)} s`;
   $("text").textContent = result.text;
   $("warnings").append(...[...result.warnings, ...notices].map((text) => element("li", {}, text)));
   showWords(result.words);

@@ -25,7 +25,7 @@ from harpynet.language.grammar.expansion import Gap, join_endings
 from harpynet.language.grammar.graph import FINAL, START, Mark, TaggedGraph
 from harpynet.language.grammar.lists import Lists
 from harpynet.language.grammar.parsing import tidy
-from harpynet.language.grammar.rules import Ending, Rule, Words, numbers_between
+from harpynet.language.grammar.rules import Ending, Rule, Words, numbers_between, rivals_of
 from harpynet.language.grammar.spellings import written_words
 from harpynet.text.number_words import NUMBER_WORDS
 from harpynet.text.spoken import say_amount
@@ -214,6 +214,8 @@ class _Layout:
             graph.jump(
                 self._ended(self._lay(said, {begun: start})), end, math.log(len(entries)), mark
             )
+        if numbers := self._range(reference):
+            graph.rivals.append(rivals_of(numbers, graph.language, start, end))
         # A capture is for the response alone.
         closing = (
             Mark("written", value="")
@@ -221,6 +223,13 @@ class _Layout:
             else Mark("close", reference.slot_name)
         )
         return self._marked(end, closing)
+
+    def _range(self, reference: template.ListReference) -> range | None:
+        name, bounds = reference.list_name, reference.get_inline_range()
+        known = self._block.slot_lists.get(name) or self._intents.slot_lists.get(name)
+        if isinstance(known := RangeSlotList(name, *bounds) if bounds else known, RangeSlotList):
+            return range(known.start, known.stop + 1, known.step or 1)
+        return None
 
     def _entries(self, reference: template.ListReference) -> list[_Entry]:
         name, block = reference.list_name, self._block
