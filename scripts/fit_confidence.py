@@ -45,6 +45,7 @@ class Example(NamedTuple):
 
 # A wrong order is worse than a short word taken for another, and a room is full of noises.
 COVERED, FOREIGN, NEAR_MISS, NOISE = Kind(1.0, is_covered=True), Kind(0.4), Kind(2.0), Kind(2.5)
+ROOM = Kind(10.0)  # real noises, of which there are few clips
 STRAY_WORD = Kind(3.0)  # taken for a whole sentence
 # Each weight of a command's evidence may have only a sign that makes sense.
 SIGNS = {
@@ -129,8 +130,8 @@ def command_tasks(data, folder, step, near_miss):
     for half in sets.COMMANDS[:4], sets.COMMANDS[4:]:
         others = [clip for clip in commands if clip.utterance.text.lower() not in half]
         yield "other short words", sets.phrase_list(folder, half), others, FOREIGN
-    yield "kitchen noise", short, sets.kitchen_clips(data)[::step], NOISE
-    yield "everyday sounds", short, sets.load(data, "sounds-dev"), NOISE
+    yield "kitchen noise", short, sets.kitchen_clips(data)[::step], ROOM
+    yield "everyday sounds", short, sets.load(data, "sounds-dev"), ROOM
     yield "tunes", short, sets.tunes(30 // step), NOISE
 
 

@@ -1,6 +1,7 @@
 """The task of a grammar: one of its sentences, amid silence, noise or other speech."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from harpynet.arrays import Float32Array, Int32Array
-from harpynet.confidence.commands import chance_of_no_more, command_evidence, word_chances
+from harpynet.confidence.commands import OTHERS, chance_of_no_more, command_evidence, word_chances
 from harpynet.confidence.dictation import log_odds_of
 from harpynet.confidence.path_fit import path_fit
 from harpynet.features.cepstra import decibel_of
@@ -41,7 +42,7 @@ def _with_slots(
     grammar: Grammar,
     segment: Segment,
     frame_seconds: float,
-    dictate: Dictate | None,
+    dictate: Dictate,
 ) -> Result | None:
     """None if the sentence needs free text and there is none."""
     sure = result.confidence or 0
@@ -49,7 +50,7 @@ def _with_slots(
     words: list[Word] = []
     for index, word in enumerate(result.words):
         said: Sequence[Word] = () if word.word in FREE_WORDS else [word]
-        if word.word == DICTATION and dictate:  # it takes in the pauses around it
+        if word.word == DICTATION:  # it takes in the pauses around it
             start = result.words[index - 1].end if index else result.start
             after = result.words[index + 1 :]
             end = round(after[0].start / frame_seconds) if after else None
@@ -167,8 +168,18 @@ class Commands(Task):
             return _rejected(result, OUT_OF_RANGE)
         others = tuple(one for one in result.alternatives if self._parses(one.text))
         result = dataclasses.replace(result, alternatives=others)
-        meant = _with_slots(result, self.grammar, segment, self._frame_seconds, self._dictate)
+        dictate = functools.partial(self._free_text, segment)
+        meant = _with_slots(result, self.grammar, segment, self._frame_seconds, dictate)
         return meant or _rejected(result, NO_FREE_TEXT)
+
+    def _free_text(self, whole: Segment, part: Segment) -> Sequence[Word]:
+        """Doubtful words are kept if the user was plainly speaking, and are otherwise a noise."""
+        if not (words := self._dictate(part) if self._dictate else ()):
+            return ()
+        least = np.quantile(whole.levels, 0.9) - OTHERS * self._decibel
+        is_loud = (part.levels > least).sum() * self._frame_seconds >= SYLLABLE
+        chance = np.mean([word.confidence or 0 for word in words])
+        return words if is_loud or chance >= self._calibration.least_confidence else ()
 
     def _parses(self, text: str) -> bool:
         """All that the network has beyond the grammar is the numbers that its ranges leave out."""

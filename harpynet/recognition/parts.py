@@ -37,13 +37,15 @@ from harpynet.recognition.live.search import LiveDictation
 from harpynet.recognition.options import LANGUAGES, NAMES, Options
 from harpynet.recognition.pipeline import Pipeline, named
 from harpynet.recognition.stages import STAGES
-from harpynet.recognition.tasks import Dictation, Task
+from harpynet.recognition.tasks import Dictation, FreeText, Task
+from harpynet.recognition.wake_gate import Wake
 from harpynet.results.joining import shifted
 from harpynet.results.result import Progress, Result, Word
 from harpynet.search.engine import Engine
 from harpynet.segmentation.segmenter import Audio, open_audio, segments
 from harpynet.segmentation.segments import Segment
 from harpynet.storage.cache import fingerprint
+from harpynet.text.words import split_words
 from harpynet.text.written import without_stop
 
 Part = TypeVar("Part")
@@ -128,7 +130,7 @@ class Parts:
     def pipeline(self) -> Pipeline:
         options, transcriber = self.options, self.transcriber
         stages = [stage for make in STAGES if (stage := make(options, transcriber))]
-        wake = self._spotter if options.wake else None
+        wake = Wake(self._spotter, self._spelled_out()) if options.wake else None
         return Pipeline(
             self.model, self.model_name, transcriber, stages, wake, options.adapt, options.n_jobs
         )
@@ -225,6 +227,12 @@ class Parts:
         phrases = self.options.keywords or self.options.wake
         return self.memo.get("spotter", made, self.model, phrases).at(self.options.sensitivity)
 
+    def _spelled_out(self) -> frozenset[str]:
+        """The wake phrases whose words are all in the grammar too."""
+        network, grammar = self._network
+        words = set(network.words) if grammar else set()
+        return frozenset(p for p in self.options.wake if words.issuperset(split_words(p)))
+
     def _new_transcriber(self) -> Transcriber:
         options, numbers = self.options, self.options.numbers
         if isinstance(self.model, TextModel):
@@ -258,7 +266,7 @@ class Parts:
         if not model.ngram_path and not model.letters:
             raise OptionError(f"{grammar.source}: <DICTATION> needs a model that has an n-gram")
         language = self._language(*network_for(model, self.pronouncer), bonus)
-        transcriber = self._searching(language, lattices=False)
+        transcriber = self._searching(language._replace(task=FreeText(model)), lattices=False)
 
         def dictate(part: Segment) -> list[Word]:
             words = [word for one in transcriber.transcribe(part) for word in one.words]

@@ -19,9 +19,8 @@ from harpynet.models.costs import PrecomputedScorer
 from harpynet.models.registry import Model, with_frames
 from harpynet.models.transcriber import Transcriber
 from harpynet.recognition.frame_transcriber import FrameTranscriber
-from harpynet.recognition.keywords import Spotter
 from harpynet.recognition.tasks import DecodedUtterance
-from harpynet.recognition.wake_gate import WakeGate
+from harpynet.recognition.wake_gate import Wake, WakeGate
 from harpynet.results.dialogue import Crosstalk, dialogue
 from harpynet.results.joining import shifted
 from harpynet.results.result import Progress, Result
@@ -73,7 +72,7 @@ class Pipeline:
     model_name: str | None
     transcriber: Transcriber
     stages: Sequence[Stage] = ()
-    wake: Spotter | None = None  # only what follows its phrases is transcribed
+    wake: Wake | None = None  # only what follows its phrases is transcribed
     adapts: bool = False  # each recording is decoded again, adapted to its speaker
     jobs: int = 1
 

@@ -152,6 +152,15 @@ class Dictation(Task):
         return Sound(segment, self._model.front_end).with_untranscribed(result)
 
 
+class FreeText(Dictation):
+    """Within a command, which has already shown that somebody is speaking."""
+
+    def accepts(
+        self, overall: float, settings: Settings, words: Sequence[Word], segment: Segment
+    ) -> bool:
+        return True
+
+
 def spellings_of(engine: Engine, path: Hypothesis) -> Iterator[Spelling]:
     """Of each word. Most models never ask, so none is made until one does."""
     tables = engine.network.tables

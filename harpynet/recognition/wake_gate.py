@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from harpynet.models.transcriber import Ending, LiveUtterance, OpenSegment, Transcriber
 from harpynet.recognition.keywords import Spotter
@@ -20,15 +21,20 @@ NOT_WOKEN = "No wake phrase was found."
 NOTHING_FOLLOWED = "Nothing was recognised after the wake phrase."
 
 
+class Wake(NamedTuple):
+    spotter: Spotter
+    in_grammar: frozenset[str]  # phrases that a command may hold: "turn off the computer"
+
+
 class WakeGate:
     """The transcriber of one recording, whose segments it must be given in order.
 
     Speech that matches nothing is reported, and does not use up the phrase: the user may have
-    coughed, or somebody else may have spoken.
+    coughed, or somebody else may have spoken. A further phrase starts afresh.
     """
 
-    def __init__(self, spotter: Spotter, transcriber: Transcriber) -> None:
-        self.spotter, self.transcriber = spotter, transcriber
+    def __init__(self, wake: Wake, transcriber: Transcriber) -> None:
+        self.spotter, self.in_grammar, self.transcriber = *wake, transcriber
         self.hit: Hit | None = None  # the phrase that is waiting for its utterance
         self.is_reported = self._heard_any = False
 
@@ -45,18 +51,25 @@ class WakeGate:
 
     def transcribe(self, segment: Segment) -> list[Result]:
         results = self.expire(segment)
-        while len(segment):
-            if self.hit:
-                rest = self.after_phrase(segment)
-                if len(rest) >= self.spotter.frame_at(SHORTEST_REST):
-                    results += self.answer(self.transcriber.transcribe(rest))
-                if not self.hit:
-                    segment = segment.between(self.end_of(results))
-            if not (found := self.spotter.spot(segment)):
-                break
-            results += self.wake(found[0])
-            segment = self.after_phrase(segment)
-        return results
+        for spotted in self.spotter.spot(self.after_phrase(segment)):
+            if not self._is_in_a_command(spotted.hits[0], segment):
+                results += self.answer_before(spotted, segment) + self.wake(spotted)
+        return results + self.answer(self._heard_in(segment))
+
+    def answer_before(self, spotted: Result, segment: Segment) -> list[Result]:
+        """What an earlier phrase was meant for, if this one cuts that short."""
+        return self.answer(self._heard_in(segment.between(0, self.spotter.frame_at(spotted.start))))
+
+    def _heard_in(self, segment: Segment) -> list[Result]:
+        rest = self.after_phrase(segment)
+        is_due = self.hit and len(rest) >= self.spotter.frame_at(SHORTEST_REST)
+        return self.transcriber.transcribe(rest) if is_due else []
+
+    def _is_in_a_command(self, hit: Hit, segment: Segment) -> bool:
+        if hit.keyword not in self.in_grammar:
+            return False
+        words = next((result.words for result in self._heard_in(segment) if result.words), ())
+        return any(word.start <= (hit.start + hit.end) / 2 <= word.end for word in words)
 
     def join(self, utterances: Sequence[Result], duration: float) -> Result:
         result = self.transcriber.join([*utterances, *self.sleep()], duration)
@@ -122,6 +135,7 @@ class _LiveWakeGate(LiveUtterance):
     def __init__(self, owner: WakeGate) -> None:
         self._owner = owner
         self._live: LiveUtterance | None = None
+        self._again: LiveUtterance | None = None  # listens for the phrase, beside the utterance
         self._earlier: list[Result] = []
 
     @property
@@ -133,7 +147,12 @@ class _LiveWakeGate(LiveUtterance):
 
     def ended_early(self, heard: OpenSegment) -> Ending | None:
         owner = self._owner
-        if not (ending := self._begun(heard.so_far).ended_early(self._after_phrase(heard))):
+        live, rest = self._begun(heard.so_far), self._after_phrase(heard)
+        if self._again and (ending := self._again.ended_early(rest)):
+            spotted = ending.results[0]
+            answers = owner.answer_before(spotted, rest.latest) + owner.wake(spotted)
+            return Ending(self._earlier + answers, owner.end_of([spotted]))
+        if not (ending := live.ended_early(rest)):
             return self._given_up(heard)
         if not owner.hit:
             self._earlier += owner.wake(ending.results[0])
@@ -148,8 +167,8 @@ class _LiveWakeGate(LiveUtterance):
         return self._earlier + (owner.transcribe(owner.after_phrase(segment)) if owner.hit else [])
 
     def close(self) -> None:
-        if self._live:
-            self._live.close()
+        for live in filter(None, (self._live, self._again)):
+            live.close()
 
     def _given_up(self, heard: OpenSegment) -> Ending | None:
         """In a room that is never quiet, the segment outlasts the wait. It may hold the phrase."""
@@ -165,6 +184,8 @@ class _LiveWakeGate(LiveUtterance):
             owner = self._owner
             self._earlier += owner.expire(segment)
             self._live = owner.transcriber.start() if owner.hit else owner.spotter.start()
+            if owner.hit and not owner.in_grammar:  # or else only the whole segment can tell
+                self._again = owner.spotter.start()
         return self._live
 
     def _after_phrase(self, heard: OpenSegment) -> OpenSegment:

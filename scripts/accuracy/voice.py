@@ -12,9 +12,11 @@ from common import speech_sets as sets
 from common.speech_sets import CHUNK, RATE, Clip, accepted
 from common.voice_bench import Bench, home_lists, home_sentences
 from harpynet import Grammar, read_grammar
+from harpynet.text.words import split_words
 
 SENSITIVITIES = 0.2, 0.5, 0.8
 LEFT_OUT = ("americano", "cappuccino", "mocha"), ("coffee", "espresso", "latte")
+KEPT = {"whole": slice(None), "less the first two": slice(2, None), "less the last two": slice(-2)}
 
 
 def whole(recognizer, clips):
@@ -142,6 +144,37 @@ def near_misses(data, model="en-us", step=1):
             orders = [clip for clip in clips if sets.drink_of(clip) in drinks]
             share = accepted(whole(bench.recognizer(grammar=grammar), orders))
         yield f"without {', '.join(drinks)}: {share:.1%} of their {len(orders)} orders accepted"
+
+
+def run_on(data, model="en-us", step=1):
+    """Sentences of 5 to 12 words, under a list of themselves with and without their ends."""
+    bench = Bench(data, model, step)
+    read = sets.load(data, "libri-dev") + sets.load(data, "voice-dev")
+    clips = [clip for clip in read if 5 <= len(split_words(clip.utterance.text)) <= 12][::step]
+    for name, kept in KEPT.items():
+        phrases = [" ".join(split_words(clip.utterance.text)[kept]) for clip in clips]
+        recognizer = bench.recognizer(grammar=Grammar.from_phrases(phrases))
+        streamed = np.mean([any(one.words for one in found) for found in live(recognizer, clips)])
+        share = accepted(whole(recognizer, clips))
+        yield f"{len(clips)} sentences, listed {name}: {share:.1%} accepted, {streamed:.1%} live"
+
+
+def ranges(data, model="en-us", step=1):
+    bench = Bench(data, model, step)
+    grammar = Grammar.from_text("#JSGF V1.0; grammar g; public <g> = (0..4);")
+    recognizer, clips = bench.recognizer(grammar=grammar), bench.load("digits-test")
+    inside = [clip for clip in clips if grammar.accepts(clip.utterance.text)]
+    outside = [clip for clip in clips if not grammar.accepts(clip.utterance.text)]
+    yield f"five to nine under (0..4): {accepted(whole(recognizer, outside)):.1%} accepted"
+    yield f"zero to four: {right(inside, parts_of(whole(recognizer, inside))):.1%} right"
+
+
+def noises(data, model="en-us", step=1):
+    bench = Bench(data, model, step)
+    recognizer = bench.recognizer(grammar=data / "grammars" / "commands.jsgf")
+    kitchen = sets.kitchen_clips(data)[::step]
+    for name, clips in ("kitchen noise", kitchen), ("sounds-dev", bench.load("sounds-dev")):
+        yield f"{name}: {accepted(whole(recognizer, clips)):.1%} of {len(clips)} clips accepted"
 
 
 def free_text(data, model="en-us", step=1):

@@ -64,7 +64,7 @@ def test_a_sentence_that_cannot_go_on_ends_sooner(quiet):
         ((at, utterance),), final = streamed(under(rule), audio)
         assert (utterance.text, final.status) == (ORDER_TEXT, "no-speech")
         waits.append(at - utterance.words[-1].end)
-    assert waits[0] < 0.45 < 0.55 < waits[1] < 0.8
+    assert waits[0] < 0.55 < 0.95 < waits[1] < 1.2
 
 
 @pytest.mark.parametrize(
@@ -198,9 +198,33 @@ def test_free_text_is_kept_where_its_command_is_heard_only_by_itself(monkeypatch
 def test_a_short_pause_does_not_end_a_sentence_that_can_go_on():
     order = samples_of(ORDER)
     at = round(recognizer().align(order, ORDER_TEXT, RATE).words[-3].start * RATE)
-    audio = np.concatenate([order[:at], hiss(0.45), order[at:], hiss(2)])
+    audio = np.concatenate([order[:at], hiss(0.75), order[at:], hiss(2)])
     taken, _ = streamed(under("can i have a large latte [with soy milk]"), audio)
     assert [one.text for _, one in taken] == [ORDER_TEXT]
+
+
+def test_doubtful_free_text_does_not_cost_its_command(monkeypatch):
+    monkeypatch.setattr("harpynet.recognition.tasks.chance", lambda e, _: 0 * e["log_odds"] + 0.01)
+    result = under("can i have a large latte with <DICTATION> {what}").transcribe(ORDER)
+    assert result.status == "ok"
+    assert result.slot_confidence == {"what": 0.01}
+
+
+@pytest.mark.parametrize("pause", [0.05, 1])
+def test_a_wake_phrase_starts_afresh(pause, sample):
+    call = spoken(sample, "the quick brown fox jumps over the lazy dog", first=-2)
+    begun, order = spoken(ORDER, ORDER_TEXT, last=3), spoken(ORDER, ORDER_TEXT)
+    woken = under("can i have a <DICTATION> {what} with soy milk", wake=["lazy dog"])
+    for utterances in heard_both_ways(woken, call, begun, hiss(pause), call, order):
+        assert [len(one.hits) for one in utterances] == [1, 1]
+        assert [one.status for one in utterances] == ["no-match", "ok"]
+        assert utterances[1].words[0].start >= utterances[1].hits[0].end
+
+
+def test_a_command_may_hold_its_wake_phrase():
+    call, woken = spoken(ORDER, ORDER_TEXT, first=-2), under(ORDER_TEXT, wake=["soy milk"])
+    for (one,) in heard_both_ways(woken, call, samples_of(ORDER)):
+        assert one.text == ORDER_TEXT
 
 
 def test_free_text_that_is_needed_must_be_said():

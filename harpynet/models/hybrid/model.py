@@ -46,7 +46,7 @@ _LOOK_AHEAD = LookAhead(
 _SETTINGS = {
     "dictation": Settings(beam=74, max_active=2000, lm_weight=6, word_penalty=4, pause_cost=3),
     "commands": Settings(
-        beam=100, max_active=3000, lm_weight=2, word_penalty=0, pause_cost=5, min_confidence=0.12
+        beam=100, max_active=3000, lm_weight=2, word_penalty=0, pause_cost=5, min_confidence=0.25
     ),
     "transcript": Settings(beam=math.inf, max_active=2000, pause_cost=3),
 }

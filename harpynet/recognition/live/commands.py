@@ -7,22 +7,23 @@ decoded whole, as it would be in a file, and that result decides.
 import numpy as np
 
 from harpynet.arrays import BoolArray
-from harpynet.confidence.commands import FOLLOWED, RINGING
+from harpynet.confidence.commands import APART, FOLLOWED, RINGING
 from harpynet.features.cepstra import decibel_of
 from harpynet.language.grammar.graph import DICTATION, FREE_WORDS
 from harpynet.models.transcriber import Ending, LiveUtterance, OpenSegment
 from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.recognition.live.search import LiveSearch, trigger_schedule
+from harpynet.recognition.tasks import DecodedUtterance
 from harpynet.results.result import Result, Word
 from harpynet.search.hypothesis import Hypothesis
 from harpynet.segmentation.segments import Segment
 
 # All in seconds. The pause that ends a sentence that cannot go on, and one that can:
-CLOSED_PAUSE, OPEN_PAUSE = 0.3, 0.6
+CLOSED_PAUSE, OPEN_PAUSE = 0.3, 1.0
 SEARCHED_PAUSE = 0.04  # of it that the live search must have seen, if the rest is quiet
 SILENCE = 0.8  # that ends a likely sentence which the live search has missed
 ABANDONED = 2.0  # after its last word, a sentence is over whether it is whole or not
-BEFORE = 2.0  # that a second look hears before the first word
+BEFORE, AFTER = 2.0, 0.6  # that a second look hears around the words
 LOOK_AGAIN = 0.5  # between second looks
 FORGOTTEN, KEPT = 10.0, 3.0  # so much speech with no word in it is dropped, but for its end
 UNWATCHED = 6.0  # that a segment runs without a search, if nobody wants its partial words
@@ -38,6 +39,7 @@ class LiveCommands(LiveUtterance):
         self._n_heard = self._n_searched = self._next_look = 0
         self._best: Hypothesis | None = None
         self._finished: Hypothesis | None = None  # a whole sentence that is nearly the best
+        self._last_whole: Hypothesis | None = None
         self._doubted = ""  # the last sentence that a second look found unlikely
 
     def update(self, heard: OpenSegment) -> tuple[Word, ...]:
@@ -66,9 +68,12 @@ class LiveCommands(LiveUtterance):
             slack = NEARLY_BEST * self._transcriber.model.calibration.filler
             is_near = finished and finished.words and finished.cost < self._best.cost + slack
             self._finished = finished if is_near else None
+            self._last_whole = self._finished or self._last_whole
 
     def _by_search(self, heard: OpenSegment) -> Ending | None:
-        path, latest = self._finished or self._best, heard.latest
+        latest = heard.latest
+        finished = self._finished or self._still_whole(latest)
+        path = finished or self._best
         if path is None or not path.words:
             is_long = len(latest) > self._frames(FORGOTTEN)
             return Ending([], latest.end - self._frames(KEPT)) if is_long else None
@@ -77,12 +82,12 @@ class LiveCommands(LiveUtterance):
         first, end = self._extent(path)
         window = latest.part(max(0, first - self._frames(BEFORE)))
         if self._n_searched - end > self._frames(ABANDONED):
-            if self._may_be_dictating(path):
+            if self._may_be_dictating(path) or (cut := self._next_pause(latest, path)) is None:
                 return None
-            window = window.between(0, latest.start + end + self._frames(OPEN_PAUSE))
-            return Ending(self._transcriber.transcribe(window), latest.start + end)
+            window = window.between(0, latest.start + cut + self._frames(AFTER))
+            return Ending(self._transcriber.transcribe(window), latest.start + cut)
         if (
-            self._finished is None
+            finished is None
             or self._n_searched - end < self._frames(SEARCHED_PAUSE)
             or len(latest) - end < self._pause_after(path)
             or len(latest) < self._next_look
@@ -100,12 +105,30 @@ class LiveCommands(LiveUtterance):
         return any(network.words[word] == DICTATION for word in network.tables.word_at[spellings])
 
     def _may_go_on(self, latest: Segment, path: Hypothesis) -> bool:
-        """A loud sound in the pause must wait for the search, which runs behind the audio. It
-        may also be the first of more words, and enough of those must be heard to judge them."""
+        """The search runs behind the audio. A loud sound in the pause must wait for it, and
+        so must one that has just begun."""
         end, is_loud = self._extent(path)[1], self._loud_frames(latest, path)
-        is_early = len(latest) - end < self._frames(FOLLOWED)
-        first = min(self._n_searched, end + self._frames(RINGING)) if is_early else self._n_searched
-        return bool(is_loud[first : end + self._pause_after(path)].any())
+        lately = max(end + self._frames(RINGING), len(latest) - self._frames(RINGING))
+        unsearched = is_loud[self._n_searched : end + self._pause_after(path)]
+        return bool(unsearched.any() or is_loud[lately:].any())
+
+    def _still_whole(self, latest: Segment) -> Hypothesis | None:
+        """The live search does not know who is loudest, so another talker can lead it on from a
+        sentence that was finished."""
+        if not (path := self._last_whole) or path.text == self._doubted:
+            return None
+        after = self._loud_frames(latest, path)[self._extent(path)[1] + self._frames(RINGING) :]
+        return path if after.sum() < self._frames(RINGING) else None
+
+    def _next_pause(self, latest: Segment, path: Hypothesis) -> int | None:
+        """Where the speaker stops, after the path's words. A cut before that could fall within a
+        word, or part a command from the words that run into it."""
+        end = self._extent(path)[1]
+        loud = np.flatnonzero(self._loud_frames(latest, path)[end:]) + 1
+        starts, stops = np.append(0, loud), np.append(loud, len(latest) - end)
+        if len(pauses := starts[stops - starts > self._frames(APART)]):
+            return end + int(pauses[0])
+        return end if len(latest) - end > self._frames(FORGOTTEN) else None
 
     def _loud_frames(self, latest: Segment, path: Hypothesis) -> BoolArray:
         """Those in which the speaker of the path's words may be going on."""
@@ -114,11 +137,13 @@ class LiveCommands(LiveUtterance):
         return latest.levels > np.quantile(latest.levels[first : end + 1], 0.75) - margin
 
     def _by_silence(self, heard: OpenSegment) -> Ending | None:
-        if heard.quiet_seconds != SILENCE:
+        if heard.quiet_seconds not in (SILENCE, OPEN_PAUSE):
             return None
         *_, last = utterances = self._transcriber.utterances(heard.so_far)
         is_over = last.is_likely and last.best.words[-1].label != DICTATION
-        return Ending([one.result for one in utterances], heard.so_far.end) if is_over else None
+        if not is_over or self._frames(heard.quiet_seconds) < self._pause_after(last.best):
+            return None
+        return Ending([one.result for one in utterances], heard.so_far.end)
 
     def _second_look(self, window: Segment, seen: Hypothesis) -> Ending | None:
         utterances = self._transcriber.utterances(window)
@@ -130,7 +155,14 @@ class LiveCommands(LiveUtterance):
         end = last.segment.start + self._extent(path)[1]
         if path.words[-1].label in FREE_WORDS or 2 * (window.end - end) < self._pause_after(path):
             return None
+        if window.end - end < self._frames(FOLLOWED) and self._ends_in_speech(last):
+            return None  # too little of it has been heard to tell whose it is
         return Ending([one.result for one in utterances], end)
+
+    def _ends_in_speech(self, utterance: DecodedUtterance) -> bool:
+        saved = utterance.decoded.pause - utterance.decoded.baseline
+        end = min(self._extent(utterance.best)[1], len(utterance.segment))
+        return bool(saved[-1] - saved[end] > self._transcriber.model.calibration.filler)
 
     def _extent(self, path: Hypothesis) -> tuple[int, int]:
         words = self._transcriber.engine.readout.words(path)
