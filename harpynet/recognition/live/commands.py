@@ -155,14 +155,14 @@ class LiveCommands(LiveUtterance):
         end = last.segment.start + self._extent(path)[1]
         if path.words[-1].label in FREE_WORDS or 2 * (window.end - end) < self._pause_after(path):
             return None
-        if window.end - end < self._frames(FOLLOWED) and self._ends_in_speech(last):
-            return None  # too little of it has been heard to tell whose it is
-        return Ending([one.result for one in utterances], end)
+        return None if self._has_new_speech(last) else Ending([u.result for u in utterances], end)
 
-    def _ends_in_speech(self, utterance: DecodedUtterance) -> bool:
+    def _has_new_speech(self, utterance: DecodedUtterance) -> bool:
+        """After its words, and too lately to tell whether it belongs with them."""
         saved = utterance.decoded.pause - utterance.decoded.baseline
         end = min(self._extent(utterance.best)[1], len(utterance.segment))
-        return bool(saved[-1] - saved[end] > self._transcriber.model.calibration.filler)
+        is_speech = saved[end:] - saved[end] > self._transcriber.model.calibration.filler
+        return 0 < is_speech.sum() < self._frames(FOLLOWED)
 
     def _extent(self, path: Hypothesis) -> tuple[int, int]:
         words = self._transcriber.engine.readout.words(path)
