@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import anyio
+from cachetools import TTLCache
 
 from harpynet import Recognizer
 from harpynet.server.limits import CLOSING_SECONDS, Limits, Refusal
 from harpynet.server.recognizers import Choices, Chooser, Chosen, Reloader
 from harpynet.server.workers import Places, Workers
+
+AFTER_WAKE_SECONDS = 3.0  # in which a client goes from a wake word to its command
 
 
 class Closing(Exception):
@@ -31,6 +34,8 @@ class Service:
         self.requests = Places(limits.max_requests, "requests", "--max-requests")
         self.streams = Places(limits.max_streams, "live streams", "--max-streams")
         self._chooser = Chooser(limits.max_compile_time, self.languages)
+        # By a Wyoming client's address: what followed its last wake word.
+        self.after_wake: TTLCache = TTLCache(limits.max_streams, AFTER_WAKE_SECONDS)
         self._waits: set[anyio.CancelScope] = set()
         self._closing_at = math.inf
 

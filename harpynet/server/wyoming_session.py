@@ -4,7 +4,7 @@ Home Assistant ignores `error` and goes on waiting, so every `audio-stop` gets i
 """
 
 import asyncio
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from importlib.metadata import version
 from typing import cast
 
@@ -18,19 +18,47 @@ from wyoming.info import AsrModel, AsrProgram, Attribution, Describe, Info, Wake
 from wyoming.ping import Ping, Pong
 from wyoming.wake import Detect, Detection, NotDetected
 
-from harpynet import HarpynetError, Result
+from harpynet import HarpynetError, Recognizer, Result
 from harpynet.server.limits import MESSAGE_BYTES, Refusal
 from harpynet.server.live import LiveAudio, PcmFormat, text_of
 from harpynet.server.recognizers import Choices
 from harpynet.server.replies import invalid
 from harpynet.server.service import Closing, Service
 
+# Seconds of audio: that go from a wake word to its command, and that a request keeps.
+AFTER_WAKE, KEPT = 1.0, 15.0
+_PROBE = 256  # bytes by which audio that is sent again is known
+
+
+class _Pcm:
+    """The latest audio of a request, since its format last changed."""
+
+    def __init__(self) -> None:
+        self.format, self.data = PcmFormat(0), bytearray()
+        self.end = 0.0  # on the request's clock
+
+    def add(self, data: bytes, format: PcmFormat) -> None:
+        if format != self.format:
+            self.format, self.data = format.checked(), bytearray()
+        self.data += data
+        self.end += len(data) / format.n_bytes(1)
+        del self.data[: self._whole_frames(len(self.data) - format.n_bytes(KEPT))]
+
+    def since(self, seconds: float) -> bytes:
+        n_later = round((self.end - seconds) * self.format.n_bytes(1))
+        return bytes(self.data[self._whole_frames(len(self.data) - n_later) :])
+
+    def _whole_frames(self, n_bytes: int) -> int:
+        size = self.format.width * self.format.channels
+        return max(0, n_bytes) // size * size
+
 
 class _Request:
     """From `transcribe` or `detect` to `audio-stop`. Its methods return the events to send."""
 
-    def __init__(self, service: Service, opening: Event) -> None:
-        self._service, self._opening = service, opening
+    def __init__(self, service: Service, opening: Event, client: str) -> None:
+        self._service, self._opening, self._client = service, opening, client
+        self._pcm = _Pcm()
         self._context = opening.data.get("context")
         self._audio: LiveAudio | None = None
         self._resources, self._has_failed = ExitStack(), False
@@ -40,12 +68,15 @@ class _Request:
             return []
         events: list[Eventable] = []
         try:
+            format = PcmFormat(*(chunk.data.get(name, 0) for name in PcmFormat._fields))
+            data = chunk.payload or b""
             if self._audio is None:
                 self._resources.enter_context(self._service.streams.take())
                 self._audio = await self._begin(chunk)
                 self._resources.callback(self._audio.close)
-            format = PcmFormat(*(chunk.data.get(name, 0) for name in PcmFormat._fields))
-            events += self._heard(await self._audio.feed(chunk.payload or b"", format))
+                data = self._missed(data, format) + data
+            self._pcm.add(data, format)
+            events += self._heard(await self._audio.feed(data, format))
             self._check(self._audio)
         except (Refusal, HarpynetError) as error:
             events.append(self._fail(error))
@@ -56,6 +87,7 @@ class _Request:
         try:
             if self._audio and not self._has_failed:
                 events += self._heard(await self._audio.finish())
+                events += await self._second_try()
         except HarpynetError as error:
             events.append(self._fail(error))
         return events + self._conclusion()
@@ -80,10 +112,17 @@ class _Request:
     def _check(self, audio: LiveAudio) -> None:
         return
 
+    def _missed(self, first: bytes, format: PcmFormat) -> bytes:
+        """The audio that belongs before the first chunk."""
+        return b""
+
+    async def _second_try(self) -> list[Eventable]:
+        return []
+
 
 class _Transcription(_Request):
-    def __init__(self, service: Service, opening: Event) -> None:
-        super().__init__(service, opening)
+    def __init__(self, service: Service, opening: Event, client: str) -> None:
+        super().__init__(service, opening, client)
         self._ended: list[Result] = []
         self._shown: str | None = None  # the last chunk, which the next one replaces
 
@@ -92,8 +131,34 @@ class _Transcription(_Request):
             choices = Choices.model_validate({"language": self._opening.data.get("language")})
         except ValidationError as error:
             raise invalid(error.errors()) from None
-        recognizer, _ = await self._service.choose(choices, live=True)
-        return LiveAudio(self._service, recognizer, wants_partials=True)
+        self._recognizer, _ = await self._service.choose(choices, live=True)
+        return LiveAudio(self._service, self._recognizer, wants_partials=True)
+
+    def _missed(self, first: bytes, format: PcmFormat) -> bytes:
+        """A client sends a command only once it has heard of the wake word. By then the first
+        words may have gone to the detection."""
+        pcm, wake_end = self._service.after_wake.pop(self._client, (None, 0.0))
+        if pcm is None or pcm.format != format:
+            return b""
+        missed, probe = pcm.since(wake_end), first[:_PROBE]
+        if any(probe) and probe in pcm.data:  # the client has kept some of it too
+            missed = missed[: max(0, missed.rfind(probe))]
+        size = format.width * format.channels
+        return missed[: min(len(missed), format.n_bytes(AFTER_WAKE)) // size * size]
+
+    async def _second_try(self) -> list[Eventable]:
+        """A wake word may run into a command, though the grammar lacks it."""
+        spotter = self._service.reloader.current.spotter
+        if not spotter or not self._ended or text_of(self._ended) or self._pcm.end > KEPT:
+            return []
+        if not (hits := [hit for one in await self._replay(spotter, 0) for hit in one.hits]):
+            return []
+        return self._heard(await self._replay(self._recognizer, hits[-1].end))
+
+    async def _replay(self, recognizer: Recognizer, start: float) -> list[Result]:
+        with closing(LiveAudio(self._service, recognizer, wants_partials=False)) as audio:
+            ended = await audio.feed(self._pcm.since(start), self._pcm.format)
+            return ended + await audio.finish()
 
     def _check(self, audio: LiveAudio) -> None:
         if audio.seconds > (limit := self._service.limits.max_duration):
@@ -118,8 +183,8 @@ class _Transcription(_Request):
 
 
 class _WakeDetection(_Request):
-    def __init__(self, service: Service, opening: Event) -> None:
-        super().__init__(service, opening)
+    def __init__(self, service: Service, opening: Event, client: str) -> None:
+        super().__init__(service, opening, client)
         self._names: dict[str, str] = {}  # each wanted wake word, and what the client calls it
         self._has_detected = False
 
@@ -135,11 +200,14 @@ class _WakeDetection(_Request):
             raise Refusal(400, f"the server's wake words are {', '.join(loaded.wake_words)}")
         first = chunk.data.get("timestamp")
         seconds = first / 1000 if isinstance(first, int) and abs(first) < 2**53 else 0.0
+        self._pcm.end = seconds
         return LiveAudio(self._service, loaded.spotter, wants_partials=False, seconds=seconds)
 
     def _heard(self, ended: list[Result]) -> list[Eventable]:
         hits = [hit for part in ended for hit in part.hits if hit.keyword in self._names]
-        self._has_detected |= bool(hits)
+        if hits:
+            self._has_detected = True
+            self._service.after_wake[self._client] = self._pcm, hits[-1].end
         return [
             Detection(self._names[hit.keyword], round(1000 * hit.end), context=self._context)
             for hit in hits
@@ -174,6 +242,7 @@ class WyomingSession:
     ) -> None:
         self._service, self._writer = service, writer
         self._reader = cast(asyncio.StreamReader, _BoundedReader(reader))
+        self._client = (writer.get_extra_info("peername") or [""])[0]
         self._request: _Request | None = None
         self._opening = Transcribe().event()  # which a client may leave out
 
@@ -225,7 +294,7 @@ class WyomingSession:
     def _open_request(self) -> _Request:
         if self._request is None:
             kind = _WakeDetection if Detect.is_type(self._opening.type) else _Transcription
-            self._request = kind(self._service, self._opening)
+            self._request = kind(self._service, self._opening, self._client)
         return self._request
 
     def _drop_request(self) -> None:

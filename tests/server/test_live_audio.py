@@ -174,6 +174,24 @@ def test_wyoming_wake_words():
         assert "Large latte, seven one nine" in error.data["text"]
 
 
+@pytest.mark.slow
+def test_wyoming_keeps_the_start_of_a_command_that_went_to_the_detection():
+    digits, order = samples_of(DIGITS)[:-4000], SPEECH[4000:]
+    audio = np.concatenate([digits, order, hiss(1)])
+    late = len(digits) + round(0.6 * RATE)
+
+    def transcript(first):
+        events = [Transcribe(), *audio_events(pcm(audio[first:]))]
+        return served.wyoming(events, "transcript")[-1].data["text"]
+
+    with serving({"grammar": COFFEE_GRAMMAR, "keywords": [DIGITS_TEXT]}) as served:
+        assert transcript(0) == ORDER_TEXT  # with the wake word before it
+        for first in late, late - RATE // 4:  # the client may have kept some of it
+            served.wyoming([Detect(), *audio_events(pcm(audio[:late])), Describe()], "info")
+            assert transcript(first) == ORDER_TEXT
+        assert transcript(late) != ORDER_TEXT  # it is used once
+
+
 def test_wyoming_says_when_it_has_no_wake_words(served):
     error, _ = served.wyoming([Detect(), *audio_events(pcm(SPEECH))], "not-detected")
     assert "--keyword" in error.data["text"]
