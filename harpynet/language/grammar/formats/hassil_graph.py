@@ -39,6 +39,13 @@ _AFTER_LIST = "\0"  # begins a part of a word that touches a list's value
 _ELIDED = re.compile(r"\w+['’]")
 _MARKER = re.compile(r"<.*>|\[.*\]")  # to a lexicon
 _ENDING = re.compile(r"\0(['’]s|e?s)")
+# The last word of a name hints at its domain. A fan may be a switch, so this only settles ties.
+_DOMAINS = {
+    **dict.fromkeys(["blind", "curtain", "shade", "shutter", "awning"], "cover"),
+    **dict.fromkeys(["light", "lamp"], "light"),
+    "fan": "fan",
+}
+_MISFIT = 7.0  # nats, which is more than sentences' own costs differ
 
 _Frontier = dict[str, int]
 
@@ -78,7 +85,7 @@ def intents_graph(intents: Intents, path: str, lists: Lists) -> TaggedGraph:
         )
     if layout.lacks_domains:
         logger.warning(
-            "%s: the list 'name' has no domains, so a blind may get a fan's intent; "
+            "%s: the list 'name' has no domains, so a device may get another kind's intent; "
             "give it in parts, as name.cover and name.fan",
             path,
         )
@@ -211,9 +218,8 @@ class _Layout:
         start, end = self._marked(state, Mark("open"), Mark("open")), graph.new_state()
         for said, value in entries:
             mark = Mark("compute", "lower") if value is None else self._value(value)
-            graph.jump(
-                self._ended(self._lay(said, {begun: start})), end, math.log(len(entries)), mark
-            )
+            cost = math.log(len(entries)) + _MISFIT * self._is_misfit(reference, value)
+            graph.jump(self._ended(self._lay(said, {begun: start})), end, cost, mark)
         if numbers := self._range(reference):
             graph.rivals.append(rivals_of(numbers, graph.language, start, end))
         # A capture is for the response alone.
@@ -223,6 +229,13 @@ class _Layout:
             else Mark("close", reference.slot_name)
         )
         return self._marked(end, closing)
+
+    def _is_misfit(self, reference: template.ListReference, value: Any) -> bool:
+        """Whether a name without a domain sounds like one that this sentence is not for."""
+        if reference.list_name != "name" or "name" not in self._lists.given:
+            return False
+        domain = _DOMAINS.get(str(value).lower().rpartition(" ")[2].removesuffix("s"))
+        return domain is not None and not self._fits({"domain": domain})
 
     def _range(self, reference: template.ListReference) -> range | None:
         name, bounds = reference.list_name, reference.get_inline_range()

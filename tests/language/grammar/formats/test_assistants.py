@@ -213,3 +213,16 @@ lists:
     for state in "on", "off", "5":
         said = grammar.match(f"yes {state} at ten thirty")
         assert said.values == fixed | {"state": state, "time": "10:30"}
+
+
+def test_a_name_without_a_domain_gets_the_intent_that_its_last_word_suggests():
+    def intent(domain):
+        block = {"sentences": ["set {name} to half"], "requires_context": {"domain": domain}}
+        return {"data": [block]}
+
+    text = json.dumps(
+        {"language": "en", "intents": {kind: intent(kind) for kind in ("fan", "cover")}}
+    )
+    grammar = Grammar.from_text(text, {"name": ["Hall Blinds", "Desk Fan"]})
+    assert grammar.match("set hall blinds to half").intent == "cover"
+    assert grammar.match("set desk fan to half").intent == "fan"
