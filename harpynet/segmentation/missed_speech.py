@@ -62,7 +62,9 @@ class SecondHearing(Generic[Decoded]):
                 continue
             alone, tried = hear(stretch), stretch
             words = [word for one in alone for word in self.result_of(one).words]
-            is_better = self._is_better(words, sound.words_in(stretch, result.words))
+            before = sound.words_in(stretch, result.words)
+            may_be_speech = len(words) > FEW or sound.has_voice(stretch)  # a click passes for "six"
+            is_better = may_be_speech and self._is_better(words, before)
             if is_better or self._is_cut_out(sound, stretch):
                 found += hear(segment.between(done, stretch.start)) + (alone if is_better else [])
                 done = stretch.end
@@ -117,7 +119,7 @@ class Sound:
         """Those that hold a voice."""
         peak = _quantile(self._decibels, 0.98)
         for stretch in self._stretches(self._decibels < peak - QUIET):
-            if self._levels_of(stretch).max() < peak - QUIET_PEAK and self._voiced(stretch).any():
+            if self._levels_of(stretch).max() < peak - QUIET_PEAK and self.has_voice(stretch):
                 yield stretch
 
     def share_in(self, words: Sequence[Word]) -> float:
@@ -127,7 +129,10 @@ class Sound:
     def is_one_word(self) -> bool:
         """Whether it could be: a single short sound, with a vowel."""
         length = np.ptp(np.flatnonzero(self._loud())) * self.frame_seconds
-        return bool(length <= LONGEST_WORD and self._voiced(self.segment).any())
+        return bool(length <= LONGEST_WORD and self.has_voice(self.segment))
+
+    def has_voice(self, stretch: Segment) -> bool:
+        return bool(self._voiced(stretch).any())
 
     def voice_in(self, words: Sequence[Word]) -> float:
         """In seconds."""

@@ -3,11 +3,11 @@
 import dataclasses
 import functools
 
+import cachetools
 import numpy as np
 
 import harpynet
 from common import speech_sets as sets
-from harpynet.models.ctc.shortlists import shortlists
 
 ENGLISH = ["voice-dev", "libri-dev", "libri-other-dev", "book-dev", "meeting-dev"]
 OTHERS = ["de-dev", "es-dev", "fr-dev"]
@@ -17,19 +17,19 @@ class Listener:
     """Gives the search's text, and that of greedy decoding of the very same scores."""
 
     def __init__(self, name):
-        self._model, self._greedy = harpynet.load_model(name), []
-        noting = dataclasses.replace(self._model, network=self._noted)
-        self._recognizer = harpynet.Recognizer(noting, jobs=1)
+        model = harpynet.load_model(name)
+        network = cachetools.cached(cachetools.LRUCache(16), np.ndarray.tobytes)(model.network)
+        self._model = dataclasses.replace(model, network=network)
+        self._recognizer = harpynet.Recognizer(self._model, jobs=1)
 
-    def __call__(self, samples):
-        self._greedy.clear()
-        return self._recognizer.transcribe(samples, sets.RATE).text, " ".join(self._greedy)
+    def __call__(self, clip):
+        # Only dictation puts a price on blanks, so these are the model's own first choices.
+        segments = sets.segments(self._recognizer, clip)
+        best = [self._model.shortlists_of(segment, 1, "commands") for segment in segments]
+        return self.searched(clip.samples), " ".join(map(self._model.alphabet.greedy_text, best))
 
-    def _noted(self, samples):
-        probabilities = self._model.network(samples)
-        best = shortlists(probabilities, 1, logarithmic=False)
-        self._greedy.append(self._model.alphabet.greedy_text(best))
-        return probabilities
+    def searched(self, samples):
+        return self._recognizer.transcribe(samples, sets.RATE).text
 
 
 def words(data, model="granite", step=1):
@@ -37,11 +37,11 @@ def words(data, model="granite", step=1):
     for name in ENGLISH + OTHERS:
         clips = sets.load(data, name, step)
         references = [clip.utterance.text for clip in clips]
-        searched, greedy = zip(*(listen(clip.samples) for clip in clips), strict=True)
+        searched, greedy = zip(*(listen(clip) for clip in clips), strict=True)
         wer = functools.partial(_wer, references, "english" if name in ENGLISH else "default")
         yield f"{name}: WER {wer(searched):.2%}, greedy {wer(greedy):.2%}"
         if name in ("voice-dev", "book-dev"):
-            whole, _ = listen(np.concatenate([clip.samples for clip in clips]))
+            whole = listen.searched(np.concatenate([clip.samples for clip in clips]))
             yield f"  as one recording: {_wer([' '.join(references)], 'english', [whole]):.2%}"
         if name == "book-dev" or name in OTHERS:
             exact = functools.partial(_wer, references, "none")
@@ -54,7 +54,7 @@ def sounds(data, model="granite", step=1):
         "sounds-dev": sets.load(data, "sounds-dev", step),
         "kitchen noise": sets.kitchen_clips(data)[::step],
     }.items():
-        searched, greedy = zip(*(listen(clip.samples) for clip in clips), strict=True)
+        searched, greedy = zip(*(listen(clip) for clip in clips), strict=True)
         counts = (sum(bool(text.strip()) for text in texts) for texts in (searched, greedy))
         yield "{}: text in {} of {n} clips, greedy {}".format(name, *counts, n=len(clips))
 

@@ -21,7 +21,7 @@ from harpynet.corpus.sets import read_set
 from harpynet.evaluation.explain.explanation import explain_set
 from harpynet.recognition.tasks import Dictation
 from harpynet.results.joining import MISSED, join, shifted
-from harpynet.segmentation.missed_speech import Sound
+from harpynet.segmentation.missed_speech import SecondHearing, Sound
 from harpynet.segmentation.segmenter import whole_segment
 
 bundled = pytest.mark.parametrize("model", ["en-us", "en-us-hybrid"])
@@ -137,6 +137,22 @@ def test_doubtful_words_are_kept_on_speech_and_not_on_a_tune():
     )
     assert is_speech(words, 0.1, speech, least=0.3)
     assert not is_speech([Word("i", 0.5, 0.6)], 0.4, tune, least=0.3)
+
+
+@pytest.mark.parametrize("is_voiced", [True, False])
+def test_a_lone_word_heard_again_needs_a_voice(is_voiced):
+    """Granite is sure that a click or a rustle, heard alone, is "six"."""
+    front_end = recognizer(model="en-us-hybrid").model.front_end
+    sound = said(DIGITS, 1) if is_voiced else hiss(0.3, 0.05)
+    segment = whole_segment(joined(1, said(DICTATION)[:RATE], 1, sound, 1), front_end)
+    whole = Result(words=(Word("we", 0.2, 2.0, 1.0),), untranscribed=((3.0, 3.3),))
+
+    def decode(part):
+        is_last = part.end == segment.end
+        return Result(words=(Word("six", 3.0, 3.3, 0.9),)) if is_last else whole
+
+    parts = SecondHearing(decode, lambda result: result, front_end).parts(segment, whole, rounds=1)
+    assert [part.words[0].word for part in parts] == ["we", "six"][: 1 + is_voiced]
 
 
 @pytest.mark.parametrize("name", ["digits-test", "commands-dev"])
