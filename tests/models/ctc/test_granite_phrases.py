@@ -12,6 +12,7 @@ from harpynet.models.ctc.figures import FigurePieces
 from harpynet.models.ctc.granite.model import GraniteModel
 from harpynet.models.ctc.pieces import WordPieces
 from harpynet.models.ctc.shortlists import shortlists
+from harpynet.recognition.commands import OUT_OF_RANGE
 from harpynet.recognition.pipeline import KnownLength, Source
 from harpynet.segmentation.segments import SurroundedSegment
 
@@ -97,10 +98,15 @@ def test_figures_match_the_words_that_they_stand_for(said, rule, text, value):
     )
 
 
-@pytest.mark.parametrize("rule", ["fifteen", "15", "(10..20)"])
+@pytest.mark.parametrize("rule", ["fifteen", "15", "(0..20)"])
 @pytest.mark.parametrize("said", ["▁1. 5", "▁1 . 5", "▁1, 5"])
 def test_a_decimal_never_passes_for_a_whole_number(said, rule):
     assert heard(f"▁set ▁to {said}", f"set to {rule}").status == "no-match"
+
+
+def test_a_number_outside_the_range_is_refused_as_such():
+    result = heard("▁set ▁to ▁50", "set to (10..30)")
+    assert (result.status, result.reason) == ("no-match", OUT_OF_RANGE)
 
 
 def test_a_keyword_is_found_in_figures():
