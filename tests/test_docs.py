@@ -55,7 +55,7 @@ def test_the_first_command_of_the_readme_prints_what_it_says():
     readme = ROOT / "README.md"
     last_step = blocks(readme, "sh")[0].split("&&")[-1].replace(".venv/bin/", "")
     assert shell(last_step).strip(".\n").lower() == DICTATION_TEXT
-    assert f"`{DICTATION_TEXT}`" in readme.read_text(encoding="utf-8")
+    assert f"`{DICTATION_TEXT.capitalize()}.`" in readme.read_text(encoding="utf-8")
 
 
 @each_page

@@ -14,7 +14,7 @@ import math
 from collections import ChainMap
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -238,7 +238,7 @@ class Timer:
         figures = self._figures(automaton, window)
         filler = self.frames.filler(
             automaton.with_arcs(figures.arcs),
-            ChainMap(figures.pronunciations, self.text.pronunciations),
+            ChainMap[str, Any](figures.pronunciations, self.text.pronunciations),
         )
         costs = _WindowCosts(self.frames.scorer(filler, "transcript"), window.parts)
         decoder = Decoder(filler.network, self.settings.objective, TREE_CACHE)
