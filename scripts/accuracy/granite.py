@@ -80,10 +80,12 @@ def commands(data, model="granite", step=1):
         results = heard(clips, harpynet.Grammar.from_phrases(listed), language=name[:2])
         pairs = zip(listed, results[::2], strict=True)
         n_taken = sum(not sets.errors(text, result.text) for text, result in pairs)
-        n_refused = sum(not result.words for result in results[1::2])
+        pairs = zip(clips[1::2], results[1::2], strict=True)
+        others = [result for clip, result in pairs if clip.utterance.text not in listed]
+        n_refused = sum(not result.words for result in others)
         yield (
             f"{name}, half as a phrase list: {n_taken} of {len(listed)} taken, "
-            f"{n_refused} of the other {len(clips) - len(listed)} refused"
+            f"{n_refused} of the other {len(others)} refused"
         )
 
 
