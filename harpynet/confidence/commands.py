@@ -18,6 +18,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from harpynet.arrays import BoolArray, Float32Array, Float64Array, Int64Array
 from harpynet.confidence.path_fit import PathFit
@@ -43,6 +44,7 @@ APART, FOLLOWED = 0.35, 0.8
 RINGING = 0.15  # for which a word may outlast its span; less speech than this shows no talker
 ELSEWHERE = 1.5  # from the command
 CUT_OFF = 0.1  # at a segment's start, which may be the end of a wake phrase
+SPIKE = 0.16  # on each side of a word piece's one frame, which may fall on a quiet sound
 RUN_ON, RUN_ON_WIDTH = 0.06, 0.008  # the speech that halves the chance, and how fast that falls
 
 
@@ -53,9 +55,10 @@ def command_evidence(
     decibels: Float32Array,
     penalty: float,
     frame_seconds: float,
+    has_spikes: bool = False,
 ) -> Evidence:
     """About each word that the grammar spells out. `spans` are the words of the fit's path, of
-    which one at least is not free speech."""
+    which one at least is not free speech. A model that `has_spikes` marks speech in only a few frames."""
     words = [_lasting(span) for span in spans if span.label not in FREE_WORDS]
     inside, free = np.zeros((2, len(decibels)), bool)
     for word in words:
@@ -108,7 +111,9 @@ def command_evidence(
         "crowding": crowding,
         "unexplained": np.arcsinh(unexplained.sum()),
         # Whether it is all that the user said.
-        "run_on": _run_on(speech * ~free, decibels - level, first, last, frame_seconds),
+        "run_on": _run_on(
+            speech * ~free, decibels - level, first, last, frame_seconds, SPIKE * has_spikes
+        ),
     }
 
 
@@ -128,10 +133,16 @@ def chance_of_no_more(evidence: Evidence) -> float:
 
 
 def _run_on(
-    speech: Float64Array, decibels: Float32Array, first: int, last: int, frame_seconds: float
+    speech: Float64Array,
+    decibels: Float32Array,
+    first: int,
+    last: int,
+    frame_seconds: float,
+    spike: float,
 ) -> float:
     """Seconds of the user's speech that run into the frames from `first` to `last`, at the end
-    that has more. `speech` is from 0 to 1, and `decibels` are counted from the command's level."""
+    that has more. `speech` is from 0 to 1, and `decibels` are counted from the command's level.
+    A frame of speech stands for `spike` seconds on each side of it too."""
 
     def frames(seconds: float) -> int:
         return round(seconds / frame_seconds)
@@ -142,7 +153,9 @@ def _run_on(
         has_talker = len(talk) > frames(RINGING) and np.median(talk) < -QUIETER
         near = side[: frames(FOLLOWED)]
         loudness = np.interp(decibels[near] - OVER_A_TALKER * has_talker, [-OTHERS, -OWN], [0, 1])
-        own = speech[near] * loudness
+        reach = frames(spike)
+        around = sliding_window_view(np.pad(speech[near], (reach, reach + 1)), 2 * reach + 1)
+        own = around.max(axis=1)[:-1] * loudness
         heard = np.flatnonzero(own > 0.25)
         after_pauses = heard[np.diff(heard, prepend=-1) > frames(APART)]
         end = min(after_pauses, default=len(own)) if len(heard) else 0

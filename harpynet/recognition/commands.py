@@ -156,6 +156,7 @@ class Commands(Task):
             segment.levels / self._decibel,
             self.filler.penalty,
             self._frame_seconds,
+            has_spikes=engine.network.unit_kind == "pieces",
         )
 
     def accepts(

@@ -121,7 +121,7 @@ class CtcModel(AcousticModel):
     ) -> Sequence[Word]:
         return [one.word for one in written]
 
-    def shortlists_of(self, segment: Segment, k: int, task: TaskName = "dictation") -> Float32Array:
+    def shortlists_of(self, segment: Segment, k: int) -> Float32Array:
         return self.shortlists(segment.observations, k)
 
     def shortlists(self, observations: Float32Array, k: int) -> Float32Array:
@@ -141,9 +141,7 @@ class _Scorer:
     def score(self, segment: Segment) -> Costs:
         symbols = self.model.alphabet
         is_short = self.task == "dictation" and len(symbols.labels) >= LONG_SHORTLIST
-        rows = self.model.shortlists_of(
-            segment, SHORTLIST if is_short else LONG_SHORTLIST, self.task
-        )
+        rows = self.model.shortlists_of(segment, SHORTLIST if is_short else LONG_SHORTLIST)
         rows = self.for_task(symbols.closed(rows, len(segment)))
         blocks = in_blocks(rows, max(1, BLOCK // len(symbols.phones)))
         narrowed = symbols.narrowed if is_short else None

@@ -109,7 +109,7 @@ class GraniteModel(ctc.CtcModel):
             "log_pieces": np.log([sum(len(step.phones) for step in word.steps) for word in words]),
         }
 
-    def shortlists_of(self, segment: Segment, k: int, task: TaskName = "dictation") -> Float32Array:
+    def shortlists_of(self, segment: Segment, k: int) -> Float32Array:
         own = cast(WaveformSegment, segment)
         before, after = own.context
         is_loud = own.levels > (own.levels.min() + own.levels.max()) / 2
@@ -126,8 +126,7 @@ class GraniteModel(ctc.CtcModel):
             is_letter = self.alphabet.is_letter(labels_of(rows)[n_leading + len(own) :, 0])
             n_trailing = int(np.append(is_letter, True).argmax())
         rows = _without_blanks(rows[: n_leading + len(own) + n_trailing], n_leading)
-        rows = _without_blanks(rows[::-1], n_trailing)[::-1]
-        return self._with_blank_cost(rows) if task == "dictation" else rows
+        return self._with_blank_cost(_without_blanks(rows[::-1], n_trailing)[::-1])
 
     def _with_blank_cost(self, rows: Float32Array) -> Float32Array:
         labels, costs = labels_of(rows), costs_of(rows)
