@@ -77,6 +77,8 @@ def command_evidence(
     first, last, beside = words[0].start, words[-1].end, round(BESIDE / frame_seconds)
     crowding = unexplained[max(0, first - beside) : first].sum() + unexplained[last:][:beside].sum()
 
+    # A word piece is taken to last a while, by when the next word may have had its spike.
+    spoken = min(last, max(one.end for one in fit.path.words if one.label not in FREE_WORDS))
     strain = _worst_stretches(np.where(inside, excess - STRAIN, -STRAIN))
     worst = np.array([strain[word.start : word.end].max() for word in words])
     phones = [fit.phone_excesses(word) / penalty for word in words]
@@ -112,7 +114,7 @@ def command_evidence(
         "unexplained": np.arcsinh(unexplained.sum()),
         # Whether it is all that the user said.
         "run_on": _run_on(
-            speech * ~free, decibels - level, first, last, frame_seconds, SPIKE * has_spikes
+            speech * ~free, decibels - level, first, spoken, frame_seconds, SPIKE * has_spikes
         ),
     }
 
@@ -157,7 +159,7 @@ def _run_on(
         around = sliding_window_view(np.pad(speech[near], (reach, reach + 1)), 2 * reach + 1)
         own = around.max(axis=1)[:-1] * loudness
         heard = np.flatnonzero(own > 0.25)
-        after_pauses = heard[np.diff(heard, prepend=-1) > frames(APART)]
+        after_pauses = heard[np.diff(heard, prepend=-1) > frames(APART + spike)]
         end = min(after_pauses, default=len(own)) if len(heard) else 0
         return float(own[:end].sum()) * frame_seconds
 
