@@ -58,7 +58,8 @@ def command_evidence(
     has_spikes: bool = False,
 ) -> Evidence:
     """About each word that the grammar spells out. `spans` are the words of the fit's path, of
-    which one at least is not free speech. A model that `has_spikes` marks speech in only a few frames."""
+    which one at least is not free speech. A model that `has_spikes` marks speech in only a
+    few frames."""
     words = [_lasting(span) for span in spans if span.label not in FREE_WORDS]
     inside, free = np.zeros((2, len(decibels)), bool)
     for word in words:
