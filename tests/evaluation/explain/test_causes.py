@@ -14,6 +14,7 @@ from harpynet.evaluation.explain.causes import Examiner
 from harpynet.evaluation.explain.comparison import Comparison
 from harpynet.evaluation.explain.intersection import Vocabulary, intersect, split_reference
 from harpynet.evaluation.explain.page.search_picture import distance_panel, marks_of
+from harpynet.features.front_end import FrontEnd
 from harpynet.models.calibration import bundled_calibration
 from harpynet.models.costs import PrecomputedScorer
 from harpynet.recognition.frame_transcriber import FrameTranscriber
@@ -47,6 +48,7 @@ def examine(task, words, pruning, *segments, tracing=False):
         written=lambda *_: None,
         word_evidence=lambda *_: None,
         frame_seconds=0.01,
+        front_end=FrontEnd(),
         calibration=bundled_calibration(),
     )
     scorer, engine = PrecomputedScorer(network.columns), Engine.of(network, 0.01, settings)

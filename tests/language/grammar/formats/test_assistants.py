@@ -160,7 +160,7 @@ def test_home_assistants_own_sentences_agree_with_hassil():
         ("[A]\n" + "(" * 999, ":2: is nested deeper"),
         ("[A]\non $rhasspy/days", ":2: needs the list 'rhasspy/days'"),
         (INTENTS.replace("language: en", ""), "lacks the key 'language'"),
-        (INTENTS.replace("language: en", "language: de"), "only in English"),
+        (INTENTS.replace("language: en", "language: nl"), "says a range only in de, en"),
         (INTENTS.replace("  Set:", "\tSet:"), ":9: is not sound YAML"),
         (INTENTS.replace("language: en", "language: !!python/name:os.getcwd"), "not sound YAML"),
         (INTENTS.replace("(set|make)", "(set|make"), "match its brackets"),
