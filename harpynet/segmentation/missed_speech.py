@@ -33,6 +33,7 @@ SOUND = 11  # over a stretch's background, or of a lone vowel over the dips on e
 QUIET, QUIET_PEAK = 15, 20  # under a segment's peak: where a quiet stretch begins, and its own peak
 SURE = 0.6  # the confidence that some word must have, if there are no more than a few
 FEW = 3
+UNVOICED = 2  # likely words that a sound with no voice must exceed: a click passes for "six"
 FAIR, DOUBTFUL = 0.4, 0.7  # mean confidences: fair words heard alone replace as many doubtful ones
 
 Decoded = TypeVar("Decoded")
@@ -63,7 +64,7 @@ class SecondHearing(Generic[Decoded]):
             alone, tried = hear(stretch), stretch
             words = [word for one in alone for word in self.result_of(one).words]
             before = sound.words_in(stretch, result.words)
-            may_be_speech = len(words) > FEW or sound.has_voice(stretch)  # a click passes for "six"
+            may_be_speech = sound.has_voice(stretch) or _expected(words) > UNVOICED
             is_better = may_be_speech and self._is_better(words, before)
             if is_better or self._is_cut_out(sound, stretch):
                 found += hear(segment.between(done, stretch.start)) + (alone if is_better else [])

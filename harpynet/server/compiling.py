@@ -30,6 +30,7 @@ class Job(NamedTuple):
     text: str | None  # or else the server's own grammar, at `path`
     path: str | None
     lists: dict[str, Any]
+    language: str | None = None  # in which its numbers are said
 
 
 class CompilerProcess:
@@ -118,6 +119,7 @@ def _compile_on_request(compiler: GrammarCompiler, pipe: Connection, time_limit:
 
 def _compile(compiler: GrammarCompiler, job: Job, network: Path) -> tuple[str | None, list[str]]:
     """The fault, if there is one, and the notices."""
+    compiler.language = job.language
     with collected_notices() as notices:
         try:
             if job.text is not None:

@@ -9,6 +9,7 @@ import re
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -79,11 +80,7 @@ class Loaded:
 
     @cached_property
     def compiler(self) -> GrammarCompiler:
-        return GrammarCompiler(
-            self.recognizer.model,
-            self.options.get("lexicon") or (),
-            self.recognizer.parts.options.grammar_language,
-        )
+        return GrammarCompiler(self.recognizer.model, self.options.get("lexicon") or ())
 
 
 class Reloader:
@@ -222,6 +219,8 @@ class Chooser:
         options = {name: value for name, value in given.items() if value not in (None, [], {})}
         if "keywords" in options and options.keys() & {"grammar", "lists"}:
             raise Refusal(400, "keywords are spotted in any speech; send no grammar or lists")
+        if not loaded.takes_hints:  # the language is then that of grammars and numerals
+            options, hints = options | hints, {}
         chosen = Chosen(loaded.live if live else loaded.recognizer, [])
         if options:
             chosen = await self._recall_or_make(loaded, chosen.recognizer, options)
@@ -270,6 +269,10 @@ class Chooser:
         with collected_notices() as notices, tempfile.TemporaryDirectory() as folder:
             if text or lists:
                 job = Job(text, None, lists) if text else _job_for_own_grammar(loaded, lists)
+                spoken = options.get("language", base.parts.options.language)
+                job = job._replace(
+                    language=replace(base.parts.options, language=spoken).grammar_language
+                )
                 notices += self._process.compile(loaded.compiler, job, path := Path(folder, "net"))
                 if path.stat().st_size > limits.NETWORK_MEGABYTES * 10**6:
                     limit = f"the limit of {limits.NETWORK_MEGABYTES} MB"

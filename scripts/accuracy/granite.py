@@ -23,9 +23,8 @@ class Listener:
         self._recognizer = harpynet.Recognizer(self._model, jobs=1)
 
     def __call__(self, clip):
-        # Only dictation puts a price on blanks, so these are the model's own first choices.
         segments = sets.segments(self._recognizer, clip)
-        best = [self._model.shortlists_of(segment, 1, "commands") for segment in segments]
+        best = [self._model.shortlists_of(segment, 1) for segment in segments]
         return self.searched(clip.samples), " ".join(map(self._model.alphabet.greedy_text, best))
 
     def searched(self, samples):

@@ -262,4 +262,7 @@ def test_a_server_keeps_the_model_that_it_started_with(loads):
         assert served.get("/v1/models").json()["data"][0]["id"] == "granite"
         heard = served.post(encoded(TONES), grammar="the cat\nthe dog", language="German").json()
         assert (heard["model"], heard["text"], len(loads)) == ("granite", "the cat", 1)
+        number = "#JSGF V1.0; grammar g; public <n> = (1..9) {n};"
+        heard = served.post(encoded(tones(0.3, "drei", 0.3)), grammar=number, language="de").json()
+        assert heard["values"] == {"n": 3}
         assert "knows en, de" in message_of(served.post(encoded(TONES), language="zh"), 400)

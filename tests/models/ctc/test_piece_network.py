@@ -67,7 +67,7 @@ def test_with_no_ngram_it_writes_what_its_tokenizer_makes_of_its_best_labels(fol
     best = scores.argmax(axis=1)
     merged = best[np.diff(best, prepend=-1) != 0]
     theirs = transformers.AutoTokenizer.from_pretrained(folder).decode(merged, True).split()
-    (result,) = recognizer.parts.transcriber.transcribe(segment)
+    result = recognizer.parts.transcriber.decode(segment).result
     assert result.text.split() == theirs
     assert len(theirs) > 2
 
