@@ -102,7 +102,8 @@ class Commands(Task):
     """`dictate` is for a grammar that has free text."""
 
     name: TaskName = "commands"
-    cutting = Cutting(pause=1.5)  # one may stop to think in a command
+    # One may stop to think in a command. A murmur after one must not be made into another.
+    cutting = Cutting(pause=1.5, keeps_faint=False)
     must_complete, thresholds = True, ("min_confidence",)
 
     def __init__(

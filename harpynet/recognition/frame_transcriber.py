@@ -55,7 +55,7 @@ class FrameTranscriber:
         """Live words cannot wait for the longer pause that a model may want."""
         task, model = self.task.cutting, self.model.cutting
         pause = task.pause if live else max(task.pause, model.pause)
-        return model._replace(pause=pause, keeps_long=task.keeps_long)
+        return task._replace(pause=pause, margin=model.margin, context=model.context)
 
     def transcribe(self, segment: Segment) -> list[Result]:
         return [utterance.result for utterance in self.utterances(segment)]

@@ -43,7 +43,8 @@ class Ticks(NamedTuple):
 class ActivityDetector:
     """Gives its verdicts LOOK_AHEAD ticks late, and the same ones however it is fed."""
 
-    def __init__(self, front_end: FrontEnd) -> None:
+    def __init__(self, front_end: FrontEnd, keeps_faint: bool = True) -> None:
+        self._keeps_faint = keeps_faint
         self.tick_frames = max(1, round(front_end.frame_rate / TICKS_A_SECOND))
         n_filters = front_end.n_filters
         self._bands = np.unique(np.arange(N_BANDS) * n_filters // N_BANDS)
@@ -73,8 +74,9 @@ class ActivityDetector:
             rise = np.where(background.max(axis=1) > peak - DIN, RISE_IN_A_DIN, RISE)
             active = (level > background + rise[:, None]).any(axis=1)
             is_faint = level.max(axis=1) <= peak - FAINT
-            if (active & is_faint).any():
-                active &= ~is_faint | _near_faint_vowel(around, background, peak - FAINT)
+            if self._keeps_faint and (active & is_faint).any():
+                is_faint &= ~_near_faint_vowel(around, background, peak - FAINT)
+            active &= ~is_faint
         self._levels = self._levels[count:]
         n_judged = count * self.tick_frames
         judged, self._cepstra = self._cepstra[:n_judged], self._cepstra[n_judged:]
@@ -124,6 +126,7 @@ class Cutting(NamedTuple):
     keeps_long: bool = False  # that pause holds for longer, since cut speech would make no sense
     margin: int = MARGIN  # ticks of background kept on each side of the sound
     context: tuple[float, float] = 0.0, 0.0  # seconds heard of a close neighbour: before, after
+    keeps_faint: bool = True  # what may be a far voice, just after a loud sound
 
 
 class Endpointer:

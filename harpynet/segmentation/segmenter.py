@@ -57,7 +57,8 @@ class SegmentStream:
     """Samples in, segments out. Files and live streams both go through it."""
 
     def __init__(self, front_end: FrontEnd, cutting: Cutting) -> None:
-        self._cepstra, self._detector = CepstrumStream(front_end), ActivityDetector(front_end)
+        self._cepstra = CepstrumStream(front_end)
+        self._detector = ActivityDetector(front_end, cutting.keeps_faint)
         self._waveform = Waveform(front_end) if isinstance(front_end, WaveformFrontEnd) else None
         segment_of = waveform_segment if self._waveform else CepstralSegment.of
         # A tick is whole frames, so long frames make it shorter or longer than it should be.

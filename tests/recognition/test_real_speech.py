@@ -44,6 +44,12 @@ def test_coffee_orders_and_rejection(evaluate):
     assert evaluate(f"speech/commands-dev {coffee}")["statuses"].get("ok", 0) <= 0.02 * 400
 
 
+def test_a_murmur_after_an_order_is_no_second_order(shared):
+    orders = Recognizer(grammar=shared / "grammars" / "coffee.jsgf")
+    (path,) = (shared / "speech" / "coffee-dev").rglob("75f7e24e*")
+    assert orders.transcribe(path).text == "can i have an iced mocha with a bit of sugar"
+
+
 def test_kitchen_noise_is_seldom_a_command(shared):
     commands = Recognizer(grammar=shared / "grammars" / "commands.jsgf")
     clips = samples_of(shared / "speech" / "kitchen-noise.flac")[: 120 * RATE].reshape(30, -1)
