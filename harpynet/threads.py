@@ -1,6 +1,8 @@
 """Spreads work over threads. Kernels release the GIL, so threads share one model and all cores."""
 
 import collections
+import contextlib
+import ctypes
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -43,3 +45,9 @@ def ordered_map(
             yield waiting.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what a thread frees for that thread alone, and others would take more."""
+    with contextlib.suppress(AttributeError, OSError, TypeError):  # another C library
+        ctypes.CDLL(None).malloc_trim(0)

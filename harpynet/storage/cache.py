@@ -1,7 +1,6 @@
 """The disk cache of things that take long to make. Losing it costs time and nothing else."""
 
 import contextlib
-import ctypes
 import hashlib
 import os
 import shutil
@@ -15,6 +14,7 @@ from harpynet.errors import InputError
 from harpynet.storage.archive import Arrays, read_arrays, write_arrays
 from harpynet.storage.bundled import cache_folder
 from harpynet.storage.files import PathLike, reading, writing
+from harpynet.threads import return_freed_memory
 
 SIZE_LIMIT = 4 * 2**30  # bytes; past it, the entries used longest ago go
 _CHECKSUMS = "checksums"
@@ -60,7 +60,7 @@ def cached_arrays(kind: str, key: object, build: Callable[[], Arrays]) -> Arrays
         path.parent.mkdir(parents=True, exist_ok=True)
         write_arrays(path, arrays)
         _evict_old_entries(path.parent)
-    _return_freed_memory()
+    return_freed_memory()
     return arrays
 
 
@@ -84,7 +84,7 @@ def cached_folder(kind: str, key: object, build: Callable[[Path], object]) -> It
                 shutil.rmtree(path, ignore_errors=True)
                 draft.rename(path)
                 _evict_old_entries(path.parent)
-    _return_freed_memory()
+    return_freed_memory()
 
 
 def _entry(kind: str, key: object) -> Path:
@@ -112,12 +112,6 @@ def _is_intact(folder: Path) -> bool:
 def _checksums(folder: Path) -> bytes:
     files = sorted(path for path in folder.iterdir() if path.name != _CHECKSUMS)
     return "".join(f"{path.name} {fingerprint(path)}\n" for path in files).encode()
-
-
-def _return_freed_memory() -> None:
-    """glibc keeps what building freed for this thread alone, and others would take more."""
-    with contextlib.suppress(AttributeError, OSError, TypeError):  # another C library
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _evict_old_entries(folder: Path) -> None:

@@ -36,6 +36,7 @@ from harpynet.segmentation.segments import Segment, WaveformSegment
 from harpynet.settings import Settings
 from harpynet.storage.archive import Arrays, pack_strings, unpack_strings
 from harpynet.storage.cache import cached_arrays, fingerprint
+from harpynet.threads import return_freed_memory
 
 # CTC spells each frame apart from the others, and so can mix two spellings of a word, as in
 # "labelelled". A light preference for real words mends that. Any other word can still be written.
@@ -53,6 +54,7 @@ FEW_PIECES = 80  # a short segment says little about its doubts, so it is taken 
 # hurries the words of its last two seconds, so it hears that much and more beyond a cut.
 CUTTING = ctc.PIECE_CUTTING._replace(margin=8, context=(1.6, 2.4))
 SILENT_FRAMES = 4
+LONG = 200  # frames, from which the network leaves large holes in the heap
 BLANK, SURE = 0, 0.05  # its label, and the nats under which it is beyond doubt
 CERTAIN = 1e-3  # a piece's chance counts only to this far from 0 and 1
 
@@ -137,7 +139,10 @@ class GraniteModel(ctc.CtcModel):
 
     def shortlists(self, observations: Float32Array, k: int) -> Float32Array:
         """Taking the logarithms of all the pieces would be wasted."""
-        return shortlists(self.network(observations), k, logarithmic=False)
+        rows = shortlists(self.network(observations), k, logarithmic=False)
+        if len(rows) > LONG:
+            return_freed_memory()
+        return rows
 
 
 def _without_blanks(rows: Float32Array, count: int) -> Float32Array:
