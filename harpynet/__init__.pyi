@@ -20,6 +20,8 @@ from .models.whisper.beam import beam_search as beam_search
 from .network.compiler import compile_network as compile_network
 from .network.network import Network as Network
 from .network.sources import GrammarCompiler as GrammarCompiler
+from .output.paragraphs import Paragraph as Paragraph
+from .output.paragraphs import paragraphs as paragraphs
 from .output.writers import render as render
 from .recognition.ctc_decoder import CtcDecoder as CtcDecoder
 from .recognition.live.stream import Stream as Stream

@@ -15,8 +15,8 @@ import soundfile
 from click.testing import CliRunner
 from recordings import DIGITS, DIGITS_TEXT, RATE, samples_of
 
-from harpynet.batch.journal import result_from_dict
 from harpynet.cli.main import main
+from harpynet.results.result import Result
 
 STORED = Path(__file__).with_name("stored") / "outputs-1"
 FILES = {
@@ -91,7 +91,7 @@ def test_stored_keys_are_still_printed_with_their_types(name, tmp_path):
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_stored_result_opens_whole(name):
     old = dict(leaves(stored(name)))
-    again = dict(leaves(result_from_dict(stored(name)).to_dict()))
+    again = dict(leaves(Result.from_dict(stored(name)).to_dict()))
     assert {place: again[place] for place in old} == old
 
 

@@ -23,7 +23,7 @@ from harpynet.recognition.tasks import DecodedUtterance
 from harpynet.recognition.wake_gate import Wake, WakeGate
 from harpynet.results.dialogue import Crosstalk, dialogue
 from harpynet.results.joining import shifted
-from harpynet.results.result import Progress, Result
+from harpynet.results.result import Progress, Result, heard_on
 from harpynet.segmentation.endpointer import Cutting
 from harpynet.segmentation.segmenter import Audio, open_audio, segments
 from harpynet.segmentation.segments import Segment
@@ -168,7 +168,7 @@ class Pipeline:
 
         def tell(utterance: Result) -> None:
             if on_utterance and (own := crosstalk.own(utterance, channel)):
-                on_utterance(dataclasses.replace(own, channel=channel))
+                on_utterance(heard_on(own, channel))
 
         front_end, results = self.model.front_end, []
         with channels_of(audio, part.get("track")) as (audio, channels):

@@ -12,7 +12,8 @@ import numpy as np
 
 from harpynet.arrays import BoolArray, Float32Array
 from harpynet.results.joining import join, with_gaps_of
-from harpynet.results.result import Hit, Result, Word, between_pauses
+from harpynet.results.result import Hit, Result, Word, between_pauses, heard_on
+from harpynet.results.turns import is_command, turn_of
 
 TURN_PAUSE = 0.5  # seconds: a speaker who stops for this long can be answered
 SAME_CHANNELS = (
@@ -59,7 +60,7 @@ class Crosstalk:
         if not utterance.words:
             end = utterance.start + utterance.duration
             return None if self._has_leaked(channel - 1, utterance.start, end) else utterance
-        if utterance.tags or utterance.intent:  # a command stands or falls as a whole
+        if is_command(utterance):
             return utterance if 2 * len(words) >= len(utterance.words) else None
         if len(words) == len(utterance.words):
             return utterance
@@ -161,7 +162,7 @@ class _Phrase(NamedTuple):
 def dialogue(channels: Sequence[Result], nbest: int, crosstalk: Crosstalk | None = None) -> Result:
     """An utterance is split where another channel speaks up in one of its pauses."""
     utterances = [
-        dataclasses.replace(own, channel=number)
+        heard_on(own, number)
         for number, result in enumerate(channels, 1)
         for part in result.utterances
         if (own := crosstalk.own(part, number) if crosstalk else part)
@@ -193,9 +194,8 @@ def dialogue(channels: Sequence[Result], nbest: int, crosstalk: Crosstalk | None
 
 
 def _phrases(utterance: Result) -> Iterator[_Phrase]:
-    """A command is never split, since its slots belong to the whole of it."""
     words = utterance.words
-    if not words or utterance.tags or utterance.intent or utterance.hits:
+    if not words or is_command(utterance) or utterance.hits:
         yield _Phrase(words[0].start if words else utterance.start, utterance, words)
     else:
         yield from (
@@ -204,17 +204,7 @@ def _phrases(utterance: Result) -> Iterator[_Phrase]:
 
 
 def _turn(phrases: Sequence[_Phrase]) -> Result:
-    """It lasts from its first word to its last."""
-    utterance, words = phrases[0].utterance, tuple(w for one in phrases for w in one.words)
-    if not words:
-        return utterance
-    turn = dataclasses.replace(
-        utterance, start=words[0].start, duration=words[-1].end - words[0].start
-    )
-    if len(words) == len(utterance.words):
-        return turn
-    words = (dataclasses.replace(words[0], attached=False), *words[1:])
-    return dataclasses.replace(turn, words=words, cost=None, alternatives=())
+    return turn_of(phrases[0].utterance, [word for one in phrases for word in one.words])
 
 
 def _begin_together(channels: Sequence[Result]) -> bool:

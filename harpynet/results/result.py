@@ -1,8 +1,10 @@
 """What recognition returns. Times are in seconds on the recording's clock; costs are in nats."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, get_args
+
+from harpynet.errors import InputError
 
 FORMAT_VERSION = 1  # of the JSON form
 
@@ -35,17 +37,22 @@ class Word:
     attached: bool = field(default=False, repr=False)  # no space comes before it, as in Chinese
     written: str | None = field(default=None, repr=False)  # as an aligned text has it
     span: tuple[int, int] | None = field(default=None, repr=False)  # of that, in characters
+    speaker: str | None = field(default=None, repr=False)
 
 
 def text_of(words: Iterable[Word]) -> str:
     return "".join(" " * (n > 0 and not w.attached) + w.word for n, w in enumerate(words))
 
 
-def between_pauses(words: Sequence[Word], seconds: float) -> Iterator[Sequence[Word]]:
+def pause_between(word: Word, following: Word) -> float:
     """Times count as JSON rounds them, so that a result that was read back is cut alike."""
+    return round(following.start, 3) - round(word.end, 3)
+
+
+def between_pauses(words: Sequence[Word], seconds: float) -> Iterator[Sequence[Word]]:
     first = 0
     for end, word in enumerate(words, 1):
-        if end == len(words) or round(words[end].start, 3) - round(word.end, 3) >= seconds:
+        if end == len(words) or pause_between(word, words[end]) >= seconds:
             yield words[first:end]
             first = end
 
@@ -108,6 +115,7 @@ class Result:
     cost: float | None = None
     confidence: float | None = None
     language: str | None = None  # its code, from a model that knows several
+    speaker: str | None = None  # of an utterance, where it is known
     channel: int | None = None  # of an utterance, when the channels are decoded apart
     intent: str | None = None  # the public rule, section or intent that matched
     tags: tuple[Tag, ...] = ()
@@ -161,7 +169,7 @@ class Result:
             "warnings": list(self.warnings),
             "version": FORMAT_VERSION,
         }
-        if len(self.utterances) > 1 or any(part.channel for part in self.utterances):
+        if len(self.utterances) > 1 or any(part.speaker for part in self.utterances):
             record["utterances"] = [
                 {
                     "start": _rounded(part.start),
@@ -181,8 +189,22 @@ class Result:
             record["message"] = self.message
         return record
 
+    @classmethod
+    def from_dict(cls, record: Mapping[str, Any]) -> "Result":
+        """The inverse of `to_dict`. Anything else raises InputError."""
+        try:
+            return _result(record)
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+            cause = f"it has no {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"not a result written by harpynet -f json ({cause})") from None
+
     def _findings(self) -> dict[str, Any]:
-        where_known = {"language": self.language, "channel": self.channel, "reason": self.reason}
+        where_known = {
+            "language": self.language,
+            "speaker": self.speaker,
+            "channel": self.channel,
+            "reason": self.reason,
+        }
         return {
             **{key: value for key, value in where_known.items() if value is not None},
             "cost": _rounded(self.cost),
@@ -200,6 +222,19 @@ class Result:
         }
 
 
+def said_by(utterance: Result, speaker: str | None) -> Result:
+    words = tuple(replace(word, speaker=speaker) for word in utterance.words)
+    return replace(utterance, speaker=speaker, words=words)
+
+
+def heard_on(utterance: Result, channel: int) -> Result:
+    """A channel that is decoded apart is one kind of speaker."""
+    return replace(said_by(utterance, f"Channel {channel}"), channel=channel)
+
+
+# ── Writing JSON ──────────────────────────────────────────────────────────────────────────────────
+
+
 def _hit_record(hit: Hit) -> dict[str, Any]:
     numbers = {"start": hit.start, "end": hit.end, "confidence": hit.confidence}
     return {"keyword": hit.keyword, **{key: _rounded(value) for key, value in numbers.items()}}
@@ -212,6 +247,8 @@ def _word_record(word: Word) -> dict[str, Any]:
         "end": _rounded(word.end),
         "confidence": _rounded(word.confidence),
     }
+    if word.speaker is not None:
+        record["speaker"] = word.speaker
     if word.attached:
         record["attached"] = True
     if word.span:
@@ -231,3 +268,98 @@ def _word_record(word: Word) -> dict[str, Any]:
 
 def _rounded(value: float | None) -> float | None:
     return None if value is None else round(value, 3)
+
+
+# ── Reading it back ───────────────────────────────────────────────────────────────────────────────
+
+
+def _result(record: Mapping[str, Any]) -> Result:
+    key, path, model = _string(record["id"]), record["path"], _optional_string(record.get("model"))
+    result = Result(
+        id=key,
+        path=path,
+        model=model,
+        start=float(record.get("start", 0.0)),
+        duration=float(record["duration"]),
+        written=_optional_string(record.get("written")),
+        unspoken=tuple((int(a), int(b)) for a, b in record.get("unspoken", ())),
+        untranscribed=tuple((float(a), float(b)) for a, b in record.get("untranscribed", ())),
+        warnings=tuple(map(_string, record["warnings"])),
+        message=record.get("message"),
+        **_findings(record),
+    )
+    parts = []
+    for part in record.get("utterances", ()):
+        start, end = float(part["start"]), float(part["end"])
+        parts.append(Result(model=model, start=start, duration=end - start, **_findings(part)))
+    if any(part.channel and not part.speaker for part in parts):  # written before speakers were
+        parts = [heard_on(part, part.channel or 1) for part in parts]
+        result = replace(result, words=tuple(word for part in parts for word in part.words))
+    return replace(result, utterances=tuple(parts))
+
+
+def _findings(record: Mapping[str, Any]) -> dict[str, Any]:
+    if record["status"] not in get_args(Status):
+        raise ValueError(f"its status is {record['status']!r}")
+    return {
+        "status": record["status"],
+        "reason": _optional_string(record.get("reason")),
+        "language": _optional_string(record.get("language")),
+        "speaker": _optional_string(record.get("speaker")),
+        "channel": None if record.get("channel") is None else int(record["channel"]),
+        "cost": _optional(record["cost"]),
+        "confidence": _optional(record["confidence"]),
+        "words": tuple(map(_word, record["words"])),
+        "intent": _optional_string(record.get("intent")),
+        "tags": _tags(record["tags"], record.get("values", {}), record.get("slot_confidence", {})),
+        "hits": tuple(map(_hit, record.get("hits", ()))),
+        "alternatives": tuple(
+            Alternative(_string(one["text"]), float(one["cost"])) for one in record["alternatives"]
+        ),
+    }
+
+
+def _tags(
+    records: Sequence[Mapping[str, Any]], values: Mapping[str, Any], chances: Mapping[str, Any]
+) -> tuple[Tag, ...]:
+    """`values` has the type of each name's last tag, and `chances` its confidence."""
+    tags = [Tag(_string(record["name"]), _string(record["value"])) for record in records]
+    for name, last in {tag.name: index for index, tag in enumerate(tags)}.items():
+        tags[last] = Tag(name, tags[last].value, values.get(name), _optional(chances.get(name)))
+    return tuple(tags)
+
+
+def _hit(record: Mapping[str, Any]) -> Hit:
+    numbers = (float(record[key]) for key in ("start", "end", "confidence"))
+    return Hit(_string(record["keyword"]), *numbers)
+
+
+def _word(record: Mapping[str, Any]) -> Word:
+    phones = tuple(map(_phone, record.get("phones", ())))
+    start, end = float(record["start"]), float(record["end"])
+    confidence, attached = _optional(record["confidence"]), bool(record.get("attached"))
+    speaker = _optional_string(record.get("speaker"))
+    word = Word(_string(record["word"]), start, end, confidence, phones, attached, speaker=speaker)
+    if "span" not in record:
+        return word
+    first, last = map(int, record["span"])
+    return replace(word, written=_string(record["written"]), span=(first, last))
+
+
+def _phone(record: Mapping[str, Any]) -> Phone:
+    start, end = float(record["start"]), float(record["end"])
+    return Phone(_string(record["phone"]), start, end, _optional(record.get("confidence")))
+
+
+def _string(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{value!r:.40} should be a string")
+    return value
+
+
+def _optional_string(value: Any) -> str | None:
+    return None if value is None else _string(value)
+
+
+def _optional(value: Any) -> float | None:
+    return None if value is None else float(value)

@@ -20,7 +20,7 @@ from recordings import (
 )
 
 from harpynet import InputError
-from harpynet.batch.journal import result_from_dict
+from harpynet.results.result import Result
 
 PREFACE = "This book was printed in London by William Brown and his three brothers."
 SPEECH = [(ORDER, ORDER_TEXT), (DIGITS, DIGITS_TEXT), (DICTATION, DICTATION_TEXT)]
@@ -102,7 +102,7 @@ def test_both_gaps_in_one_place_survive_a_stretch_and_json(tmp_path):
     assert result.untranscribed == (pytest.approx((5 + digits[0], 5 + digits[-1]), abs=0.3),)
     record = result.to_dict()
     assert (record["words"][1]["written"], record["words"][1]["span"]) == ("i", [4, 5])
-    assert result_from_dict(record).to_dict() == record
+    assert Result.from_dict(record).to_dict() == record
 
 
 @pytest.mark.slow

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import pytest
 
-from harpynet.batch.journal import result_from_dict
 from harpynet.errors import InputError, OptionError
 from harpynet.output.writers import file_names, open_output, render
 from harpynet.results.result import Alternative, Phone, Result, Tag, Word
@@ -57,15 +56,15 @@ def test_a_result_survives_its_json():
         warnings=("clipped",),
     )
     for result in (full, SILENT, FAILED):
-        assert result_from_dict(json.loads(render(result, "json"))) == result
+        assert Result.from_dict(json.loads(render(result, "json"))) == result
     record = replace(full, utterances=(FIRST, replace(SILENT, start=7.3))).to_dict()
-    assert result_from_dict(record).to_dict() == record
+    assert Result.from_dict(record).to_dict() == record
 
 
 @pytest.mark.parametrize("change", [{"words": 3}, {"status": "fine"}, {"id": 1}, {"tags": [{}]}])
 def test_a_foreign_record_is_refused(change):
     with pytest.raises(InputError, match="not a result"):
-        result_from_dict(FIRST.to_dict() | change)
+        Result.from_dict(FIRST.to_dict() | change)
 
 
 @pytest.mark.skipif(not shutil.which("sctk"), reason="needs NIST's sctk")

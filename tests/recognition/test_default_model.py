@@ -21,12 +21,12 @@ from recordings import (
 from small_sets import write_set
 
 from harpynet import InputError, OptionError, Recognizer, load_model, trace
-from harpynet.batch.journal import result_from_dict
 from harpynet.batch.run import for_batch, run_batch, unfinished
 from harpynet.corpus.sets import gather_inputs
 from harpynet.models.ctc.granite import model as granite
 from harpynet.models.transfer import File
 from harpynet.network.storage import write_network
+from harpynet.results.result import Result
 from harpynet.storage.bundled import bundled_ngram_path
 
 STORED, HYBRID = ROOT / "tests" / "stored", "en-us-hybrid"
@@ -249,7 +249,7 @@ def test_every_result_names_its_model():
         results = [stream.feed(samples), final := stream.finish(), *final.utterances]
     results += [whole := recognizer.transcribe(ORDER), *whole.utterances]
     results.append(recognizer.transcribe(ORDER, channel="each"))
-    results.append(result_from_dict(whole.to_dict()))
+    results.append(Result.from_dict(whole.to_dict()))
     results += run_batch(recognizer, gather_inputs([ORDER, "missing.wav"]))
     assert {result.model for result in results} == {HYBRID}
     assert Recognizer(tone_pieces()).transcribe(TONES, RATE).model is None

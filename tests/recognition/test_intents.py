@@ -7,7 +7,7 @@ from grammar_reference import jsgf
 from recordings import ROOT
 
 import harpynet
-from harpynet.batch.journal import result_from_dict
+from harpynet.results.result import Result
 
 ORDER = ROOT / "samples" / "order.wav"
 GRAMMAR = jsgf(
@@ -25,7 +25,7 @@ def recognizer():
 def test_a_result_keeps_its_intent_and_values_through_json(recognizer):
     record = json.loads(json.dumps(recognizer.transcribe(ORDER).to_dict()))
     assert (record["intent"], record["values"], record["slots"]["cups"]) == ("order", VALUES, "1")
-    assert result_from_dict(record).to_dict() == record
+    assert Result.from_dict(record).to_dict() == record
 
 
 def test_one_list_is_changed_and_the_change_reaches_workers_and_journals(recognizer):

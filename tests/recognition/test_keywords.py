@@ -17,7 +17,7 @@ from recordings import (
 )
 
 from harpynet import InputError, OptionError, Recognizer
-from harpynet.batch.journal import result_from_dict
+from harpynet.results.result import Result
 
 PHRASES = "Afternoon", "large latte", "smart mirror"
 WAKE = "this afternoon"  # with which the dictation ends
@@ -45,7 +45,7 @@ def test_phrases_are_found_where_alignment_puts_them():
     assert np.array([(hit.start, hit.end) for hit in result.hits]) == pytest.approx(
         np.array(times), abs=0.15
     )
-    assert result_from_dict(result.to_dict()).to_dict() == result.to_dict()
+    assert Result.from_dict(result.to_dict()).to_dict() == result.to_dict()
 
 
 @pytest.mark.slow

@@ -15,7 +15,6 @@ from recordings import (
 )
 
 from harpynet import Result, Word
-from harpynet.batch.journal import result_from_dict
 from harpynet.confidence.dictation import is_speech
 from harpynet.corpus.sets import read_set
 from harpynet.evaluation.explain.explanation import explain_set
@@ -102,7 +101,7 @@ def test_speech_with_no_words_is_listed_and_named_on_the_clock_of_its_file(tmp_p
         assert result.warnings == (f"{MISSED}, at {start:.1f}-{end:.1f} s",)
         record = result.to_dict()
         assert record["untranscribed"] == [[round(start, 3), round(end, 3)]]
-        assert result_from_dict(record).to_dict() == record
+        assert Result.from_dict(record).to_dict() == record
 
 
 def test_a_leak_that_gives_no_words_is_not_listed(tmp_path, monkeypatch):
