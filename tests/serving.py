@@ -13,10 +13,12 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 import soundfile
+from neural_fakes import ToneWriter
 from recordings import COFFEE_GRAMMAR, RATE, recognizer
 
 pytest.importorskip("fastapi", reason="needs the server extra")
 httpx = pytest.importorskip("httpx2", reason="needs the test extra")
+openai = pytest.importorskip("openai", reason="needs the test extra")
 
 from websockets.sync.client import connect  # noqa: E402
 from wyoming.audio import AudioChunk, AudioStart, AudioStop  # noqa: E402
@@ -82,11 +84,25 @@ class Served(NamedTuple):
         wait_until(lambda: health.items() <= self.get("/health").json().items())
 
 
+class Gated(ToneWriter):
+    """It counts the utterances that it is given, and holds all but the first few until the gate
+    is open."""
+
+    def __init__(self, n_free=0):
+        self.gate, self.count, self._n_free = threading.Event(), 0, n_free
+        self.gate.set()
+
+    def encode(self, samples, hints):
+        self.count += 1
+        assert self.count <= self._n_free or self.gate.wait(PATIENCE)
+        return super().encode(samples, hints)
+
+
 @contextmanager
-def serving(options=None, access=None, **limits):
+def serving(options=None, access=None, languages=(), **limits):
     """By default, of the coffee grammar."""
     options = {"model": recognizer().model, "jobs": 2, **(options or {"grammar": COFFEE_GRAMMAR})}
-    service, ready = Service(options, 2, Limits(**limits), ("en",)), threading.Event()
+    service, ready = Service(options, 2, Limits(**limits), languages), threading.Event()
     listener, wyoming = (Address.of(LOOPBACK, 0).listen() for _ in range(2))
     server = Server(service, access or Access(), 8000, wyoming, ready.set)
     served = Served(listener.getsockname()[1], wyoming.getsockname()[1], server)
@@ -100,6 +116,25 @@ def serving(options=None, access=None, **limits):
         assert not thread.is_alive()
 
 
+def client_of(served):
+    """It checks each answer against its own types."""
+    return openai.OpenAI(
+        base_url=f"{served.url}/v1",
+        api_key="none",
+        max_retries=0,
+        http_client=http(),
+        _strict_response_validation=True,
+    )
+
+
+def transcribe(served, audio, **fields):
+    return client_of(served).audio.transcriptions.create(model="whisper-1", file=audio, **fields)
+
+
+def events_of(response):
+    return [json.loads(event.removeprefix("data: ")) for event in response.text.split("\n\n")[:-1]]
+
+
 def wait_until(condition):
     deadline = time.monotonic() + PATIENCE
     while not condition():
@@ -111,8 +146,8 @@ def pcm(samples):
     return np.round(np.clip(samples * 32768, -32768, 32767)).astype("<i2").tobytes()
 
 
-def encoded(samples, rate=RATE, format="WAV"):
-    soundfile.write(file := io.BytesIO(), samples, rate, format=format, subtype="PCM_16")
+def encoded(samples, rate=RATE, format="WAV", subtype="PCM_16"):
+    soundfile.write(file := io.BytesIO(), samples, rate, format=format, subtype=subtype)
     return file.getvalue()
 
 

@@ -1,6 +1,7 @@
 """`harpynet serve`: recognition for other programs, over HTTP, a WebSocket and Wyoming."""
 
 import dataclasses
+import ipaddress
 import logging
 import os
 import socket
@@ -36,6 +37,14 @@ def _limit(flag: str, metavar: str, help: str) -> Callable[[Any], Any]:
 @click.option("--port", metavar="P", type=PORT, default=2700, help="For HTTP. Default: 2700.")
 @click.option("--wyoming-port", metavar="P", type=PORT, help="Also speak Wyoming; 10300 is usual.")
 @click.option("--wyoming-host", metavar="H", help="Where Wyoming listens. Default: --host.")
+@click.option(
+    "--wyoming-allow",
+    metavar="ADDRESS",
+    multiple=True,
+    help="An address or network that may use Wyoming, as in 192.168.1.0/24; repeatable.",
+)
+@click.option("--wyoming-no-auth", is_flag=True, help="Let anyone who can reach Wyoming use it.")
+@click.option("--no-zeroconf", is_flag=True, help="Do not announce Wyoming to the local network.")
 @click.option("--no-auth", is_flag=True, help="Let anyone who can reach --host use it.")
 @click.option("--allow-host", metavar="NAME", multiple=True, help="Another name of this server.")
 @click.option("--allow-origin", metavar="URL", multiple=True, help="A site that may use it.")
@@ -43,7 +52,7 @@ def _limit(flag: str, metavar: str, help: str) -> Callable[[Any], Any]:
     "--model-language",
     metavar="CODE",
     multiple=True,
-    help="What the model knows, to tell clients; repeatable. Default: --language, or its own.",
+    help="What the model knows, to tell clients; repeatable. Default: its own, or --language.",
 )
 @click.option(
     "--vosk-rate",
@@ -65,6 +74,9 @@ def command(
     port: int,
     wyoming_port: int | None,
     wyoming_host: str | None,
+    wyoming_allow: tuple[str, ...],
+    wyoming_no_auth: bool,
+    no_zeroconf: bool,
     no_auth: bool,
     allow_host: tuple[str, ...],
     allow_origin: tuple[str, ...],
@@ -76,20 +88,23 @@ def command(
 
     It prints its addresses when it is ready. A grammar or list that changes is loaded again.
     With HARPYNET_TOKEN set, HTTP clients must send that as their bearer token. Wyoming has no
-    authentication. Keywords are its wake words.
+    token, but --wyoming-allow says who may use it. Keywords are its wake words.
 
     \b
     Examples:
-      harpynet serve --model granite-fast
+      harpynet serve
       harpynet serve --grammar commands.txt --wyoming-port 10300 --keyword "hey jarvis"
     """
     http = Address.of(host, port)
     token = _token(http, no_auth)
-    if wyoming_host and wyoming_port is None:
-        raise OptionError("--wyoming-host goes with --wyoming-port")
+    if (wyoming_host or wyoming_allow or wyoming_no_auth) and wyoming_port is None:
+        raise OptionError("Wyoming's options go with --wyoming-port")
     if (options["keyword"] or options["keywords"]) and wyoming_port is None:
         raise OptionError("keywords are Wyoming's wake words; give --wyoming-port, or use --wake")
     wyoming = None if wyoming_port is None else Address.of(wyoming_host or host, wyoming_port)
+    clients = tuple(map(_network, wyoming_allow))
+    if wyoming:
+        _check_wyoming_access(wyoming, bool(token), bool(clients), wyoming_no_auth)
     origins = tuple(map(_origin, allow_origin))
     limits = Limits(**{field.name: options.pop(field.name) for field in dataclasses.fields(Limits)})
     try:
@@ -102,22 +117,23 @@ def command(
     names = [host, *allow_host]
     if not http.is_loopback:
         names += [socket.gethostname(), f"{socket.gethostname().partition('.')[0]}.local"]
-    access = Access(token=token, hosts=tuple(map(str.lower, names)), origins=origins)
-    language = options.get("language")
-    languages = model_language or ((language,) if language and language != "auto" else ())
+    hosts = tuple(map(str.lower, names))
+    access = Access(token=token, hosts=hosts, origins=origins, wyoming_clients=clients)
     with ExitStack() as sockets:
         # A port that is taken is reported before the model is loaded.
         http_socket = sockets.enter_context(http.listen())
-        urls, wyoming_socket = [url_of("http", http_socket), url_of("ws", http_socket)], None
+        urls = [url_of("http", http_socket), url_of("ws", http_socket)]
+        wyoming_socket = announced = None
         if wyoming:
             urls.append(url_of("tcp", wyoming_socket := sockets.enter_context(wyoming.listen())))
-            if not wyoming.is_loopback:
-                logger.warning("Wyoming has no authentication: whoever reaches it can use it")
+            if not (wyoming.is_loopback or no_zeroconf):
+                announced = wyoming.resolved[0], wyoming_socket.getsockname()[1]
         share_one_heap()
-        service = Service(with_keywords(options), count_jobs(options["jobs"]), limits, languages)
-        lines = map("{:<10} {}".format, ["HTTP", "WebSocket", "Wyoming"], urls)
+        jobs = count_jobs(options["jobs"])
+        service = Service(with_keywords(options), jobs, limits, model_language)
+        lines = "\n".join(map("{:<10} {}".format, ["HTTP", "WebSocket", "Wyoming"], urls))
         server = Server(
-            service, access, vosk_rate, wyoming_socket, lambda: click.echo("\n".join(lines))
+            service, access, vosk_rate, wyoming_socket, lambda: click.echo(lines), announced
         )
         collect_garbage_promptly()
         server.run([http_socket])
@@ -135,6 +151,28 @@ def _token(http: Address, no_auth: bool) -> str | None:
             "--no-auth. For Home Assistant alone, give --wyoming-host in place of --host"
         )
     return token
+
+
+def _check_wyoming_access(wyoming: Address, has_token: bool, has_list: bool, is_open: bool) -> None:
+    if has_list and is_open:
+        raise OptionError("--wyoming-no-auth would ignore --wyoming-allow; drop one of them")
+    if wyoming.is_loopback or has_list or is_open:
+        return
+    if has_token:  # whoever set it takes the server to be closed
+        raise OptionError(
+            f"HARPYNET_TOKEN cannot guard Wyoming, and other machines can reach {wyoming.host}; "
+            "give --wyoming-allow with Home Assistant's address, or --wyoming-no-auth"
+        )
+    logger.warning("whoever can reach Wyoming can use it; --wyoming-allow says who may")
+
+
+def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
+    try:
+        return ipaddress.ip_network(text.strip(), strict=False)
+    except ValueError:
+        raise OptionError(
+            f"--wyoming-allow takes an address or a network, as in 192.168.1.0/24, not {text!r}"
+        ) from None
 
 
 def _origin(url: str) -> str:

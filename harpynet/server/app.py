@@ -10,7 +10,6 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from types import FrameType
-from typing import Any
 
 import anyio
 import uvicorn
@@ -19,24 +18,26 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import Response
-from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from harpynet import HarpynetError
+from harpynet.server.connections import ACCEPTED_AT_ONCE, Connections, http_protocol
+from harpynet.server.discovery import announce
 from harpynet.server.guards import Access, Guard, Intake
 from harpynet.server.limits import MESSAGE_BYTES, Refusal
+from harpynet.server.openai_routes import openai_routes
+from harpynet.server.process import BACKLOG
 from harpynet.server.replies import error_reply, invalid
-from harpynet.server.routes import openai_routes, own_routes
+from harpynet.server.routes import own_routes
 from harpynet.server.service import Service
 from harpynet.server.vosk import VoskSession
 from harpynet.server.workers import divert_notices
 from harpynet.server.wyoming_session import WyomingSession
 
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _PAGE = {
-    "/": ("index.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/microphone.js": ("microphone.js", "text/javascript"),
-    "/capture.js": ("capture.js", "text/javascript"),
+    f"/{file.name}".removesuffix("index.html"): file
+    for file in (Path(__file__).parent / "page").iterdir()
+    if file.suffix in _MEDIA_TYPES
 }
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; media-src blob:; "
@@ -57,8 +58,8 @@ def _create_app(service: Service, access: Access, vosk_rate: int) -> FastAPI:
     )
     app.include_router(openai_routes(service))
     app.include_router(own_routes(service))
-    for path, (name, media_type) in _PAGE.items():
-        app.add_route(path, _page_part(name, media_type), include_in_schema=False)
+    for path, file in _PAGE.items():
+        app.add_route(path, _page_part(file), include_in_schema=False)
 
     @app.websocket("/{path:path}")  # Vosk's server takes any path
     async def live_audio(socket: WebSocket) -> None:
@@ -80,8 +81,8 @@ def _create_app(service: Service, access: Access, vosk_rate: int) -> FastAPI:
     return app
 
 
-def _page_part(name: str, media_type: str) -> Callable[[Request], Awaitable[Response]]:
-    content = (Path(__file__).parent / "page" / name).read_bytes()
+def _page_part(file: Path) -> Callable[[Request], Awaitable[Response]]:
+    content, media_type = file.read_bytes(), _MEDIA_TYPES[file.suffix]
 
     async def page_part(request: Request) -> Response:
         return Response(content, headers=_PAGE_HEADERS, media_type=media_type)
@@ -101,7 +102,8 @@ async def _refuse(request: Request, error: Exception) -> Response:
 
 
 class Server(uvicorn.Server):
-    """`on_ready` is called when clients can connect. `should_exit` stops it, as a signal does."""
+    """`on_ready` is called when clients can connect. `should_exit` stops it, as a signal does.
+    `announced` is the address and port to give by zeroconf."""
 
     def __init__(
         self,
@@ -110,11 +112,14 @@ class Server(uvicorn.Server):
         vosk_rate: int,
         wyoming: socket.socket | None,
         on_ready: Callable[[], object],
+        announced: tuple[str, int] | None = None,
     ) -> None:
+        self._connections = Connections(service.limits)
         config = uvicorn.Config(
             _create_app(service, access, vosk_rate),
             loop="asyncio",
-            http=_with_idle_timeout(service.limits.idle_timeout),
+            http=http_protocol(self._connections, service.limits.idle_timeout),
+            backlog=ACCEPTED_AT_ONCE,
             ws="websockets-sansio",
             ws_max_size=MESSAGE_BYTES,
             ws_per_message_deflate=False,  # it saves little on audio, and would run on the loop
@@ -128,12 +133,15 @@ class Server(uvicorn.Server):
         )
         super().__init__(config)
         self._service, self._wyoming, self._on_ready = service, wyoming, on_ready
+        self._access, self._announced = access, announced
 
     async def serve(self, sockets: list[socket.socket] | None = None) -> None:
         divert_notices()
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._service.reloader.follow_changes)
+                if self._announced:
+                    tasks.start_soon(announce, *self._announced)
                 await super().serve(sockets)
                 tasks.cancel_scope.cancel()
         finally:
@@ -143,7 +151,13 @@ class Server(uvicorn.Server):
         await super().startup(sockets)
         self._listeners = [*self.servers]
         if self._wyoming:
-            self._listeners.append(await asyncio.start_server(self._converse, sock=self._wyoming))
+            self._listeners.append(
+                await asyncio.start_server(
+                    self._converse, sock=self._wyoming, backlog=ACCEPTED_AT_ONCE
+                )
+            )
+        for listener in filter(None, [*(sockets or ()), self._wyoming]):
+            listener.listen(BACKLOG)  # asyncio has made the queue as short as its batches
         self._on_ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -158,42 +172,7 @@ class Server(uvicorn.Server):
             signal.signal(stopping, signal.SIG_DFL)  # a second one waits for nothing
 
     async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        session = WyomingSession(self._service, reader, writer)
+        self._connections.admit(writer.transport, lambda: session.is_busy)
         with suppress(asyncio.CancelledError):  # an idle one, at exit; asyncio would log it
-            await WyomingSession(self._service, reader, writer).run()
-
-
-def _with_idle_timeout(seconds: float) -> type[H11Protocol]:
-    class Http(H11Protocol):
-        """uvicorn would wait without end for a request's headers, or for a client to read."""
-
-        _timer: asyncio.TimerHandle | None = None
-
-        def connection_made(self, transport: Any) -> None:
-            super().connection_made(transport)
-            self._start_timer()
-
-        def on_response_complete(self) -> None:
-            self._start_timer()
-            super().on_response_complete()
-
-        def connection_lost(self, exc: Exception | None) -> None:
-            super().connection_lost(exc)
-            self._cancel_timer()
-
-        def _start_timer(self) -> None:
-            self._cancel_timer()
-            self._timer = self.loop.call_later(seconds, self._close_if_idle)
-
-        def _cancel_timer(self) -> None:
-            if self._timer:
-                self._timer.cancel()
-
-        def _close_if_idle(self) -> None:
-            is_websocket = self not in self.connections
-            is_answering = self.cycle is not None and not self.cycle.response_complete
-            if (is_websocket or is_answering) and not self.transport.is_closing():
-                self._start_timer()
-            else:
-                self.transport.abort()
-
-    return Http
+            await session.run(self._access)

@@ -5,6 +5,7 @@ uploads. The work of a client that hangs up is ended.
 import hmac
 import ipaddress
 from dataclasses import dataclass
+from ipaddress import IPv4Network, IPv6Network
 from urllib.parse import urlsplit
 
 import anyio
@@ -18,7 +19,7 @@ from harpynet.server.replies import error_reply
 from harpynet.server.workers import Places
 
 # ── Access ────────────────────────────────────────────────────────────────────────────────────────
-# Who may use the HTTP server.
+# Who may use the server.
 #
 # A browser lets any site's page send requests to this machine. Such a request shows the site in its
 # Origin or, if the site has pointed its own name at this machine, in its Host.
@@ -29,6 +30,7 @@ class Access:
     token: str | None = None
     hosts: tuple[str, ...] = ()  # the server's names, beside localhost and its addresses
     origins: tuple[str, ...] = ()  # other sites whose pages may use it
+    wyoming_clients: tuple[IPv4Network | IPv6Network, ...] = ()  # with none, anyone
 
     def check_site(self, connection: HTTPConnection) -> None:
         host = connection.headers.get("host", "").lower()
@@ -51,6 +53,12 @@ class Access:
             offers += connection.query_params.getlist("token")
         if not any(hmac.compare_digest(offer.encode(), self.token.encode()) for offer in offers):
             raise Refusal(401, "the token is missing or wrong; send the server's HARPYNET_TOKEN")
+
+    def check_wyoming_client(self, address: str) -> None:
+        """Wyoming has no token, so an address is all that there is to go by."""
+        allowed = self.wyoming_clients
+        if allowed and not (address and any(ipaddress.ip_address(address) in n for n in allowed)):
+            raise Refusal(403, f"{address} may not use this server; see --wyoming-allow")
 
     def _is_own(self, host: str) -> bool:
         """No site can make an address its own, so any address will do."""

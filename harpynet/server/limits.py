@@ -11,6 +11,7 @@ PROMPT_LENGTH = 10_000  # characters
 MOST_PHRASES, PHRASE_LENGTH = 100, 100  # of a request's keywords or hotwords
 MOST_ALTERNATIVES = 100
 LOWEST_RATE, HIGHEST_RATE, MOST_CHANNELS = 4000, 192_000, 8  # of live audio
+SPARE_CONNECTIONS = 400  # that may be open, beside those of the uploads and the live streams
 UPLOAD_PATIENCE = 10  # idle times, in which the whole of an upload must arrive
 CLOSING_SECONDS = 5.0  # that live streams get to end by themselves, when the server stops
 

@@ -7,44 +7,16 @@ is then lost by gathering more audio for each call, which saves most of the call
 import dataclasses
 import functools
 import time
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from harpynet import Recognizer, Result, Stream
-from harpynet.server.limits import HIGHEST_RATE, LOWEST_RATE, MOST_CHANNELS, Refusal
+from harpynet.server.pcm import PcmFormat
 from harpynet.server.service import Service
 
 TICK, BUSY_TICK, LONGEST_CALL = 0.1, 0.3, 1.0  # seconds of audio in a call
 # The loads above which an utterance gets no partial words, and above which it loses them.
 BUSY, OVERLOADED = 0.35, 0.6
 RETRY_SECONDS = 10.0  # after which a stream that has ended no utterance may have them again
-
-
-class PcmFormat(NamedTuple):
-    """Little-endian integers, unsigned if they are one byte wide."""
-
-    rate: int
-    width: int = 2  # bytes
-    channels: int = 1
-
-    def checked(self) -> "PcmFormat":
-        ranges = (LOWEST_RATE, HIGHEST_RATE), (1, 4), (1, MOST_CHANNELS)
-        for name, value, (low, high) in zip(self._fields, self, ranges, strict=True):
-            if not isinstance(value, int) or not low <= value <= high:
-                raise Refusal(400, f"the audio's {name} must be {low} to {high}, not {value!r:.20}")
-        return self
-
-    def n_bytes(self, seconds: float) -> int:
-        return round(seconds * self.rate) * self.width * self.channels
-
-    def samples(self, data: bytes) -> bytes | np.ndarray:
-        if (self.width, self.channels) == (2, 1):
-            return data  # a Stream checks that bytes are what they are said to be
-        parts = np.frombuffer(data, np.uint8).reshape(-1, self.channels, self.width)
-        if self.width == 1:
-            return parts[..., 0]
-        return np.pad(parts, [(0, 0), (0, 0), (4 - self.width, 0)]).view("<i4")[..., 0]
 
 
 class LiveAudio:

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from harpynet import InputError, OptionError
 
+BACKLOG = 1024  # connections that the system keeps waiting
+
 
 class Address(NamedTuple):
     host: str  # as it was given
@@ -30,7 +32,7 @@ class Address(NamedTuple):
 
     def listen(self) -> socket.socket:
         try:
-            listener = socket.create_server(self.resolved, family=self.family, backlog=1024)
+            listener = socket.create_server(self.resolved, family=self.family, backlog=BACKLOG)
         except OSError as error:
             cause = str(error.strerror).partition(" (")[0]
             place = f"{self.host}, port {self.resolved[1]}"

@@ -3,15 +3,14 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import anyio
 from cachetools import TTLCache
 
-from harpynet import Recognizer
+from harpynet.server.choices import Choices, Chooser, Chosen
 from harpynet.server.limits import CLOSING_SECONDS, Limits, Refusal
-from harpynet.server.recognizers import Choices, Chooser, Chosen, Reloader
+from harpynet.server.recognizers import Loaded, Reloader
 from harpynet.server.workers import Places, Workers
 
 AFTER_WAKE_SECONDS = 3.0  # in which a client goes from a wake word to its command
@@ -27,20 +26,22 @@ class Service:
     def __init__(
         self, options: Mapping[str, Any], jobs: int, limits: Limits, languages: tuple[str, ...]
     ) -> None:
-        self.reloader, self.workers = Reloader(options), Workers(jobs)
-        loaded = self.reloader.current
-        self.limits, self.languages = limits, languages or loaded.languages or ("en",)
-        self.model_name = _public_name(loaded.recognizer)
+        self.reloader, self.workers = Reloader(options, languages), Workers(jobs)
+        self.limits = limits
         self.requests = Places(limits.max_requests, "requests", "--max-requests")
         self.streams = Places(limits.max_streams, "live streams", "--max-streams")
-        self._chooser = Chooser(limits.max_compile_time, self.languages)
+        self._chooser = Chooser(limits.max_compile_time)
         # By a Wyoming client's address: what followed its last wake word.
         self.after_wake: TTLCache = TTLCache(limits.max_streams, AFTER_WAKE_SECONDS)
         self._waits: set[anyio.CancelScope] = set()
         self._closing_at = math.inf
 
+    @property
+    def loaded(self) -> Loaded:
+        return self.reloader.current
+
     async def choose(self, choices: Choices, live: bool = False) -> Chosen:
-        return await self._chooser.choose(self.reloader.current, choices, live)
+        return await self._chooser.choose(self.loaded, choices, live)
 
     @contextmanager
     def waiting_for_client(self) -> Iterator[None]:
@@ -68,10 +69,3 @@ class Service:
 
     def close(self) -> None:
         self._chooser.close()
-
-
-def _public_name(recognizer: Recognizer) -> str:
-    """Clients are not told where a model's folder is."""
-    if (name := recognizer.parts.model_name) is None:
-        return type(recognizer.model).__name__
-    return Path(name).resolve().name if Path(name).exists() else name

@@ -4,9 +4,7 @@ A client may send {"config": {...}}, which gets no answer. Every other message g
 which most clients wait: {"partial": ...}, or {"text": ...} if an utterance has ended.
 """
 
-import io
 import json
-import wave
 from contextlib import suppress
 from typing import Any
 
@@ -18,9 +16,10 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from harpynet import HarpynetError, Result
 from harpynet.server import limits
+from harpynet.server.choices import Choices
 from harpynet.server.limits import Refusal
-from harpynet.server.live import LiveAudio, PcmFormat, text_of
-from harpynet.server.recognizers import Choices
+from harpynet.server.live import LiveAudio, text_of
+from harpynet.server.pcm import PcmFormat, WavStream
 from harpynet.server.replies import error_record, invalid, status_of
 from harpynet.server.service import Closing, Service
 
@@ -51,7 +50,7 @@ class VoskSession:
         self._config = self._next_config = Config.model_validate({})
         self._arriving, self._arrived = anyio.create_memory_object_stream[Message](_READ_AHEAD)
         self._audio: LiveAudio | None = None
-        self._format: PcmFormat | None = None  # until the first audio, and after a reset
+        self._wav: WavStream | None = None  # until the first audio, and after a reset
 
     async def run(self) -> None:
         await self._socket.accept()
@@ -118,12 +117,13 @@ class VoskSession:
         return isinstance(message, bytes) or not message.eof
 
     async def _hear(self, data: bytes) -> None:
-        if not (self._audio and self._format):
+        if not (self._audio and self._wav):
             self._audio = await self._begin()
-            self._format = PcmFormat(round(self._config.sample_rate or self._rate))
-            if data.startswith(b"RIFF"):
-                self._format, data = _read_wav_header(data)
-        if ended := await self._audio.feed(data, self._format):
+            self._wav = WavStream(PcmFormat(round(self._config.sample_rate or self._rate)))
+        ended = []
+        for samples, format in self._wav.feed(data):
+            ended += await self._audio.feed(samples, format)
+        if ended:
             await self._send(self._final(ended))
         else:
             await self._send({"partial": self._audio.partial.text})
@@ -133,12 +133,12 @@ class VoskSession:
         changes: dict[str, Any] = {"nbest": config.max_alternatives or config.nbest}
         if config.phrase_list:
             changes["grammar"] = json.dumps(config.phrase_list)
-        recognizer, _ = await self._service.choose(config.model_copy(update=changes), live=True)
+        chosen = await self._service.choose(config.model_copy(update=changes), live=True)
         seconds = self._audio.seconds if self._audio else 0.0
-        return LiveAudio(self._service, recognizer, config.partials, seconds)
+        return LiveAudio(self._service, chosen.recognizer, config.partials, seconds)
 
     async def _send_last_words(self) -> None:
-        self._format = None
+        self._wav = None
         await self._send(self._final(await self._audio.finish() if self._audio else []))
 
     def _final(self, ended: list[Result]) -> dict[str, Any]:
@@ -158,9 +158,10 @@ class VoskSession:
             ]
         if self._config.max_alternatives:
             final = {"alternatives": _alternatives(final, heard)}
-        if heard and (heard[-1].intent or heard[-1].tags):
-            both = Result(tags=tuple(tag for part in heard for tag in part.tags))
-            final |= {"intent": heard[-1].intent, "slots": both.slots, "values": both.values}
+        if commands := [_command(part) for part in heard if part.intent or part.tags]:
+            final |= {key: commands[-1][key] for key in ("intent", "slots", "values")}
+            if len(commands) > 1:  # together, their slots would be a command that nobody gave
+                final["commands"] = commands
         if hits := tuple(hit for part in ended for hit in part.hits):
             final["hits"] = Result(hits=hits).to_dict()["hits"]
         if self._audio and self._audio.warnings:
@@ -174,6 +175,10 @@ class VoskSession:
             await self._socket.send_text(text)
 
 
+def _command(heard: Result) -> dict[str, Any]:
+    return {key: getattr(heard, key) for key in ("text", "intent", "slots", "values")}
+
+
 def _alternatives(best: dict[str, Any], heard: list[Result]) -> list[dict[str, Any]]:
     """Vosk's `confidence` here is a log-likelihood. The rivals are those of the last utterance."""
     if not heard:
@@ -185,13 +190,3 @@ def _alternatives(best: dict[str, Any], heard: list[Result]) -> list[dict[str, A
         for other in last.alternatives[1:]
     ]
     return [{**best, "confidence": -cost - (last.cost or 0)}, *rivals]
-
-
-def _read_wav_header(data: bytes) -> tuple[PcmFormat, bytes]:
-    """Many clients send a WAV file as it is."""
-    try:
-        with wave.open(file := io.BytesIO(data)) as wav:
-            format = PcmFormat(wav.getframerate(), wav.getsampwidth(), wav.getnchannels())
-            return format, file.read()
-    except (wave.Error, EOFError, RuntimeError):
-        raise Refusal(400, "the WAV header is cut short, or not that of plain PCM") from None

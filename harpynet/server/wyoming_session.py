@@ -19,15 +19,21 @@ from wyoming.ping import Ping, Pong
 from wyoming.wake import Detect, Detection, NotDetected
 
 from harpynet import HarpynetError, Recognizer, Result
+from harpynet.server.choices import Choices
+from harpynet.server.guards import Access
 from harpynet.server.limits import MESSAGE_BYTES, Refusal
-from harpynet.server.live import LiveAudio, PcmFormat, text_of
-from harpynet.server.recognizers import Choices
+from harpynet.server.live import LiveAudio, text_of
+from harpynet.server.pcm import PcmFormat
 from harpynet.server.replies import invalid
 from harpynet.server.service import Closing, Service
 
 # Seconds of audio: that go from a wake word to its command, and that a request keeps.
 AFTER_WAKE, KEPT = 1.0, 15.0
 _PROBE = 256  # bytes by which audio that is sent again is known
+_FORMAT_FIELDS = "rate", "width", "channels"
+# A transcript-chunk repeats all the text so far. Each change of the text earns this many
+# characters to send, so the chunks of long speech thin out, and their sum grows only as it does.
+CHARACTERS_A_CHANGE = 100
 
 
 class _Pcm:
@@ -61,14 +67,14 @@ class _Request:
         self._pcm = _Pcm()
         self._context = opening.data.get("context")
         self._audio: LiveAudio | None = None
-        self._resources, self._has_failed = ExitStack(), False
+        self._resources, self.has_failed = ExitStack(), False
 
     async def feed(self, chunk: Event) -> list[Eventable]:
-        if self._has_failed:
+        if self.has_failed:
             return []
         events: list[Eventable] = []
         try:
-            format = PcmFormat(*(chunk.data.get(name, 0) for name in PcmFormat._fields))
+            format = PcmFormat(*(chunk.data.get(name, 0) for name in _FORMAT_FIELDS))
             data = chunk.payload or b""
             if self._audio is None:
                 self._resources.enter_context(self._service.streams.take())
@@ -85,7 +91,7 @@ class _Request:
     async def finish(self) -> list[Eventable]:
         events: list[Eventable] = []
         try:
-            if self._audio and not self._has_failed:
+            if self._audio and not self.has_failed:
                 events += self._heard(await self._audio.finish())
                 events += await self._second_try()
         except HarpynetError as error:
@@ -96,7 +102,7 @@ class _Request:
         self._resources.close()
 
     def _fail(self, error: Exception) -> Error:
-        self._has_failed = True
+        self.has_failed = True
         self.close()
         return Error(str(error), "refused")
 
@@ -125,13 +131,16 @@ class _Transcription(_Request):
         super().__init__(service, opening, client)
         self._ended: list[Result] = []
         self._shown: str | None = None  # the last chunk, which the next one replaces
+        self._partial, self._allowance = "", 0
 
     async def _begin(self, chunk: Event) -> LiveAudio:
         try:
-            choices = Choices.model_validate({"language": self._opening.data.get("language")})
+            asked = self._opening.data
+            wishes = {"model": asked.get("name"), "language": asked.get("language")}
+            choices = Choices.model_validate(wishes)
         except ValidationError as error:
             raise invalid(error.errors()) from None
-        self._recognizer, _ = await self._service.choose(choices, live=True)
+        self._recognizer = (await self._service.choose(choices, live=True)).recognizer
         return LiveAudio(self._service, self._recognizer, wants_partials=True)
 
     def _missed(self, first: bytes, format: PcmFormat) -> bytes:
@@ -148,7 +157,7 @@ class _Transcription(_Request):
 
     async def _second_try(self) -> list[Eventable]:
         """A wake word may run into a command, though the grammar lacks it."""
-        spotter = self._service.reloader.current.spotter
+        spotter = self._service.loaded.spotter
         if not spotter or not self._ended or text_of(self._ended) or self._pcm.end > KEPT:
             return []
         if not (hits := [hit for one in await self._replay(spotter, 0) for hit in one.hits]):
@@ -166,19 +175,27 @@ class _Transcription(_Request):
 
     def _heard(self, ended: list[Result]) -> list[Eventable]:
         self._ended += ended
-        text = text_of([*self._ended, cast(LiveAudio, self._audio).partial])
+        partial = cast(LiveAudio, self._audio).partial
+        if not ended and partial.text == self._partial:
+            return []
+        self._partial = partial.text
+        self._allowance += CHARACTERS_A_CHANGE
+        if self._allowance < len(self._shown or ""):
+            return []
+        text = text_of([*self._ended, partial])
         return [] if text == (self._shown or "") else self._chunk(text)
 
     def _conclusion(self) -> list[Eventable]:
         """Half a command could do harm, so a request that failed has no words."""
-        text = "" if self._has_failed else text_of(self._ended)
+        text = "" if self.has_failed else text_of(self._ended)
         language = next((part.language for part in self._ended if part.language), None)
-        opening = self._chunk(text) if self._shown is None else []
-        return [*opening, Transcript(text, self._context, language), TranscriptStop()]
+        last_chunk = [] if text == self._shown else self._chunk(text)
+        return [*last_chunk, Transcript(text, self._context, language), TranscriptStop()]
 
     def _chunk(self, text: str) -> list[Eventable]:
         opening = [TranscriptStart(self._context)] if self._shown is None else []
         self._shown = text
+        self._allowance -= len(text)
         return [*opening, TranscriptChunk(text)]
 
 
@@ -189,7 +206,7 @@ class _WakeDetection(_Request):
         self._has_detected = False
 
     async def _begin(self, chunk: Event) -> LiveAudio:
-        loaded, names = self._service.reloader.current, self._opening.data.get("names")
+        loaded, names = self._service.loaded, self._opening.data.get("names")
         if loaded.spotter is None:
             raise Refusal(400, "the server has no wake words; start it with --keyword")
         known = {_folded(word): word for word in loaded.wake_words}
@@ -246,16 +263,21 @@ class WyomingSession:
         self._request: _Request | None = None
         self._opening = Transcribe().event()  # which a client may leave out
 
-    async def run(self) -> None:
+    @property
+    def is_busy(self) -> bool:
+        return self._request is not None and not self._request.has_failed
+
+    async def run(self, access: Access) -> None:
         try:
             with suppress(OSError, EOFError):  # it has hung up, or does not read
-                await self._converse()
+                await self._converse(access)
         finally:
             self._drop_request()
             self._writer.transport.abort()  # closing would wait for a client that does not read
 
-    async def _converse(self) -> None:
+    async def _converse(self, access: Access) -> None:
         try:
+            access.check_wyoming_client(self._client)
             while not self._writer.is_closing() and (event := await self._receive()):
                 await self._answer(event)
         except Closing:
@@ -309,18 +331,17 @@ class WyomingSession:
 
 
 def _describe(service: Service) -> Info:
-    ours, release, languages = (
-        Attribution("harpynet", ""),
-        version("harpynet"),
-        [*service.languages],
-    )
-    model = AsrModel(service.model_name, ours, True, service.model_name, None, languages)
+    ours, release, loaded = Attribution("harpynet", ""), version("harpynet"), service.loaded
+    models = [
+        AsrModel(model.name, ours, True, model.name, None, [*model.languages])
+        for model in loaded.models
+    ]
     asr = AsrProgram(
-        "harpynet", ours, True, "harpynet", release, [model], supports_transcript_streaming=True
+        "harpynet", ours, True, "harpynet", release, models, supports_transcript_streaming=True
     )
     wake_models = [
-        WakeModel(word, ours, True, word, None, languages, word)
-        for word in service.reloader.current.wake_words
+        WakeModel(word, ours, True, word, None, [*loaded.for_commands.languages], word)
+        for word in loaded.wake_words
     ]
     wake = WakeProgram("harpynet", ours, True, "harpynet", release, wake_models)
     return Info(asr=[asr], wake=[wake] if wake_models else [])

@@ -1,7 +1,7 @@
 """Who is served, and how much."""
 
+import ipaddress
 import json
-import threading
 
 import numpy as np
 import pytest
@@ -10,6 +10,7 @@ from recordings import ORDER, ORDER_TEXT
 from serving import (
     LOOPBACK,
     PATIENCE,
+    Gated,
     audio_events,
     encoded,
     form_request,
@@ -21,24 +22,12 @@ from serving import (
     wait_until,
 )
 from websockets.exceptions import InvalidStatus
+from wyoming.info import Describe
 
 from harpynet.server.guards import Access
 
 WITH_TOKEN = {"Authorization": "Bearer secret"}
 WORD = encoded(tones(0.3, "yes", 0.3))
-
-
-class Gated(ToneWriter):
-    """It counts the utterances that it is given, and holds each until the gate is open."""
-
-    def __init__(self):
-        self.gate, self.count = threading.Event(), 0
-        self.gate.set()
-
-    def encode(self, samples, hints):
-        self.count += 1
-        assert self.gate.wait(PATIENCE)
-        return super().encode(samples, hints)
 
 
 @pytest.fixture(scope="module")
@@ -180,3 +169,11 @@ def test_idle_clients_and_endless_commands_are_cut_off():
         answers = served.wyoming(audio_events(pcm(tones("yes", 2)), size=10**5), "transcript")
         assert any("--max-duration" in answer.data.get("text", "") for answer in answers)
         assert answers[-1].data["text"] == ""
+
+
+@pytest.mark.parametrize(("network", "answer"), [("127.0.0.0/30", "info"), ("::1", "error")])
+def test_wyoming_serves_only_the_listed_addresses(network, answer):
+    access = Access(wyoming_clients=(ipaddress.ip_network(network),))
+    with serving({"model": ToneWriter()}, access) as served:
+        (event,) = served.wyoming([Describe()] * (answer == "info"), answer)
+    assert answer == "info" or "--wyoming-allow" in event.data["text"]

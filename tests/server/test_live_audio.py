@@ -1,10 +1,13 @@
 """Live audio: Vosk's WebSocket, and Wyoming through its own library."""
 
 import json
+import shutil
+import subprocess
 
 import numpy as np
 import pytest
 import soxr
+from neural_fakes import ToneWriter, tones
 from recordings import (
     COFFEE_GRAMMAR,
     DIGITS,
@@ -23,6 +26,7 @@ from wyoming.event import Event
 from wyoming.info import Describe, Info
 from wyoming.wake import Detect
 
+from harpynet import Grammar
 from harpynet.server.workers import Workers
 
 SPEECH, AT_RATE = samples_of(ORDER), {"sample_rate": RATE}
@@ -65,11 +69,25 @@ def test_under_load_partial_words_go_and_final_ones_stay(served, monkeypatch):
     [
         pcm(soxr.resample(SPEECH, RATE, 8000)),  # Vosk's rate, for a client that gives none
         encoded(np.column_stack([soxr.resample(SPEECH, RATE, 44100)] * 2), 44100),
+        encoded(soxr.resample(SPEECH, RATE, 96000), 96000, "WAVEX", "PCM_24"),
     ],
-    ids=["bare", "wav"],
+    ids=["bare", "wav", "studio"],
 )
 def test_vosk_clients_that_send_no_config(served, data):
     assert "large latte" in vosk_answers(served, pieces(data, 8000), path="/any")[-1]["text"]
+
+
+@pytest.mark.slow
+def test_two_commands_in_one_message_keep_their_own_slots(served):
+    config = {
+        **AT_RATE,
+        "grammar": f"[Code]\n({DIGITS_TEXT}){{code}}\n[Order]\n({ORDER_TEXT}){{a}}",
+    }
+    both = pcm(np.concatenate([samples_of(DIGITS), hiss(2), SPEECH, hiss(2)]))
+    final, _ = vosk_answers(served, [both], config)
+    slots = [{"code": DIGITS_TEXT}, {"a": ORDER_TEXT}]
+    assert [one["slots"] for one in final["commands"]] == slots
+    assert (final["intent"], final["slots"]) == ("Order", slots[1])
 
 
 @pytest.mark.slow
@@ -120,6 +138,44 @@ def test_wyoming_streams_a_transcript(served):
     texts = [chunk.data["text"] for chunk in chunks]  # each replaces the one before
     assert any(text.startswith("can i") and len(text) < len(ORDER_TEXT) for text in texts)
     assert texts[-1] == transcript.data["text"]
+
+
+@pytest.mark.slow
+def test_wyoming_sends_bytes_in_proportion_to_the_speech():
+    sentence, n_bytes = pcm(tones("the cat sat on the mat by the door", 1.5)), []
+    with serving({"model": ToneWriter()}) as served:
+        for count in 5, 50:  # about 20 s and 200 s
+            answers = served.wyoming(audio_events(count * sentence, size=32000), "transcript")
+            assert answers[-1].data["text"].count("cat") == count
+            n_bytes.append(sum(len(json.dumps(answer.to_dict())) for answer in answers))
+    assert n_bytes[1] < 11 * n_bytes[0]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("flite"), reason="needs flite, to synthesise speech")
+def test_do_not_unlock_the_door_is_no_command_over_wyoming(tmp_path):
+    def transcript(text):
+        subprocess.run(["flite", "-voice", "rms", "-t", text, "-o", file], check=True)
+        audio = np.concatenate([hiss(0.3), samples_of(file), hiss(0.5)])
+        events = [Transcribe(language="en"), *audio_events(pcm(audio))]
+        return served.wyoming(events, "transcript")[-1].data["text"]
+
+    file, commands = tmp_path / "said.wav", ["unlock the front door", "turn off the alarm"]
+    grammar = Grammar.from_text("\n".join(commands))
+    with serving({"model": "en-us-hybrid", "grammar": grammar}) as served:
+        assert [*map(transcript, commands)] == commands
+        assert transcript("do not unlock the front door") == ""
+        assert transcript("did you turn off the alarm") == ""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("keywords", [None, ["hey jarvis"]])
+def test_words_that_run_into_a_command_are_no_command_over_wyoming(keywords):
+    """With a wake word there is a second try, which must not let them through either."""
+    grammar = Grammar.from_text(f"a large latte with soy milk\n{DIGITS_TEXT}")
+    with serving({"grammar": grammar, "keywords": keywords}) as served:
+        for samples, text in (SPEECH, ""), (samples_of(DIGITS), DIGITS_TEXT):
+            assert served.wyoming(audio_events(pcm(samples)), "transcript")[-1].data["text"] == text
 
 
 @pytest.mark.slow

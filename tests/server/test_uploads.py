@@ -24,16 +24,20 @@ from recordings import (
 from serving import (
     LOOPBACK,
     PATIENCE,
+    client_of,
     encoded,
+    events_of,
     http,
     message_of,
     pcm,
     serving,
+    transcribe,
     vosk_answers,
     wait_until,
 )
 
 import harpynet
+from harpynet.output.writers import FORMATS
 from harpynet.server.compiling import CompilerProcess
 from harpynet.server.workers import divert_notices
 from harpynet.storage.bundled import cache_folder
@@ -53,21 +57,6 @@ SLOW_GRAMMAR = (
     f"#JSGF V1.0; grammar g; <a> = {'(yes | no) ' * 60}; <b> = {'<a> ' * 60}; "
     f"public <c> = {'<b> ' * 60};"
 )
-
-
-def client_of(served):
-    """It checks each answer against its own types."""
-    return openai.OpenAI(
-        base_url=f"{served.url}/v1",
-        api_key="none",
-        max_retries=0,
-        http_client=http(),
-        _strict_response_validation=True,
-    )
-
-
-def transcribe(served, audio, **fields):
-    return client_of(served).audio.transcriptions.create(model="whisper-1", file=audio, **fields)
 
 
 def test_openai_formats_hold_what_the_command_line_prints(served, harpynet_cli):
@@ -111,12 +100,38 @@ def test_openai_stream(served):
         (b"not audio", {"stream": True}, "is text, not audio"),
         (ORDER, {"response_format": "doc"}, "response_format: Input should be"),
         (ORDER, {"language": "de"}, "the model is for en, not 'de'"),
+        (ORDER, {"languages": ["de", "fr"]}, "the model is for en, not 'de'"),
     ],
 )
 def test_openai_errors_are_not_tried_again(served, audio, fields, cause):
     with pytest.raises(openai.BadRequestError) as caught:
         transcribe(served, audio, **fields)
     assert cause in caught.value.body["message"]
+
+
+def test_openai_clients_are_told_of_a_truncated_file(served):
+    whole = encoded(np.tile(np.append(samples_of(ORDER), hiss(1)), 3), format="FLAC")
+    cut = whole[: len(whole) * 2 // 5]
+    create = client_of(served).audio.transcriptions.with_raw_response.create
+    for format in "text", "srt", "vtt", "json", "verbose_json":
+        answer = create(model="", file=cut, response_format=format)
+        assert "truncated" in json.loads(answer.headers["Harpynet-Notices"])[0]
+    *_, done = transcribe(served, cut, stream=True)
+    for told in answer.parse(), done:
+        assert told.text.startswith(ORDER_TEXT) and "truncated" in told.warnings[0]
+    answer = create(model="", file=ORDER)
+    assert "Harpynet-Notices" not in answer.headers and "warnings" not in answer.text
+
+
+def test_our_stream_tells_of_each_utterance_and_ends_with_the_result(served):
+    fields = {"formats": FORMATS, "paragraphs": True}
+    start, *utterances, last = events_of(served.post(TWO_ORDERS, stream=True, **fields))
+    result = served.post(TWO_ORDERS, **fields).json()
+    assert start == {"type": "start", "duration": result["duration"], "model": "en-us"}
+    assert [one["utterance"]["text"] for one in utterances] == [ORDER_TEXT] * 2
+    assert last == {"type": "result", "result": result}
+    assert [(one["text"], one["n_words"]) for one in result["paragraphs"]] == [(ORDER_TEXT, 9)] * 2
+    assert {*result["formats"]} == {*served.get("/v1/info").json()["formats"]} == {*FORMATS}
 
 
 def test_an_upload_gives_the_command_lines_result(served, harpynet_cli, monkeypatch, tmp_path):
@@ -179,7 +194,8 @@ def test_a_clients_words_are_told_to_it_and_neither_logged_nor_kept(served):
         ({"grammar": "yes", "transcript": "yes"}, "send no grammar"),
         ({"grammar": "yes", "keywords": "yes"}, "send no grammar"),
         ({"grammar": "#JSGF V1.0; grammar g;\npublic <a> = (yes;"}, "the grammar:2"),
-        *(({name: "en-us"}, f"{name}: Extra") for name in ("model", "lm", "network", "lexicon")),
+        *(({name: "en-us"}, f"{name}: Extra") for name in ("lm", "network", "lexicon")),
+        ({"model": "en-us-hybrid"}, "the server has en-us, and loads no other"),
     ],
 )
 def test_a_request_cannot_name_a_file(served, fields, cause):
@@ -247,6 +263,9 @@ def test_a_model_that_writes_text_gets_the_language_and_the_prompt():
     with serving({"model": Listening()}) as served:
         assert transcribe(served, encoded(samples), language="pt", prompt="Oi.").text == "Ola."
         assert (given[-1].language, given[-1].prompt) == ("pt", "Oi.")
+        for languages, hint in (["es"], "es"), (["es", "pt"], "auto"):
+            transcribe(served, encoded(samples), languages=languages)
+            assert given[-1].language == hint
         transcribe(served, encoded(samples), keywords=["Anya", "Cape Wrath"])
         assert given[-1].prompt == "Anya, Cape Wrath."
         assert vosk_answers(served, [pcm(samples)], {"sample_rate": 16000})[-1]["text"] == "Ola."
