@@ -62,10 +62,11 @@ GROUPS = {
     "docs/scoring.md": [
         Part("scoring", "speed.scoring:scoring", "counting errors beside jiwer; reads no DATA"),
     ],
-    "docs/server.md, on loopback (en-us-hybrid, and en-us for server_memory)": [
+    "docs/server.md, on loopback (Granite for dictation and uploads, en-us for memory)": [
         Part("server_latency", "speed.server:latency", "an order, beside a PocketSphinx process"),
         Part("server_commands", "speed.server:commands", "delays of 40 live streams of orders"),
-        Part("server_dictation", "speed.server:dictation", "delays of 25 streams of dictation"),
+        Part("server_dictation", "speed.server:dictation", "delays of 10 streams of dictation"),
+        Part("server_uploads", "speed.server:uploads", "ten at once, beside the command line"),
         Part("server_memory", "speed.server:memory", "memory over good and bad requests"),
     ],
 }
@@ -77,10 +78,10 @@ def main():
     add("--set", help="the test set to align (libri-dev)")
     add("--hours", type=float, help="of listening, or for footprint (1)")
     add("--gguf", help="Granite's Q8_0 file, for transcribe.cpp")
-    add("--streams", type=positive, help="that the server holds at once (40 or 25)")
-    add("--seconds", type=positive, help="for which streams are begun (45)")
+    add("--streams", type=positive, help="that the server holds at once (40 or 10)")
+    add("--seconds", type=positive, help="for which streams are begun (45), or of each upload (60)")
     add("--protocol", choices=["vosk", "wyoming"], action="append", help="of the streams (both)")
-    add("--requests", type=positive, help="for server_memory (5000)")
+    add("--requests", type=positive, help="for server_memory (5000) or server_uploads (10)")
     run_parts(parser, GROUPS)
 
 

@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,6 +53,10 @@ class Server(NamedTuple):
     def children(self):
         lists = Path(f"/proc/{self.pid}/task").glob("*/children")
         return [int(pid) for path in lists for pid in path.read_text().split()]
+
+
+def peak_megabytes(pid):
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1.024e-3
 
 
 def megabytes(pid):
@@ -167,10 +172,8 @@ def live(clips, n_streams, seconds, chosen, *options):
 
 def spread(delays):
     median, high = np.percentile(delays, [50, 95])
-    within = statistics.fmean(delay <= 0.5 for delay in delays)
-    return (
-        f"median {median:.3f} s, 95% {high:.3f} s, most {max(delays):.3f} s; {within:.1%} in 0.5 s"
-    )
+    within = statistics.fmean(delay <= 1 for delay in delays)
+    return f"median {median:.3f} s, 95% {high:.3f} s, most {max(delays):.3f} s; {within:.1%} in 1 s"
 
 
 def commands(data, model=HYBRID, streams=40, seconds=SECONDS, protocol=()):
@@ -178,8 +181,42 @@ def commands(data, model=HYBRID, streams=40, seconds=SECONDS, protocol=()):
     yield from live(sets.load(data, "coffee-dev", 2), streams, seconds, protocol, *options)
 
 
-def dictation(data, model=HYBRID, streams=25, seconds=SECONDS, protocol=()):
-    yield from live(sets.load(data, "libri-dev", 2), streams, seconds, protocol, "--model", model)
+def dictation(data, model=None, streams=10, seconds=SECONDS, protocol=()):
+    yield from live(sets.load(data, "libri-dev", 2), streams, seconds, protocol, *named(model))
+
+
+def named(model):
+    return ("--model", model) if model else ()
+
+
+# Uploads
+
+
+def uploads(data, model=None, requests=10, seconds=60):
+    """Each is another stretch of libri-dev, end to end, and all are sent at once."""
+
+    def post(path):
+        with server.client() as client:
+            files = {"file": (path.name, path.read_bytes())}
+            return client.post("/v1/recognize", files=files, timeout=None).json()
+
+    speech = np.concatenate([clip.samples for clip in sets.load(data, "libri-dev", 1)])
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"{number:03}.wav") for number in range(requests)]
+        for number, path in enumerate(paths):
+            path.write_bytes(wav(speech[number * seconds * sets.RATE :][: seconds * sets.RATE]))
+        with serving(*named(model)) as server, ThreadPoolExecutor(requests) as clients:
+            idle, began = megabytes(server.pid), time.perf_counter()
+            served = list(clients.map(post, paths))
+            took, peak = time.perf_counter() - began, peak_megabytes(server.pid)
+        command = [sys.executable, "-m", "harpynet", "transcribe", "-f", "json", *named(model)]
+        began = time.perf_counter()
+        printed = subprocess.check_output([*command, *(path.name for path in paths)], cwd=folder)
+        ratio = took / (time.perf_counter() - began)
+    pairs = zip(served, map(json.loads, printed.splitlines()), strict=True)
+    yield f"{requests} uploads of {seconds} s: {took:.1f} s, {ratio:.2f} of the command line's time"
+    yield f"{sum(ours == its for ours, its in pairs)} have exactly its result"
+    yield f"{idle:.0f} MB before, and at most {peak:.0f} MB"
 
 
 # One command
