@@ -35,6 +35,7 @@ HOST = "127.0.0.1"
 REPEATS = 15
 HYBRID = "en-us-hybrid"
 SECONDS = 45  # for which streams are begun
+AS_NEW = os.environ | {"HARPYNET_TOKEN": "", "HARPYNET_MODEL": ""}
 CONFIG = json.dumps({"config": {"sample_rate": sets.RATE}})
 
 
@@ -66,8 +67,8 @@ def megabytes(pid):
 @contextlib.contextmanager
 def serving(*options):
     command = [sys.executable, "-m", "harpynet", "serve", "--port", 0, "--wyoming-port", 0]
-    command, environment = [*map(str, [*command, *options])], os.environ | {"HARPYNET_TOKEN": ""}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+    command = [*map(str, [*command, *options])]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=AS_NEW) as process:
         try:
             ports = [int(process.stdout.readline().rpartition(":")[2]) for _ in range(3)]
             yield Server(process.pid, *ports[1:])
@@ -210,8 +211,9 @@ def uploads(data, model=None, requests=10, seconds=60):
             served = list(clients.map(post, paths))
             took, peak = time.perf_counter() - began, peak_megabytes(server.pid)
         command = [sys.executable, "-m", "harpynet", "transcribe", "-f", "json", *named(model)]
+        command += [path.name for path in paths]
         began = time.perf_counter()
-        printed = subprocess.check_output([*command, *(path.name for path in paths)], cwd=folder)
+        printed = subprocess.check_output(command, cwd=folder, env=AS_NEW)
         ratio = took / (time.perf_counter() - began)
     pairs = zip(served, map(json.loads, printed.splitlines()), strict=True)
     yield f"{requests} uploads of {seconds} s: {took:.1f} s, {ratio:.2f} of the command line's time"
