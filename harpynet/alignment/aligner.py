@@ -15,6 +15,7 @@ import numpy as np
 from harpynet.alignment.anchors import find_anchors
 from harpynet.alignment.frames import Frames
 from harpynet.alignment.known_text import Vocabulary, read_script
+from harpynet.alignment.speakers import with_speakers
 from harpynet.alignment.windows import (
     FASTEST,
     REACH,
@@ -79,7 +80,7 @@ class Transcript:
             progress(seconds)
         if not result.words:
             raise InputError("the text does not fit the audio; check that it is what is said")
-        return result
+        return with_speakers(result)
 
     def timer(self, frames: Frames) -> Timer:
         if not (tokens := read_script(self.text, self.pronouncer.knows)):

@@ -4,7 +4,6 @@ pronunciations.
 Speakers' labels and marks keep their words, since the audio decides if they are said.
 """
 
-import html
 import itertools
 import re
 import unicodedata
@@ -18,17 +17,10 @@ from harpynet.network.sources import listed
 from harpynet.storage.files import CONTROLS
 from harpynet.text.spoken import ABBREVIATIONS, likeliest_joins, roman_readings
 from harpynet.text.subtitles import (
-    ENTITY,
-    MARKUP,
-    Aside,
     asides,
-    read_cues,
-    rolled_over,
-    subtitle_format,
 )
+from harpynet.text.visible import HIDDEN, hidden, visible
 from harpynet.text.words import fold, word_spans
-
-HIDDEN = "\N{WORD JOINER}"  # stands in for each character of markup, and folds to nothing
 
 
 class Token(NamedTuple):
@@ -41,11 +33,11 @@ class Token(NamedTuple):
 
 def read_script(text: str, is_entry: Callable[[str], bool] = lambda word: False) -> list[Token]:
     """A mark for which `is_entry` is true, such as "{BR}" in a lexicon, is a word."""
-    shown, repeats = _shown(text)
-    shown = CONTROLS.sub(lambda control: _hidden("", control), shown)
+    shown, repeats = visible(text)
+    shown = CONTROLS.sub(lambda control: hidden("", control), shown)
     tokens: list[Token] = []
     done = 0
-    for start, end, _ in sorted([*repeats, *asides(shown)], key=lambda a: (a.start, -a.end)):
+    for start, end, *_ in sorted([*repeats, *asides(shown)], key=lambda a: (a.start, -a.end)):
         if start >= done:
             tokens += _tokens(shown, done, start, 0, is_entry)
             tokens += _tokens(shown, start, end, end, is_entry)
@@ -54,28 +46,6 @@ def read_script(text: str, is_entry: Callable[[str], bool] = lambda word: False)
     if all(token.aside for token in tokens):
         return [token._replace(aside=0) for token in tokens]
     return tokens
-
-
-def _shown(text: str) -> tuple[str, list[Aside]]:
-    """The text with all but the words of its cues blanked out, so that no word moves. Also the
-    lines that only repeat the cue before, as those of rolling captions do."""
-    if not subtitle_format(text):
-        return text, []
-    parts, repeats, done = [], [], 0
-    cues = [cue for cue in read_cues(text) if cue.text]
-    for cue, is_rolled_over in zip(cues, rolled_over(cues), strict=True):
-        start, end = cue.span
-        lines = MARKUP.sub(lambda tag: _hidden(" " * (tag[0][0] == "\\"), tag), text[start:end])
-        lines = ENTITY.sub(lambda entity: _hidden(html.unescape(entity[0]), entity), lines)
-        parts += ["\n" * (start - done), lines]
-        if is_rolled_over:
-            repeats.append(Aside(start, start + len(lines.split("\n")[0])))
-        done = end
-    return "".join(parts), repeats
-
-
-def _hidden(shown: str, markup: re.Match[str]) -> str:
-    return shown.ljust(len(markup[0]), HIDDEN)
 
 
 def _tokens(

@@ -167,6 +167,16 @@ def _contents(path: Path) -> _Contents:
     return _Contents(container, [], None)
 
 
+def probed_size(path: Path) -> tuple[float, int] | None:
+    """The seconds that the file says it lasts, and the channels of its first sound track."""
+    command = ["ffprobe", *_ONE_FILE_ONLY, "-select_streams", "a", "-of", "json", "-v", "quiet"]
+    command += ["-show_entries", "format=duration:stream=channels", "-i", f"file:{path.absolute()}"]
+    with suppress(OSError, ValueError, LookupError, subprocess.CalledProcessError):
+        told = json.loads(subprocess.check_output(command, stdin=subprocess.DEVNULL))
+        return float(told["format"]["duration"]), int(told["streams"][0]["channels"])
+    return None
+
+
 def _chosen(track: int | None, tracks: list[dict[str, Any]]) -> tuple[int, list[str]]:
     """The track to decode, and a warning that names the others if nobody chose it."""
     names = [_track_name(number, one) for number, one in enumerate(tracks, 1)]

@@ -5,15 +5,17 @@ import math
 import os
 import sys
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
+import soundfile
 from numpy.typing import ArrayLike
 
 from harpynet.arrays import Float32Array
 from harpynet.audio.converter import SampleConverter, check_channel
+from harpynet.audio.ffmpeg import probed_size
 from harpynet.audio.samples import (
     MOST_CHANNELS,
     ChunkReader,
@@ -239,6 +241,8 @@ def _numbered(count: int) -> range:
 # ── Size ──────────────────────────────────────────────────────────────────────────────────────────
 # How much audio a file holds. It is decoded to find out, since a header may say anything.
 
+_LONGEST_CLAIM = 1e6  # seconds; libsndfile gives more for "unknown"
+
 
 class AudioSize(NamedTuple):
     seconds: float
@@ -254,3 +258,14 @@ def measure_audio(audio: PathLike | BinaryIO) -> Generator[AudioSize, None, None
         for block in sound.blocks:
             n_frames += len(block)
             yield AudioSize(n_frames / rate, n_frames * block.shape[1])
+
+
+def stated_size(path: str) -> tuple[float, int] | None:
+    """The seconds and the channels that a file claims to have: quick, and good enough for a bar."""
+    if path == "-" or not os.path.isfile(path):  # noqa: PTH113 - Path raises if it may not look
+        return None
+    with suppress(soundfile.SoundFileError, OSError, TypeError, ValueError):
+        header = soundfile.info(path)
+        if 0 < header.duration < _LONGEST_CLAIM:
+            return header.duration, header.channels
+    return probed_size(Path(path))

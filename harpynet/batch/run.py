@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from harpynet.batch.journal import Group, Journal
 from harpynet.batch.operations import Operation, run_operation
+from harpynet.batch.watcher import Watcher
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
 from harpynet.models.catalogue import is_path
@@ -16,11 +17,34 @@ from harpynet.recognition.recognizer import Recognizer
 from harpynet.results.result import Progress, Result
 from harpynet.threads import ordered_map
 
+logger = logging.getLogger(__name__)
+
 AHEAD = 256  # groups that each thread may finish while a long one holds up the output
 
 
 class _Stopped(Exception):
     """Ends a thread's work when nobody is waiting for it any more."""
+
+
+class _Relay(Watcher):
+    """Passes news on to the caller, and stops the threads once the caller has gone."""
+
+    def __init__(self, progress: Progress | None, watcher: Watcher) -> None:
+        self._progress, self._watcher = progress, watcher
+        self.stopped = threading.Event()
+
+    def advanced(self, one: Utterance, seconds: float) -> None:
+        if self.stopped.is_set():
+            raise _Stopped
+        self._watcher.advanced(one, seconds)
+        if self._progress:
+            self._progress(seconds)
+
+    def heard(self, one: Utterance, utterance: Result) -> None:
+        self._watcher.heard(one, utterance)
+
+    def finished(self, one: Utterance) -> None:
+        self._watcher.finished(one)
 
 
 def run_batch(
@@ -31,6 +55,7 @@ def run_batch(
     scheduler: str | None = None,
     resume: bool = False,
     progress: Progress | None = None,
+    watcher: Watcher | None = None,
 ) -> Iterator[Result]:
     """With `resume`, what an interrupted run with the same options finished is not done again."""
     if resume and recognizer.options.lattices:
@@ -44,17 +69,13 @@ def run_batch(
         _ = recognizer.parts.transcriber  # a failure here is the batch's, and not each utterance's
     groups = _groups(recognizer, utterances)
     journal = _journal(recognizer, operation, groups)
-    ready = journal.finished() if resume else {}
+    ready = journal.resume() if resume else {}
     if resume:
-        logging.getLogger(__name__).info("resuming: %d of %d are done", len(ready), len(utterances))
+        n_begun = len(journal.begun - ready.keys())
+        begun = f", and {n_begun} in part" if n_begun else ""
+        logger.info("resuming: %d of %d are done%s", len(ready), len(utterances), begun)
     groups = [group for group in groups if group[0].id not in ready]
-    stopped = threading.Event()
-
-    def report(seconds: float) -> None:
-        if stopped.is_set():
-            raise _Stopped
-        if progress:
-            progress(seconds)
+    relay = _Relay(progress, watcher or Watcher())
 
     def recorded(results: list[Result]) -> list[Result]:
         journal.add(results)
@@ -71,12 +92,14 @@ def run_batch(
         n_cores = recognizer.parts.options.n_jobs
         jobs = min(n_cores, max(1, len(groups)))
         worker = recognizer.with_options(jobs=n_cores // jobs).parts
-        arriving = ordered_map(  # type: ignore[assignment]
-            lambda group: recorded(run_operation(worker, operation, group, report)),
-            groups,
-            jobs,
-            AHEAD,
-        )
+
+        def work(group: Group) -> list[Result]:
+            # A line names all of its group, and has no room for a lattice.
+            is_journalled = len(group) == 1 and not recognizer.options.lattices
+            journalled = journal.of_segments(group) if is_journalled else None
+            return recorded(run_operation(worker, operation, group, relay, journalled))
+
+        arriving = ordered_map(work, groups, jobs, AHEAD)  # type: ignore[assignment]
     try:
         for utterance in utterances:
             while utterance.id not in ready:
@@ -86,7 +109,7 @@ def run_batch(
         next(arriving, None)  # lets the source close
         journal.close()
     finally:
-        stopped.set()
+        relay.stopped.set()
 
 
 def for_batch(
@@ -109,7 +132,7 @@ def unfinished(
 ) -> list[str]:
     """The ids that resuming would decode."""
     recognizer = for_batch(recognizer, utterances, operation)
-    done = _journal(recognizer, operation, _groups(recognizer, utterances)).finished()
+    done = _journal(recognizer, operation, _groups(recognizer, utterances)).resume()
     return [one.id for one in utterances if one.id not in done]
 
 

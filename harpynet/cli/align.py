@@ -74,7 +74,8 @@ def command(
     if worst:
         _list_worst(utterances, worst, options)
         return
-    if format is None and choose_format(None, output) == "text":
+    wants_text = options["timestamps"] or options["paragraphs"]
+    if format is None and choose_format(None, output) == "text" and not wants_text:
         format = "ctm"
     write_batch("align", utterances, format, output, textfile is not None, options)
 

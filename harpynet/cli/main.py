@@ -73,7 +73,8 @@ class _Messages(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         kind = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
-        click.echo(f"harpynet: {kind}{shortened(record.getMessage())}", err=True)
+        # By name, since a progress bar stands in for it to keep messages above itself.
+        click.echo(f"harpynet: {kind}{shortened(record.getMessage())}", file=sys.stderr)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

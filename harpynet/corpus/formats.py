@@ -8,7 +8,7 @@ together.
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 
 from harpynet.corpus.entries import (
@@ -23,6 +23,7 @@ from harpynet.corpus.nist import TimedWord, Track
 from harpynet.corpus.tables import JSON_SUFFIXES, find_fleurs, find_header, is_json
 from harpynet.corpus.utterance import plain_id
 from harpynet.errors import InputError
+from harpynet.text.documents import TIMESTAMP, document_words, without_names
 from harpynet.text.subtitles import subtitle_format
 from harpynet.text.words import is_unspaced
 
@@ -110,12 +111,18 @@ def has_ids(path: Path, text: str, known_ids: Set[str]) -> bool:
     return any(first in known_ids for first in firsts) or own_format(path, text) == "kaldi"
 
 
+def has_kaldi_ids(path: Path, text: str) -> bool:
+    """Whether its lines start as Kaldi's do, whatever empty ones lie between them."""
+    entries = list(kaldi_entries(_sample(text)))
+    return path.name == "text" or _look_like_ids(entries)
+
+
 def own_format(path: Path, text: str) -> str | None:
     """Kaldi's or harpynet's text format, if the lines plainly start with ids."""
     entries = list(kaldi_entries(_sample(text)))
     if _most([entry.id.endswith(":") for entry in entries]):
         return "text"
-    if not (path.name == "text" or _look_like_ids(entries)):
+    if not has_kaldi_ids(path, text):
         return None
     if _most([bool(re.search("[,;|]", entry.id)) for entry in entries]):
         raise InputError(
@@ -173,10 +180,18 @@ def entries_of(path: Path, text: str, format: str) -> Iterator[Entry]:
 
 
 def _colon_entries(text: str) -> Iterator[Entry]:
-    """Lines of "id: words", as `transcribe` prints them. The id may have spaces."""
+    """Lines of "id: words", as `transcribe` prints them. The id may have spaces. An input has
+    several lines only if they go on with times or speakers."""
+    entries = []
     for number, line in numbered_lines(text):
         key, *words = re.split(r":(?:\s|$)", line, maxsplit=1)
-        yield Entry(number, key, "".join(words))
+        entries.append(Entry(number, key, "".join(words)))
+    for _, group in groupby(entries, lambda entry: entry.id):
+        own = list(group)
+        said = [entry.value for entry in own]
+        if all(map(TIMESTAMP.match, said)) or without_names(said) != said:
+            own = [own[0]._replace(value=document_words("\n".join(said)))]
+        yield from own
 
 
 def ctm_words(path: Path, text: str) -> Iterator[TimedWord]:
@@ -221,7 +236,7 @@ def _is_speech(entry: Entry) -> bool:
     """Whether a first word is one, though it may have digits: "21st", or a sentence of Chinese."""
     if is_unspaced(entry.id):
         return not entry.value or bool(re.search("[，。、？！]", entry.id))
-    return bool(_WRITTEN_NUMBER.fullmatch(entry.id))
+    return bool(_WRITTEN_NUMBER.fullmatch(entry.id) or TIMESTAMP.fullmatch(entry.id))
 
 
 def _sample(text: str) -> str:

@@ -3,6 +3,7 @@ what other engines write for one recording.
 """
 
 import contextlib
+import csv
 import functools
 import itertools
 import re
@@ -19,6 +20,7 @@ from harpynet.corpus.tables import has_role, is_json, is_result, json_records, r
 from harpynet.corpus.utterance import Utterance, ids_for_paths, segment_id
 from harpynet.errors import InputError
 from harpynet.storage.files import CONTROLS, SCRIPT, read_text
+from harpynet.text.documents import TSV_HEADER, document_words, is_document, without_names
 from harpynet.text.subtitles import read_cues, rolled_over, subtitle_format, without_evident_asides
 
 PLAIN_SUFFIXES = (".txt", ".lab")  # in order of preference
@@ -132,8 +134,10 @@ def engine_outputs(files: Sequence[Path]) -> list[Path]:
 def engine_words(path: Path, text: str, own: bool = False) -> str | None:
     """The words, if this is what an engine writes for one recording, and not a manifest.
 
-    With `own`, one result in harpynet's JSON counts too.
+    With `own`, one result in harpynet's JSON or TSV counts too.
     """
+    if own and text.startswith(TSV_HEADER) and len(by_id := tabled_words(text)) <= 1:
+        return "".join(by_id.values())
     if table := _SEGMENT_TABLE.match(text):
         rows = [line.split(table[1], 2)[-1] for line in text.split("\n")[1:]]
         return " ".join(word for row in rows for word in row.strip().strip('"').split())
@@ -244,7 +248,17 @@ def _read(file: Path) -> tuple[str, str | None]:
         spoken = [label for label in labels if label.strip().lower() not in _PAUSE_LABELS]
         return " ".join(word for label in spoken for word in label.split()), None
     text = without_printed_times(text)
-    return " ".join(text.split()), text
+    return document_words(text) if is_document(text) else " ".join(text.split()), text
+
+
+def tabled_words(text: str) -> dict[str, str]:
+    """By id, from what `-f tsv` writes."""
+    said: dict[str, list[str]] = {}
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    for row in filter(None, csv.reader(text.splitlines()[1:], csv.excel_tab)):
+        key, words = (re.sub(r"^'(?=[-=+@])", "", cell) for cell in (row[0], row[-1]))
+        said.setdefault(key, []).append(words)
+    return {key: " ".join(parts) for key, parts in said.items()}
 
 
 def without_printed_times(text: str) -> str:
@@ -280,7 +294,8 @@ def subtitle_words(path: Path, text: str) -> str:
     if 2 * sum(repeats) >= len(shown) and len(set(shown)) > 1:
         pairs = zip(shown, repeats, strict=True)
         shown = [lines.partition("\n")[2] if repeat else lines for lines, repeat in pairs]
-    return " ".join(word for lines in shown for word in without_evident_asides(lines).split())
+    spoken = without_names([without_evident_asides(lines).strip() for lines in shown])
+    return " ".join(word for lines in spoken for word in lines.split())
 
 
 # ── Reads what is said from Praat's TextGrids ─────────────────────────────────────────────────────

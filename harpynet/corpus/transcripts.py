@@ -31,12 +31,14 @@ from harpynet.corpus.text_files import (
     engine_words,
     recording_name,
     subtitle_words,
+    tabled_words,
     without_printed_times,
     words_in,
 )
 from harpynet.corpus.utterance import Utterance, plain_id
 from harpynet.errors import InputError, OptionError
 from harpynet.storage.files import read_text, reading
+from harpynet.text.documents import TSV_HEADER, document_words, is_document
 from harpynet.text.subtitles import subtitle_format
 from harpynet.text.words import split_words
 
@@ -126,12 +128,16 @@ def _open_text(path: Path, format: str | None) -> Source:
     if path.suffix.lower() == ".textgrid":
         return Source(path, words_in(path), "document")
     text, is_named = read_text(path), bool(format)
+    if text.startswith(TSV_HEADER):
+        return Source(path, text, "text", Transcripts.from_texts(tabled_words(text)))
     if (words := engine_words(path, text, own=format == "whole")) is not None:
         return Source(path, words, "document")
     if (words := without_printed_times(text)) != text:
         return Source(path, words, "document")
     if format is None or (format in WITHOUT_IDS and (subtitle_format(text) or is_json(text))):
         format = formats.evident_format(path, text)
+    if format in (None, "whole") and is_document(text) and not formats.has_kaldi_ids(path, text):
+        return Source(path, document_words(text), "document")
     if format in formats.SUBTITLES:
         return Source(path, subtitle_words(path, text), "document")
     if format == "stm":

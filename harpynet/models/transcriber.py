@@ -84,6 +84,9 @@ class TextModel(Protocol):
     def front_end(self) -> FrontEnd: ...
 
     @property
+    def frame_seconds(self) -> float: ...
+
+    @property
     def unsupported(self) -> Mapping[str, str]:
         """The options and uses that it refuses, each with the reason."""
 

@@ -1,41 +1,20 @@
-"""Results as text, in every format but subtitles."""
+"""Results as text that programs read: lines, tables, TextGrids and lattices."""
 
+import csv
+import io
 import itertools
 import json
-import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
 from urllib.parse import quote
 
-from harpynet.corpus.utterance import escape_id
-from harpynet.results.result import Result, Word, between_pauses, text_of
-
-# ── How results are laid out for people to read ───────────────────────────────────────────────────
-
-
-class Layout(NamedTuple):
-    line_length: int = 42  # of a subtitle, in columns
-    line_count: int = 2
-    phrases: tuple[str, ...] = ()  # that subtitles keep on one line, such as hotwords
-    paragraphs: bool = False  # in the text of one recording
-
-
-DEFAULT_LAYOUT = Layout()
-
-
-def channel_name(channel: int) -> str:
-    return f"Channel {channel}"
-
-
-def words_by_channel(result: Result) -> dict[int | None, Sequence[Word]]:
-    """Unless the channels were decoded apart, all the words are under None."""
-    channels: dict[int, list[Word]] = {}
-    for part in result.utterances:
-        if part.channel:
-            channels.setdefault(part.channel, []).extend(part.words)
-    return dict(sorted(channels.items())) if channels else {None: result.words}
-
+from harpynet.corpus.nist import Track
+from harpynet.corpus.utterance import escape_id, made_distinct
+from harpynet.output.documents import text_paragraph
+from harpynet.output.layout import Layout, name_of
+from harpynet.output.paragraphs import Paragraph, one_line, paragraph_of, paragraphs
+from harpynet.results.result import Result, Word, between_pauses
+from harpynet.text.documents import TSV_HEADER
 
 # ── Formats in which many results share one file. Each function returns whole lines ───────────────
 
@@ -44,11 +23,17 @@ _LINE_BREAK = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
 _NOT_IN_A_LABEL = re.compile(rf"{_LINE_BREAK.pattern}|(?<=:)\s|^\s|^#(?=\s)|^;(?=;)")
 
 
-def text_lines(result: Result, bare: bool) -> str:
-    """A line, or one for each turn of a dialogue. Unless `bare`, each begins with the id."""
+def text_lines(result: Result, bare: bool, layout: Layout) -> str:
+    """A line, or one for each turn or timestamp. Unless `bare`, each begins with the id."""
     name = _NOT_IN_A_LABEL.sub(lambda match: quote(match[0]), result.id)
     label = "" if bare else f"{name}: "
-    return "".join(f"{label}{line}\n" for line in list(_turns(result)) or [_words(result)])
+    parts = paragraphs(result) if layout.timestamps else _turns(result)
+    lines = [text_paragraph(part, layout) for part in parts] or [""]
+    return "".join(f"{label}{line}\n" for line in lines)
+
+
+def _turns(result: Result) -> list[Paragraph]:
+    return [paragraph_of(list(turn)) for _, turn in itertools.groupby(result.words, name_of)]
 
 
 def json_line(result: Result) -> str:
@@ -57,70 +42,110 @@ def json_line(result: Result) -> str:
 
 
 def kaldi_line(result: Result) -> str:
-    return f"{escape_id(result.id)} {_words(result)}".rstrip() + "\n"
+    return f"{escape_id(result.id)} {one_line(result.words)}".rstrip() + "\n"
 
 
 def trn_line(result: Result) -> str:
-    return f"{_words(result)} ({escape_id(result.id, also='()')})".lstrip() + "\n"
+    return f"{one_line(result.words)} ({escape_id(result.id, also='()')})".lstrip() + "\n"
+
+
+# ── CTM: a line for each word ─────────────────────────────────────────────────────────────────────
 
 
 def ctm_lines(result: Result) -> str:
+    return "".join(line for *_, line in ctm_rows(result, Track(escape_id(result.id), "1")))
+
+
+def ctm_rows(result: Result, track: Track) -> Iterator[tuple[Track, float, str]]:
+    """Each word's track, its start and its line. sclite wants one channel after another."""
+    if any(part.channel for part in result.utterances):
+        for part in sorted(result.utterances, key=lambda part: part.channel or 0):
+            own = track._replace(channel=str(part.channel))
+            yield from ((own, word.start, _ctm_line(own, word)) for word in part.words)
+        return
+    # Kaldi's tools read alignments, and know only six fields.
+    names = _field_names(result) if result.written is None else {}
+    for word in result.words:
+        yield track, word.start, _ctm_line(track, word, names.get(name_of(word)))
+
+
+def _ctm_line(track: Track, word: Word, speaker: str | None = None) -> str:
+    fields = [*track, _start_and_duration(word.start, word.end), "_".join(word.word.split())]
+    if word.confidence is not None or speaker:
+        fields.append("NA" if word.confidence is None else f"{word.confidence:.3f}")
+    if speaker:
+        fields += ["lex", speaker]  # NIST's longer form, in which a word has a type
+    return " ".join(fields) + "\n"
+
+
+def _start_and_duration(start: float, end: float) -> str:
+    return f"{start:.3f} {round(end, 3) - round(start, 3):.3f}"
+
+
+def _field_names(result: Result) -> dict[str | None, str]:
+    """Each speaker's name with no spaces, for formats whose fields have those between them."""
+    names = list(filter(None, dict.fromkeys(map(name_of, result.words))))
+    fields = made_distinct([name.replace(" ", "_") for name in names], str)
+    return dict(zip(names, fields, strict=True))
+
+
+# ── RTTM: who speaks when ─────────────────────────────────────────────────────────────────────────
+
+RTTM_PAUSE = 1.0  # seconds; a speaker keeps the floor through a shorter one
+
+
+def rttm_lines(result: Result) -> str:
+    names = _field_names(result)
+    spans = sorted(
+        (run[0].start, run[-1].end, names.get(turn.speaker, "speech"))
+        for turn in _turns(result)
+        for run in between_pauses(turn.words, RTTM_PAUSE)
+    )
+    opening = f"SPEAKER {escape_id(result.id) or '<NA>'} 1"
     return "".join(
-        ctm_line(escape_id(result.id), str(channel or 1), word)
-        for channel, words in words_by_channel(result).items()
-        for word in words
+        f"{opening} {_start_and_duration(start, end)} <NA> <NA> {name} <NA> <NA>\n"
+        for start, end, name in spans
     )
 
 
-def ctm_line(recording: str, channel: str, word: Word) -> str:
-    """The recording's id, the channel, the start, the duration, the word, and any confidence."""
-    start, end = round(word.start, 3), round(word.end, 3)
-    confidence = "" if word.confidence is None else f" {word.confidence:.3f}"
-    spelling = "_".join(word.word.split())
-    return f"{recording} {channel} {start:.3f} {end - start:.3f} {spelling}{confidence}\n"
+# ── A table for spreadsheets ──────────────────────────────────────────────────────────────────────
 
 
-def _words(result: Result) -> str:
-    return _one_line(result.words)
+def tsv_table(result: Result) -> str:
+    """A row for each utterance that has words, or for each paragraph of an aligned text."""
+    if result.written:
+        rows = [paragraph for paragraph in paragraphs(result) if paragraph.words]
+    else:
+        rows = [paragraph_of(part.words) for part in result.utterances or [result] if part.words]
+    table = io.StringIO()
+    writer = csv.writer(table, csv.excel_tab, lineterminator="\n")
+    for row in rows:
+        key = _LINE_BREAK.sub(lambda match: quote(match[0]), result.id)
+        texts = key, f"{row.start:.3f}", f"{row.end:.3f}", row.speaker or "", row.text
+        writer.writerow(map(spreadsheet_cell, texts))
+    return TSV_HEADER + table.getvalue()
 
 
-# ── One recording for people to read: in paragraphs, or as a dialogue ─────────────────────────────
-
-PARAGRAPH_PAUSE = 2.0  # seconds
-
-
-def paragraphs(result: Result) -> list[str]:
-    """In a dialogue, each turn begins one too."""
-    whole = between_pauses(result.words, PARAGRAPH_PAUSE)
-    return list(_turns(result, PARAGRAPH_PAUSE)) or [*map(_one_line, whole)]
+def spreadsheet_cell(text: str) -> str:
+    """A spreadsheet would run a text that starts like a formula."""
+    return re.sub(r"^(?=\s*[-=+@])", "'", text)
 
 
-def _turns(result: Result, longest_pause: float = math.inf) -> Iterator[str]:
-    """Nothing, unless the channels were decoded apart."""
-    spoken = [part for part in result.utterances if part.words]
-    for channel, parts in itertools.groupby(spoken, lambda part: part.channel):
-        if channel:
-            words = [word for part in parts for word in part.words]
-            for run in between_pauses(words, longest_pause):
-                yield f"{channel_name(channel)}: {_one_line(run)}"
-
-
-def _one_line(words: Iterable[Word]) -> str:
-    return " ".join(text_of(words).split())
-
-
-# ── Praat's TextGrid, in its long form: a tier of words and, after alignment, one of phones ───────
+# ── Praat's TextGrid, in its long form: each speaker's words and, after alignment, phones ─────────
 
 Interval = tuple[int, int, str]  # start and end in milliseconds, and the label
 
 
 def textgrid_document(result: Result) -> str:
+    by_name: dict[str, list[Word]] = {} if result.words else {"": []}
+    for word in result.words:
+        by_name.setdefault(name_of(word) or "", []).append(word)
     tiers = {}
-    for channel, words in words_by_channel(result).items():
-        name = f"{channel_name(channel)} - words" if channel else "words"
-        tiers[name] = _intervals((w.start, w.end, w.written or w.word) for w in words)
-    if phones := [phone for word in result.words for phone in word.phones]:
-        tiers["phones"] = _intervals((phone.start, phone.end, phone.phone) for phone in phones)
+    for speaker, words in sorted(by_name.items()):
+        whose = f"{speaker} - " if speaker else ""
+        tiers[f"{whose}words"] = _intervals((w.start, w.end, w.written or w.word) for w in words)
+        if phones := [phone for word in words for phone in word.phones]:
+            tiers[f"{whose}phones"] = _intervals((p.start, p.end, p.phone) for p in phones)
     ends = [tier[-1][1] for tier in tiers.values() if tier]
     end = max([1, round(1000 * (result.start + result.duration)), *ends])
     lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", *_bounds(0, end, 0)]
@@ -131,15 +156,18 @@ def textgrid_document(result: Result) -> str:
         lines += [
             f"    item [{number}]:",
             '        class = "IntervalTier"',
-            f'        name = "{name}"',
+            f"        name = {_praat_string(name)}",
             *_bounds(0, end, 8),
             f"        intervals: size = {len(tier)}",
         ]
         for index, (first, last, label) in enumerate(tier, 1):
-            quoted = " ".join(label.split()).replace('"', '""')
             lines += [f"        intervals [{index}]:", *_bounds(first, last, 12)]
-            lines.append(f'            text = "{quoted}"')
+            lines.append(f"            text = {_praat_string(label)}")
     return "\n".join(lines) + "\n"
+
+
+def _praat_string(text: str) -> str:
+    return '"' + " ".join(text.split()).replace('"', '""') + '"'
 
 
 def _intervals(spans: Iterable[tuple[float, float, str]]) -> list[Interval]:

@@ -1,115 +1,60 @@
 """Where results go: standard output, one file, or a folder with a file for each result."""
 
-import json
-import logging
-import os
-import re
 import sys
-import tempfile
-import unicodedata
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from harpynet.corpus.nist import Track, tracks_of
-from harpynet.corpus.utterance import Utterance, made_distinct, some_of
+from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
 from harpynet.output import formats
-from harpynet.output.formats import (
-    DEFAULT_LAYOUT,
-    Layout,
-    ctm_line,
-    paragraphs,
-    textgrid_document,
-    words_by_channel,
+from harpynet.output.documents import (
+    markdown_document,
+    text_document,
+    text_paragraph,
+    wants_paragraphs,
 )
+from harpynet.output.file_names import FileEach, Stems, refuse_taken, stems_in
+from harpynet.output.layout import DEFAULT_LAYOUT, Layout
+from harpynet.output.paragraphs import Paragraph
+from harpynet.output.partial import note_partial, remove_partial, write_partial
 from harpynet.output.subtitles import srt_document, vtt_document
 from harpynet.results.result import Result
-from harpynet.storage.file_watch import check_unread
-from harpynet.storage.files import is_taken, writing, written_whole
-
-logger = logging.getLogger(__name__)
+from harpynet.storage.files import is_device, is_taken, writing, written_whole
+from harpynet.text.documents import TSV_HEADER
 
 _PLAIN: dict[str, Callable[[Result], str]] = {
     "json": formats.json_line,
     "kaldi": formats.kaldi_line,
     "trn": formats.trn_line,
     "ctm": formats.ctm_lines,
-    "textgrid": textgrid_document,
+    "rttm": formats.rttm_lines,
+    "tsv": formats.tsv_table,
+    "textgrid": formats.textgrid_document,
 }
-_SUBTITLES = {"srt": srt_document, "vtt": vtt_document}
-FORMATS = ("text", "json", "kaldi", "trn", "ctm", "srt", "vtt", "textgrid")
-_DOCUMENTS = {"srt", "vtt", "textgrid"}  # the formats whose files hold one recording each
+_LAID_OUT = {"md": markdown_document, "srt": srt_document, "vtt": vtt_document}
+FORMATS = ("text", "json", "md", "tsv", "srt", "vtt", "textgrid", "rttm", "ctm", "kaldi", "trn")
+_DOCUMENTS = {"md", "srt", "vtt", "textgrid"}  # the formats whose files hold one recording each
+_MARKS_A_PART = {"text", "md", "json", "srt", "vtt"}
 _SUFFIXES = {name: f".{name}" for name in FORMATS} | {"text": ".txt", "textgrid": ".TextGrid"}
 # A name that ends so asks for a format, which plain text would only pass for.
 _OTHER_FORMATS = {
-    *("csv", "tsv", "xls", "xlsx", "ods", "doc", "docx", "odt", "rtf", "pdf", "htm", "html"),
+    *("csv", "xls", "xlsx", "ods", "doc", "docx", "odt", "rtf", "pdf", "htm", "html"),
     *("xml", "yaml", "yml", "ass", "ssa", "sbv", "sub", "ttml", "lrc", "eaf", "stm", "gz", "zip"),
 }
-_MAX_NAME_BYTES = 200  # file systems allow 255, and a number and a suffix follow
-_LONGEST_FAILURE = 1 << 14  # bytes in the JSON record of an input that failed
-
-Stems = Mapping[str, Path]  # for each id, the path of its files without their suffixes
 
 
-class FileEach:
-    """A file for each id. Nobody chose these names, so what already has one may be precious."""
-
-    def __init__(self, stems: Stems, suffix: str, overwrite: bool) -> None:
-        self.paths = {key: Path(f"{stem}{suffix}") for key, stem in stems.items()}
-        self._overwrite = overwrite
-
-    def is_taken(self, key: str) -> bool:
-        path = self.paths.get(key)
-        return path is not None and os.path.lexists(path) and not _records_a_failure(path)
-
-    def lacks(self, key: str) -> bool:
-        return key in self.paths and not self.is_taken(key)
-
-    def prepare(self, ids: Iterable[str]) -> None:
-        """Say now if the files of these ids cannot be written."""
-        paths = [self.paths[key] for key in ids if key in self.paths]
-        for folder in dict.fromkeys(path.parent for path in paths):
-            with writing(folder):
-                folder.mkdir(parents=True, exist_ok=True)
-                tempfile.TemporaryFile(dir=folder).close()
-        for path in paths:
-            check_unread(path)
-
-    def __call__(self, key: str, data: bytes) -> None:
-        if not (path := self.paths.get(key)):
-            return
-        check_unread(path)  # a grammar or a list is read after the output is opened
-        if self._overwrite or not self.is_taken(key):
-            with written_whole(path) as file:
-                file.write(data)
-        elif not path.is_file() or path.read_bytes() != data:
-            logger.warning("%r was kept, though it differs from the result", str(path))
-
-
-def _records_a_failure(path: Path) -> bool:
-    """Such a file of ours holds no work, and must not stop its input from being tried again."""
-    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
-        if path.suffix == ".json" and path.is_file() and path.stat().st_size < _LONGEST_FAILURE:
-            record = json.loads(path.read_bytes())
-            return record["status"] == "error" and record["words"] == [] and "version" in record
-    return False
-
-
-def refuse_taken(files: Sequence[FileEach], ids: Iterable[str], remedy: str) -> None:
-    if taken := [str(one.paths[key]) for key in ids for one in files if one.is_taken(key)]:
-        exist = "exists" if len(taken) == 1 else "exist"
-        raise OptionError(f"{some_of(taken)} already {exist}; {remedy}")
-
-
-@dataclass(frozen=True)
+@dataclass
 class Output:
     format: str
     bare: bool
     _store: Callable[[str, bytes], None]  # takes a result's id and what to write for it
     layout: Layout
+    _file: Path | None = None  # that all the results go to
+    _is_begun: bool = False
+    _ahead: str = ""  # the beginning of the next result, which is written already
 
     @property
     def files(self) -> FileEach | None:
@@ -118,28 +63,79 @@ class Output:
 
     def write(self, result: Result) -> None:
         if result.status != "error" or self.format == "json":
-            self.write_text(result.id, _laid_out(result, self.format, self.bare, self.layout))
+            text = _laid_out(result, self.format, self.bare, self.layout)
+            if self.format == "tsv" and self._is_begun and not self.files:
+                text = text.removeprefix(TSV_HEADER)
+            self.write_text(result.id, text.removeprefix(self._ahead))
+            self._is_begun = True
+
+    @property
+    def is_printed(self) -> bool:
+        return self._store is _print
+
+    def write_ahead(self, paragraphs: Iterable[Paragraph]) -> None:
+        """The first paragraphs of the only result, before the rest are decoded."""
+        text = "".join(f"{text_paragraph(one, self.layout)}\n\n" for one in paragraphs)
+        self._ahead += text
+        self.write_text("", text)
+
+    def write_partial(self, results: Sequence[Result]) -> list[Path]:
+        """Keeps the results that an interruption left unfinished, and gives the files of those."""
+        texts = {one.id: _laid_out(one, self.format, self.bare, self.layout) for one in results}
+        if self.files:
+            paths = self.files.paths
+            return [write_partial(paths[key], _encoded(texts[key])) for key in texts.keys() & paths]
+        if self._file and texts:
+            first, *rest = texts.values()
+            text = first + "".join(one.removeprefix(TSV_HEADER) for one in rest)
+            return [write_partial(self._file, _encoded(text))]
+        # With no name to mark them, they are written only where the format has a mark.
+        if self.format in _MARKS_A_PART and (self.bare or self.format in _DOCUMENTS):
+            for result in results:
+                self.write(result)
+        return []
 
     def write_text(self, key: str, text: str) -> None:
-        # A file's name, and so an id, can hold bytes that are not UTF-8.
-        self._store(key, text.encode(errors="backslashreplace"))
+        self._store(key, _encoded(text))
 
 
-def render(result: Result, format: str, *, bare: bool = False) -> str:
-    """One result in one of FORMATS. `bare` leaves the id out of the text format."""
+def _encoded(text: str) -> bytes:
+    """A file's name, and so an id, can hold bytes that are not UTF-8."""
+    return text.encode(errors="backslashreplace")
+
+
+def render(
+    result: Result,
+    format: str,
+    *,
+    bare: bool = False,
+    paragraphs: bool | None = None,
+    timestamps: bool = False,
+    line_length: int = DEFAULT_LAYOUT.line_length,
+    line_count: int = DEFAULT_LAYOUT.line_count,
+    hotwords: Iterable[str] = (),
+) -> str:
+    """One result in one of FORMATS. `bare` leaves the id out of the text format, as `paragraphs`
+    does. The other arguments are the command line's options of those names."""
     if format not in FORMATS:
         raise OptionError(f"there is no format {format!r}; give one of {', '.join(FORMATS)}")
-    return _laid_out(result, format, bare, DEFAULT_LAYOUT)
+    for name, number in ("line_length", line_length), ("line_count", line_count):
+        if not isinstance(number, int) or number < 1:
+            raise OptionError(f"{name} must be a whole number from 1, not {number!r}")
+    if isinstance(hotwords, str):
+        raise OptionError("hotwords must be a list of phrases, not one string")
+    layout = Layout(line_length, line_count, tuple(hotwords), paragraphs, timestamps)
+    return _laid_out(result, format, bare or bool(paragraphs), layout)
 
 
 def _laid_out(result: Result, format: str, bare: bool, layout: Layout) -> str:
-    if format in _SUBTITLES:
-        return _SUBTITLES[format](result, layout)
+    if format in _LAID_OUT:
+        return _LAID_OUT[format](result, layout)
     if format != "text":
         return _PLAIN[format](result)
-    if bare and layout.paragraphs:
-        return "\n\n".join(paragraphs(result)) + "\n"
-    return formats.text_lines(result, bare)
+    if bare and wants_paragraphs(result, layout):
+        return text_document(result, layout)
+    return formats.text_lines(result, bare, layout)
 
 
 def choose_format(format: str | None, destination: Path | None) -> str:
@@ -152,7 +148,7 @@ def choose_format(format: str | None, destination: Path | None) -> str:
 
 
 def _format_named_by(path: Path) -> str | None:
-    suffix = path.suffix.lower()[1:].replace("jsonl", "json")
+    suffix = path.suffix.lower()[1:].replace("jsonl", "json").replace("markdown", "md")
     return suffix if suffix in FORMATS or suffix in _OTHER_FORMATS else None
 
 
@@ -230,7 +226,8 @@ def _opened(
         yield _in_files(format, stems_in(destination, ids), layout, overwrite)
     else:
         with _one_file(destination) as store:
-            yield Output(format, bare, store, layout)
+            file = None if exists and is_device(destination) else destination
+            yield Output(format, bare, store, layout, file)
 
 
 def _names_a_file(path: Path) -> bool:
@@ -241,48 +238,7 @@ def _names_a_file(path: Path) -> bool:
 
 def _in_files(format: str, stems: Stems, layout: Layout, overwrite: bool) -> Output:
     files = FileEach(stems, _SUFFIXES[format], overwrite)
-    return Output(format, True, files, layout._replace(paragraphs=True))
-
-
-def stems_in(folder: Path, ids: Sequence[str]) -> Stems:
-    return {key: folder / name for key, name in zip(ids, file_names(ids), strict=True)}
-
-
-def stems_beside(utterances: Sequence[Utterance]) -> Stems:
-    """Players look for subtitles under the video's own name. A part of a file goes by its id.
-
-    An input that is not there gets none.
-    """
-    names, paths = file_names([one.id for one in utterances]), {}
-    for one, name in zip(utterances, names, strict=True):
-        path = Path(one.path)
-        if os.path.isfile(path):  # noqa: PTH113 - Path raises if it may not look
-            is_part = one.recording or one.cell or one.offset is not None
-            paths[one.id] = path.with_name(name + path.suffix) if is_part else path
-        elif not one.problem and (one.path == "-" or os.path.exists(path)):  # noqa: PTH110
-            raise OptionError(f"{one.path}: is no file, so nothing lies beside it; give -o")
-    counts = Counter(_folded(str(path.with_suffix(""))) for path in paths.values())
-    stems = []
-    for path in paths.values():
-        stem = str(path.with_suffix(""))
-        stems.append(stem if counts[_folded(stem)] == 1 else str(path))
-    return dict(zip(paths, map(Path, made_distinct(stems, _folded)), strict=True))
-
-
-def file_names(ids: Sequence[str]) -> list[str]:
-    """A name for each id that is safe, and distinct, on Linux, macOS and Windows."""
-    names = []
-    for key in ids:
-        name = re.sub(r'[\x00-\x1f\x7f\ud800-\udfff/\\:*?"<>|]|^[-. ]', "_", key)
-        name = name.encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
-        reserved = re.match(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)|$", name, re.IGNORECASE)
-        names.append(f"_{name}" if reserved else name)
-    return made_distinct(names, _folded)
-
-
-def _folded(name: str) -> str:
-    """Some file systems take names for the same if these are."""
-    return unicodedata.normalize("NFD", name).casefold()
+    return Output(format, True, files, layout._replace(paragraphs=layout.paragraphs is not False))
 
 
 def _print(_: str, data: bytes) -> None:
@@ -312,17 +268,19 @@ def _one_file(path: Path) -> Iterator[Callable[[str, bytes], None]]:
     # The caller's exceptions stay out of written_whole, which would blame an OSError on the path.
     draft = ExitStack()
     file = draft.enter_context(written_whole(path))
-    finished = False
+    ending: Callable[[Path], None] | None = None  # what is left to do, once the file is in place
     try:
         yield store
-        finished = True
+        ending = remove_partial
     except KeyboardInterrupt:
-        finished = True
+        ending = note_partial
         raise
     finally:
-        with suppress(_Discard), draft:
-            if not (finished and stored):
-                raise _Discard
+        with suppress(_Discard):
+            with draft:
+                if ending is None or not stored:
+                    raise _Discard
+            ending(path)
 
 
 # ── A batch in NIST's CTM, which names recordings and channels, and never their segments ──────────
@@ -340,10 +298,7 @@ def ctm_writer(
 
     def write(result: Result) -> None:
         if result.status != "error":
-            own, lines = tracks[result.id], []
-            for channel, words in words_by_channel(result).items():
-                track = own._replace(channel=str(channel)) if channel else own
-                lines += [(track, word.start, ctm_line(*track, word)) for word in words]
+            lines = list(formats.ctm_rows(result, tracks[result.id]))
             if must_sort:
                 waiting.extend(lines)
             output.write_text(result.id, "" if must_sort else "".join(line for *_, line in lines))

@@ -32,6 +32,7 @@ from harpynet.threads import ordered_map
 # Rewrites an utterance's result, given the last one before it that had words.
 Stage = Callable[[Result, Result | None], Result]
 OnUtterance = Callable[[Result], object] | None
+Transcribe = Callable[[Segment], list[Result]]
 
 
 class Length(Protocol):
@@ -75,6 +76,8 @@ class Pipeline:
     wake: Wake | None = None  # only what follows its phrases is transcribed
     adapts: bool = False  # each recording is decoded again, adapted to its speaker
     jobs: int = 1
+    # Makes `transcribe` keep its results, and give those that an interrupted run kept.
+    journalled: Callable[[Transcribe], Transcribe] | None = None
 
     @property
     def cutting(self) -> Cutting:
@@ -93,21 +96,28 @@ class Pipeline:
         source: Source,
         progress: Progress | None = None,
         on_utterance: OnUtterance = None,
-        transcribe: Callable[[Segment], list[Result]] | None = None,
+        transcribe: Transcribe | None = None,
     ) -> Result:
         """A tool that must see inside each search gives its own way to `transcribe` a segment."""
         if self.adapts:
             source = source.held()
             return self.adapted(source.segments).run(source, progress, on_utterance, transcribe)
         run, reported = Run(self._for_costs() if source.is_scored else self), 0.0
-        jobs = 1 if self.wake else self.jobs  # the gate takes its segments in order
-        for results in ordered_map(transcribe or run.transcriber.transcribe, source.segments, jobs):
+        work, jobs = transcribe or run.transcriber.transcribe, self.jobs
+        if self.wake:
+            jobs = 1  # the gate must see every segment, and in order
+        elif self.journalled:
+            work = self.journalled(work)
+        for end, results in ordered_map(lambda one: (one.end, work(one)), source.segments, jobs):
             for utterance in run.add(results):
                 if on_utterance:
                     on_utterance(shifted(utterance, source.start))
-            if progress:
-                progress(source.length.duration - reported)
-                reported = source.length.duration
+            if progress:  # reading runs ahead of decoding
+                done = min(end * self.model.frame_seconds, source.length.duration)
+                progress(done - reported)
+                reported = done
+        if progress and source.length.duration > reported:
+            progress(source.length.duration - reported)
         return shifted(run.result(source.length), source.start)
 
     def searched(self, source: Source) -> tuple[Result, list[DecodedUtterance]]:

@@ -8,7 +8,7 @@ from harpynet.errors import InputError
 
 FORMAT_VERSION = 1  # of the JSON form
 
-Status = Literal["ok", "no-speech", "no-match", "error"]
+Status = Literal["ok", "no-speech", "no-match", "error", "partial"]
 Channel = int | Literal["each"] | None  # one, counted from 1; each apart; or all of them mixed
 Value = str | int | float | bool | list[Any]  # of a slot, typed
 Progress = Callable[[float], object]  # is told the seconds of each further stretch that is done
@@ -111,7 +111,7 @@ class Result:
     status: Status = "ok"
     start: float = 0.0  # where an utterance begins in its recording
     duration: float = 0.0
-    words: tuple[Word, ...] = ()  # empty unless the status is "ok"
+    words: tuple[Word, ...] = ()  # empty unless the status is "ok" or "partial"
     cost: float | None = None
     confidence: float | None = None
     language: str | None = None  # its code, from a model that knows several

@@ -213,16 +213,19 @@ def is_taken(path: Path) -> bool:
     return False
 
 
+def is_device(path: Path) -> bool:
+    """Or a pipe: it cannot be replaced. /dev/stdout may be a file that the shell is adding to."""
+    return not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd"))
+
+
 @contextmanager
 def written_whole(path: PathLike) -> Iterator[BinaryIO]:
     """Open `path` for writing so that it appears complete or not at all."""
     target = Path(path)
     with writing(path):
         if is_taken(target):
-            # Opening it finds out if it is protected. A pipe or a device cannot be replaced, and
-            # /dev/stdout may be a file that the shell is adding to.
-            with target.open("ab") as file:
-                if not target.is_file() or target.parent in (Path("/dev"), Path("/dev/fd")):
+            with target.open("ab") as file:  # which finds out if it is protected
+                if is_device(target):
                     yield file
                     return
         target = target.resolve()

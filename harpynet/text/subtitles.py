@@ -24,6 +24,7 @@ MARKUP = re.compile(
     r"<rt>[^<>\n]*|</?[a-zA-Z][^<>\n]*>|<[\d:.]+>|\{\\[^{}\n]*\}|\{/?[ibu]\}|\\[Nnh]|\u2060"
 )
 ENTITY = re.compile(r"&#?\w{1,32};")
+_VOICE = re.compile(r"<v(?:\.[^\s<>]*+)?[ \t]++([^<>\n]+)>")
 
 # Word processors and translating services change the spaces and the arrow.
 _GAP = r"[^\S\n]*+"
@@ -59,6 +60,7 @@ class Cue(NamedTuple):
     text: str  # its lines, without markup
     span: tuple[int, int]  # of its lines with their markup, in characters of the file
     times_span: tuple[int, int]  # of "start --> end"
+    speaker: str | None = None  # as WebVTT's <v> names one
 
 
 def subtitle_format(text: str) -> SubtitleFormat | None:
@@ -124,7 +126,9 @@ def read_cues(text: str, source: Path | str = "the subtitles") -> list[Cue]:
         plain = ENTITY.sub(lambda entity: html.unescape(entity[0]), plain)
         plain = "\n".join(filter(None, map(str.strip, CONTROLS.sub("", plain).splitlines())))
         start, end, times_span = _times(timing, source)
-        cues.append(Cue(start, end, plain, (first, first + len(lines.strip())), times_span))
+        speaker = next((voice.speaker for voice in voices(lines)), None)
+        span = first, first + len(lines.strip())
+        cues.append(Cue(start, end, plain, span, times_span, speaker))
     return cues
 
 
@@ -182,6 +186,7 @@ class Aside(NamedTuple):
     start: int  # characters
     end: int
     is_evident: bool = False  # round or square brackets, or a name in capitals before a colon
+    speaker: str | None = None  # that a label names
 
 
 def asides(text: str) -> Iterator[Aside]:
@@ -192,12 +197,23 @@ def asides(text: str) -> Iterator[Aside]:
         if label := _LABEL.match(unmarked, *line.span()):
             names = label[1].split()
             if len(names) <= _LONGEST_LABEL and (len(names) == 1 or not names[-1].islower()):
-                yield Aside(*label.span(), _is_name(label[1], unmarked[label.end() : line.end()]))
+                is_evident = _is_name(label[1], unmarked[label.end() : line.end()])
+                yield Aside(*label.span(), is_evident, _name(label[1]))
         elif line[0].isupper() and len(line[0].split()) <= _LONGEST_LABEL:
             # A screenplay puts the name above the speech.
             below = unmarked[line.end() : line.end() + 80].lstrip().partition("\n")[0]
             if below != below.upper() and line[0].rstrip()[-1].isalnum():
-                yield Aside(*line.span())
+                yield Aside(*line.span(), speaker=_name(line[0]))
+
+
+def voices(text: str) -> Iterator[Aside]:
+    """WebVTT's labels, which are markup."""
+    for voice in _VOICE.finditer(text):
+        yield Aside(*voice.span(), speaker=_name(html.unescape(voice[1])))
+
+
+def _name(label: str) -> str:
+    return " ".join(CONTROLS.sub("", label).replace("\N{WORD JOINER}", "").split())
 
 
 def _is_name(label: str, speech: str) -> bool:
@@ -208,7 +224,7 @@ def _is_name(label: str, speech: str) -> bool:
 
 def without_evident_asides(text: str) -> str:
     kept = list(text)
-    for start, end, is_evident in asides(text):
+    for start, end, is_evident, _ in asides(text):
         if is_evident:
             kept[start:end] = " " * (end - start)
     return "".join(kept)

@@ -71,6 +71,7 @@ def _opens(character: str) -> bool:
 # ── Sentences and their capitals ──────────────────────────────────────────────────────────────────
 
 STOPS = ".?!。"
+_CLAUSE_MARKS = ",;:…—–，、；："
 _SHORT_FORM = re.compile(r"(?:[^\W\d_]\.)*[^\W\d_]|bzw|usw|ca|ecc|sra?")  # U.S, z, bzw
 _LAST_MARKS = re.compile(r"\W*(.*?)(\W*)")
 _FIRST_WORD = re.compile(r"[^\w\s]*(\w+)")
@@ -84,10 +85,20 @@ def is_short_form(word: str) -> bool:
 
 def ends_sentence(written: str) -> bool:
     """Of a word with its marks."""
+    if written[-1:].isalnum():
+        return False
     word, marks = _LAST_MARKS.fullmatch(written).groups()  # type: ignore[union-attr]
     if marks.startswith("...") or (marks == "." and is_short_form(word)):
         return False
-    return any(mark in STOPS for mark in marks) and not marks.endswith(",")
+    return any(mark in f"{STOPS}？！" for mark in marks) and not marks.endswith(",")
+
+
+def ends_clause(written: str) -> bool:
+    """Of a word with its marks. The end of a sentence counts."""
+    if written[-1:].isalnum():
+        return False
+    marks = _LAST_MARKS.fullmatch(written)[2]  # type: ignore[index]
+    return ends_sentence(written) or "..." in marks or any(m in _CLAUSE_MARKS for m in marks)
 
 
 def capitalised(text: str) -> str:

@@ -1,10 +1,11 @@
-"""Subtitles and TextGrids of aligned texts. Each word is made to last 0.3 s."""
+"""Documents, subtitles and TextGrids of aligned texts. Each word is made to last 0.3 s."""
 
 import pysubs2
 import pytest
 
 from harpynet import Result, Word
 from harpynet.alignment.known_text import read_script
+from harpynet.alignment.speakers import with_speakers
 from harpynet.output.writers import render
 
 SUBRIP = """7
@@ -26,14 +27,16 @@ Tom & I are late.
 """
 
 
-def aligned(text, pauses=None):
+def aligned(text, pauses=None, unspoken=(), said=()):
     words, now = [], 0.0
-    for token in (token for token in read_script(text) if not token.aside):
+    for token in read_script(text):
+        if token.word in unspoken or (token.aside and token.word not in said):
+            continue
         now += (pauses or {}).get(token.word, 0)
         words.append(
             Word(token.word, now, now := now + 0.3, written=token.written, span=token.span)
         )
-    return Result(words=tuple(words), duration=now + 5, written=text)
+    return with_speakers(Result(words=tuple(words), duration=now + 5, written=text))
 
 
 def events(result, format="srt"):
@@ -63,7 +66,7 @@ def test_a_heading_or_a_speaker_ends_a_cue_and_the_edge_of_the_page_does_not():
     line = "It was the kind of morning on which nobody would have"
     text = f"Chapter 1\n\n{line}\ngone out.\nANNA: Not even\nBOB: you [laughs] now"
     cues = [event.plaintext.replace("\n", " ") for event in events(aligned(text))]
-    assert cues == ["Chapter 1", f"{line} gone out.", "Not even", "you now"]
+    assert cues == ["Chapter 1", f"{line} gone out.", "ANNA: Not even", "BOB: you now"]
 
 
 def test_a_long_sentence_is_cut_at_a_comma():
@@ -97,3 +100,66 @@ def test_cues_without_speech_are_kept_in_order_where_there_is_no_room():
     edges = [edge for cue in cues for edge in (cue.start, cue.end)]
     assert [cue.plaintext for cue in cues] == texts
     assert edges == sorted(edges) and all(cue.duration > 0 for cue in cues)
+
+
+CORRECTED = """[00:09:00] Dr. Roth: Good morning [coughs],
+Mr. O'Neil.  Is it 5 * 3?
+
+It is.
+[00:09:30] Speaker 2: My knee_cap hurts.
+"""
+AS_MARKDOWN = """[00:00:00] **Dr. Roth:** Good morning \\[coughs\\], Mr. O'Neil. Is it 5 \\* 3?
+
+[00:00:02] **Dr. Roth:** It is.
+
+[00:01:03] **Speaker 2:** My knee\\_cap hurts.
+"""
+
+
+def test_a_corrected_text_comes_back_as_it_was_written():
+    result = aligned(CORRECTED, {"my": 60.1})
+    assert render(result, "text", bare=True) == CORRECTED
+    timed = CORRECTED.replace("09:00", "00:00").replace("09:30", "01:03")
+    assert render(result, "text", bare=True, timestamps=True) == timed.replace(
+        "It is.", "[00:00:02] It is."
+    )
+    assert render(result, "md", timestamps=True) == AS_MARKDOWN
+
+
+def test_our_markdown_aligns_as_its_text_does():
+    document = f"# My talk\n\n{AS_MARKDOWN}"
+    result = aligned(document, {"my": 60.1})
+    plain = aligned(CORRECTED.replace("\nMr.", " Mr."), {"my": 60.1})
+    assert render(result, "md", timestamps=True) == document
+    for format in "srt", "vtt", "tsv", "rttm":
+        assert render(result, format) == render(plain, format)
+    assert render(result, "text", bare=True).splitlines()[::2] == [
+        "My talk",
+        "Dr. Roth: Good morning [coughs], Mr. O'Neil. Is it 5 * 3?",
+        "Dr. Roth: It is.",
+        "Speaker 2: My knee_cap hurts.",
+    ]
+
+
+@pytest.mark.parametrize("format", ["srt", "vtt"])
+def test_subtitles_keep_their_speakers_through_another_alignment(format):
+    first = aligned("Anna: Good day to you.\n\nBob & Co: Hello there, Anna.")
+    again = aligned(render(first, format))
+    assert [word.speaker for word in again.words] == ["Anna"] * 4 + ["Bob & Co"] * 3
+    assert render(again, "srt") == render(first, "srt")
+    assert render(again, "text", bare=True) == f"{first.written}\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("Title: Emma\nLanguage: English\n\nShe was rich.", {"unspoken": ("emma", "english")}),
+        ("Note: it is late.\nNote: go home.", {"said": ("note",)}),
+        ("CHAPTER ONE\nIt was late.", {}),
+        ("It was late.\n\nFigure 1: a clock", {}),
+    ],
+)
+def test_not_every_label_is_a_speaker(text, options):
+    result = aligned(text, **options)
+    assert {word.speaker for word in result.words} == {None}
+    assert render(result, "md").split() == text.split()

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from harpynet.output.formats import Layout
-from harpynet.output.subtitles import balanced_lines, cues_of
+from harpynet.output.cues import balanced_lines, cues_of
+from harpynet.output.layout import Layout
 from harpynet.results.result import Result, Word
 
 
@@ -61,3 +61,29 @@ def test_a_name_too_long_for_a_line_is_broken():
 def test_chinese_has_no_spaces_is_twice_as_wide_and_is_cut_after_a_clause():
     words = ["今天", "天气", "好，", "我们", "一起", "去", "公园", "散步。"]
     assert cues(words, 24, 1, attached=True) == ["今天天气好，", "我们一起去公园散步。"]
+
+
+def test_cues_follow_sentences_and_a_long_one_breaks_at_its_clauses():
+    first, second = "When all the guests had at last gone home,", "we sat by the fire and talked."
+    words = f"It was late in the evening. {first} {second}".split()
+    assert cues(words) == ["It was late in the evening.", f"{first}\n{second}"]
+    assert cues(words, 42, 1) == ["It was late in the evening.", first, second]
+
+
+def test_no_line_ends_in_an_article():
+    words = "they took a long walk by the old canal at dusk".split()  # noqa: SIM905
+    assert cues(words, 30) == ["they took a long walk\nby the old canal at dusk"]
+
+
+def test_a_sentence_too_brief_to_read_shares_its_cue():
+    assert cues(["Yes.", "I", "think", "so,", "in", "a", "way.", "No"]) == [
+        "Yes. I think so, in a way.",
+        "No",
+    ]
+
+
+@pytest.mark.parametrize(("next_start", "end"), [(9, 2.0), (1.5, 1.5)])
+def test_a_cue_is_held_for_twenty_characters_a_second(next_start, end):
+    words = Word("x" * 39 + ".", 0, 0.5), Word("y" * 42, next_start, 9.5, speaker="B")
+    first, last = cues_of(Result(duration=10, words=words), labelled=False)
+    assert (first.end, last.end) == (end, 10 if next_start == 9 else 9.5)

@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 from praatio import textgrid
 
-from harpynet.output.subtitles import cues_of
+from harpynet.output.cues import cues_of
 from harpynet.output.writers import render
 from harpynet.results.result import Phone, Result, Word
 
@@ -63,7 +63,7 @@ def test_cues_are_readable_and_break_at_every_pause():
         assert len(lines) <= 2 and max(map(len, lines)) <= 42
         assert 0 < cue.end - cue.start <= 7
     assert all(one.end <= other.start for one, other in pairwise(cues))
-    after_pauses = {b.start for a, b in pairwise(words) if b.start - a.end > 0.7}
+    after_pauses = {round(b.start, 3) for a, b in pairwise(words) if b.start - a.end > 0.7}
     assert after_pauses <= {cue.start for cue in cues}
 
 

@@ -8,7 +8,8 @@ from dataclasses import replace
 import pytest
 
 from harpynet.errors import InputError, OptionError
-from harpynet.output.writers import file_names, open_output, render
+from harpynet.output.file_names import file_names
+from harpynet.output.writers import open_output, render
 from harpynet.results.result import Alternative, Phone, Result, Tag, Word
 
 GO = Word("go", 0.1, 0.3, 0.9, (Phone("G", 0.1, 0.2), Phone("OW", 0.2, 0.3)))

@@ -10,23 +10,21 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from harpynet.batch.watcher import Unfinished
+from harpynet.cli.shared.display import Display
 from harpynet.cli.shared.options import OutputPath, together, within
 from harpynet.cli.shared.terminal import printable
 from harpynet.corpus.utterance import Utterance, some_of
 from harpynet.errors import OptionError
 from harpynet.language.hotwords import checked_hotwords
-from harpynet.output.formats import DEFAULT_LAYOUT, Layout, slf_document
-from harpynet.output.writers import (
-    FORMATS,
-    FileEach,
-    ctm_writer,
-    open_outputs,
-    refuse_taken,
-    stems_beside,
-    stems_in,
-)
+from harpynet.output.file_names import FileEach, refuse_taken, stems_beside, stems_in
+from harpynet.output.formats import slf_document
+from harpynet.output.layout import DEFAULT_LAYOUT, Layout
+from harpynet.output.partial import is_partial
+from harpynet.output.writers import FORMATS, Output, ctm_writer, open_outputs
 from harpynet.results.result import Channel, Result
 from harpynet.storage.file_watch import reserved_for_output
+from harpynet.text.documents import timestamp
 
 if TYPE_CHECKING:
     from harpynet.batch.operations import Operation
@@ -79,8 +77,11 @@ output_options = together(
     ),
     click.option("--skip-existing", is_flag=True, help="Skip each input that already has a file."),
     click.option(
-        "--paragraphs", is_flag=True, help="Break text at long pauses, as in a folder's .txt files."
+        "--paragraphs/--no-paragraphs",
+        default=None,
+        help="Break a recording's text into paragraphs. Default: if it is over a minute long.",
     ),
+    click.option("--timestamps", is_flag=True, help="Start each paragraph with its time."),
     click.option(
         "--line-length",
         metavar="N",
@@ -103,7 +104,7 @@ PLACING_OPTIONS = ("beside", "overwrite", "skip_existing")
 
 def take_layout(options: dict[str, Any]) -> Layout:
     """Removes from a command's options those that make the layout alone."""
-    names = "line_length", "line_count", "paragraphs"
+    names = "line_length", "line_count", "paragraphs", "timestamps"
     layout = Layout(**{name: options.pop(name) for name in names if name in options})
     if "hotwords" in options:
         options["hotwords"] = checked_hotwords(options["hotwords"])  # a pipe is read only once
@@ -140,7 +141,7 @@ def write_batch(
         raise OptionError("--overwrite and --skip-existing are opposites; give one of them")
     if options.get("lattices") and options["channel"] == "each":
         raise OptionError("a lattice is of one channel; give --channel its number")
-    if skip_existing and output and output.is_file():
+    if skip_existing and output and output.is_file() and not is_partial(output):
         logger.info("%s", printable(f"{output}: already exists, so nothing was decoded"))
         return
 
@@ -176,13 +177,16 @@ def write_batch(
             return
 
         formats = {one.format for one in outputs}
-        results = reported_batch(operation, utterances, options, formats != {"json"}, recognizer)
+        display = Display(utterances, _read_as_decoded(outputs[0], options))
+        explain = formats != {"json"}
+        results = reported_batch(operation, utterances, options, explain, recognizer, display)
         if (options.get("nbest") or 1) > 1 and "json" not in formats:
             logger.warning("alternatives are written only with -f json")
-        with contextlib.closing(results), _hinting_at_resume(len(utterances)):
+        with _keeping_parts(outputs, display, len(utterances)), contextlib.closing(results):
             for result in results:
-                for write in writers:
-                    write(result)
+                with display.cleared() if outputs[0].is_printed else contextlib.nullcontext():
+                    for write in writers:
+                        write(result)
                 if lattices and result.words:
                     lattices(result.id, slf_document(result).encode(errors="backslashreplace"))
                 failed |= result.status == "error"
@@ -210,13 +214,27 @@ def on_channel(
     return [dataclasses.replace(u, channel=channel) for u in utterances] if channel else utterances
 
 
+def _read_as_decoded(output: Output, options: Mapping[str, Any]) -> Output | None:
+    """The output, if it is text for a terminal, and no word waits for the end to get a speaker."""
+    is_read = output.is_printed and output.format == "text" and output.bare and sys.stdout.isatty()
+    has_speakers = options["channel"] == "each" or options.get("speakers") or options.get("speaker")
+    return output if is_read and not has_speakers else None
+
+
 @contextlib.contextmanager
-def _hinting_at_resume(n_inputs: int) -> Iterator[None]:
+def _keeping_parts(outputs: Sequence[Output], watched: Unfinished, n_inputs: int) -> Iterator[None]:
+    """After Ctrl-C, writes what was decoded of the unfinished recordings, and says how to go on."""
     try:
         yield
     except KeyboardInterrupt:
+        parts = watched.results()
+        if paths := [str(path) for output in outputs for path in output.write_partial(parts)]:
+            logger.info("%s", printable(f"the part that was decoded is in {some_of(paths)}"))
         if n_inputs > 1:
             logger.info("the output lacks the unfinished inputs; --resume adds them")
+        elif parts and Path(parts[0].path or "").is_file():
+            stop = timestamp(parts[0].start + parts[0].duration).strip("[]")
+            logger.info("to go on from %s, give the same command with --resume", stop)
         raise
 
 
@@ -237,6 +255,7 @@ def reported_batch(
     options: dict[str, Any],
     explain_silence: bool,
     recognizer: "Recognizer | None" = None,
+    display: Display | None = None,
 ) -> Any:
     """A generator of the results, which reports their errors and warnings as they pass."""
     from harpynet.batch.run import run_batch  # it loads numba, which --help should not
@@ -246,20 +265,15 @@ def reported_batch(
     utterances = on_channel(channel, track, utterances)
     recognizer = recognizer or recognizer_for(options, utterances, operation)
     seen: dict[str, int] = {}
-    with progress_bar(len(utterances)) as advance:
+    with display or Display(utterances) as display:
         results = run_batch(
-            recognizer,
-            utterances,
-            operation,
-            scheduler=scheduler,
-            resume=resume,
-            progress=lambda seconds: advance(0, seconds),
+            recognizer, utterances, operation, scheduler=scheduler, resume=resume, watcher=display
         )
         with contextlib.closing(results):  # type: ignore[type-var]
-            for result in results:
+            for one, result in zip(utterances, results, strict=True):
                 report_result(result, seen, explain_silence, phrases_sought(options))
+                display.finished(one)  # also if a cluster or an earlier run did it
                 yield result
-                advance(1, 0)
     for warning, count in seen.items():
         if count > REPEATS:
             logger.warning("%d more: %s", count - REPEATS, printable(warning))
