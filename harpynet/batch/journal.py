@@ -82,17 +82,22 @@ class Journal:
             self._note(self._group_of[results[0].id], results=[one.to_dict() for one in results])
 
     def of_segments(self, group: Group) -> Callable[[Transcribe], Transcribe]:
-        """For a pipeline's `journalled`."""
+        """For a pipeline's `journalled`. A segment is noted when another begins, so a short
+        recording has only the line of its whole result."""
 
         def recalled(transcribe: Transcribe, segment: Segment) -> list[Result]:
+            with contextlib.suppress(IndexError):  # threads share the list
+                while True:
+                    self._note(group, **unnoted.pop())
             sound = _sound(segment)
             if (kept := self._segments.get((work, sound))) is not None:
                 return list(map(_restored, kept))
             results = transcribe(segment)
-            self._note(group, sound=sound, results=results)
+            unnoted.append({"sound": sound, "results": results})
             return results
 
         work = _work(group)
+        unnoted: list[dict[str, Any]] = []
         return lambda transcribe: functools.partial(recalled, transcribe)
 
     def _note(self, group: Group, **findings: Any) -> None:

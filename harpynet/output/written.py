@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from harpynet.results.result import Word
-from harpynet.text.documents import WIDEST_PAGE
+from harpynet.text.documents import WIDEST_PAGE, without_markdown
 from harpynet.text.spoken import ABBREVIATIONS
 
 WRAPPED = range(50, WIDEST_PAGE + 1)  # characters in a line that ends only at the page's edge
@@ -22,7 +22,7 @@ def written_sentences(words: Sequence[Word], text: str) -> Iterator[list[Word]]:
     for index, (word, (start, end)) in enumerate(zip(words, spans, strict=True)):
         following = spans[index + 1][0] if index + 1 < len(words) else len(text)
         signs = _SIGNS.match(text, end, following)
-        written = (word.written or word.word) + (signs[0] if signs else "")
+        written = (word.written or word.word) + (without_markdown(signs[0]) if signs else "")
         is_attached = bool(sentence) and spans[index - 1][1] == start
         sentence.append(dataclasses.replace(word, word=written, attached=is_attached))
         if _is_break(text, end, following) or _ends_sentence(word, written, text, following):

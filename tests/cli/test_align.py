@@ -57,5 +57,8 @@ def test_the_texts_of_a_folder_keep_their_labels_and_cues(harpynet_cli, tmp_path
         (tmp_path / name).write_text(text)
     harpynet_cli("align", tmp_path, "-f", "vtt", "-o", tmp_path / "out")
     script, subtitles = ((tmp_path / "out" / f"{name}.vtt").read_text() for name in "ab")
-    assert script.splitlines()[3::3] == ["We are going", "to the market this afternoon."]
+    assert script.splitlines()[3::3] == [
+        "<v ANNA>We are going",
+        "<v BOB>to the market this afternoon.",
+    ]
     assert " align:start\n<v Anna>We are going\n" in subtitles

@@ -15,6 +15,7 @@ from recordings import DIGITS, DIGITS_GRAMMAR, DIGITS_TEXT, RATE, samples_of
 
 from harpynet import Recognizer
 from harpynet.batch.journal import Journal
+from harpynet.results.result import said_by
 
 GRAMMAR = ("--grammar", DIGITS_GRAMMAR)
 EACH = (*GRAMMAR, "--channel", "each")
@@ -39,8 +40,9 @@ def test_every_format_names_the_channel(harpynet_cli):
     assert (run.exit_code, run.stdout) == (0, "")
     assert len(list(Path("out").iterdir())) == 7
     assert Path("out/call.txt").read_text() == "\n\n".join(TURNS) + "\n"
-    for name in "out/call.srt", "out/call.vtt":
-        assert [line for line in Path(name).read_text().splitlines() if "four" in line] == TURNS
+    voices = [f"<v Channel {n}>{DIGITS_TEXT}" for n in (2, 1, 2)]
+    for name, cues in ("out/call.srt", TURNS), ("out/call.vtt", voices):
+        assert [line for line in Path(name).read_text().splitlines() if "four" in line] == cues
     parts = json.loads(Path("out/call.json").read_text())["utterances"]
     assert [(part["channel"], part["start"] // 6) for part in parts] == [(2, 0), (1, 1), (2, 2)]
     rows = [line.split() for line in Path("out/call.ctm").read_text().splitlines()]
@@ -63,7 +65,8 @@ def test_a_dialogue_comes_through_a_pipe_and_from_samples(harpynet_cli, call):
     recognizer, told = Recognizer(grammar=DIGITS_GRAMMAR), []
     result = recognizer.transcribe(call, RATE, channel="each", on_utterance=told.append)
     assert [part.channel for part in told if part.words] == [1, 2, 2]
-    assert result.utterances[1].words == recognizer.transcribe(call, RATE, channel=1).words
+    alone = recognizer.transcribe(call, RATE, channel=1)
+    assert result.utterances[1].words == said_by(alone, "Channel 1").words
 
 
 def test_a_stretch_keeps_the_recordings_clock(harpynet_cli):

@@ -87,7 +87,7 @@ def test_a_browser_reads_the_voices_of_webvtt(page):
     turns = [(who, "Some words.") for who, _ in HOSTILE[:3]]
     script = """async (vtt) => {
         const track = document.createElement("track");
-        track.src = URL.createObjectURL(new Blob([vtt], {type: "text/vtt"}));
+        track.src = "data:text/vtt," + encodeURIComponent(vtt);
         document.body.appendChild(document.createElement("video")).append(track);
         track.track.mode = "hidden";
         await new Promise(loaded => track.onload = loaded);
