@@ -136,7 +136,7 @@ def _open_text(path: Path, format: str | None) -> Source:
         return Source(path, words, "document")
     if format is None or (format in WITHOUT_IDS and (subtitle_format(text) or is_json(text))):
         format = formats.evident_format(path, text)
-    if format in (None, "whole") and is_document(text) and not formats.has_kaldi_ids(path, text):
+    if format in (None, "whole") and not formats.has_kaldi_ids(path, text) and is_document(text):
         return Source(path, document_words(text), "document")
     if format in formats.SUBTITLES:
         return Source(path, subtitle_words(path, text), "document")
