@@ -9,6 +9,8 @@ import lazy_loader as _lazy_loader
 
 from harpynet.models.onnx_runtime import switch_off_telemetry as _switch_off_telemetry
 
+__version__ = "0.1.0"
+
 _switch_off_telemetry()
 
 # __init__.pyi lists the public names. Each is imported on first use, so that commands that decode

@@ -1,13 +1,26 @@
 # The public names. `__init__.py` reads this list too.
 
 from .audio.recording import measure_audio as measure_audio
+from .batch.recognizer import Recognizer as Recognizer
+from .corpus.sets import read_set as read_set
+from .corpus.utterance import Utterance as Utterance
 from .errors import HarpynetError as HarpynetError
 from .errors import InputError as InputError
 from .errors import OptionError as OptionError
+from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.evaluate import evaluate_models as evaluate_models
+from .evaluation.explain.analysis import Analysis as Analysis
+from .evaluation.explain.analysis import explain as explain
 from .evaluation.trace.trace import Trace as Trace
 from .evaluation.trace.trace import trace as trace
 from .evaluation.trace.trace import trace_costs as trace_costs
-from .evaluation.wer.score import score as score
+from .evaluation.tune.outcome import Tuning as Tuning
+from .evaluation.tune.tuning import tune as tune
+from .evaluation.wer.measures import score as score
+from .evaluation.wer.measures import score_files as score_files
+from .evaluation.wer.score import Score as Score
+from .evaluation.wer.systems import Systems as Systems
+from .evaluation.wer.systems import compare as compare
 from .language.grammar.grammar import Grammar as Grammar
 from .language.grammar.grammar import read_grammar as read_grammar
 from .lexicon.reader import read_lexicon as read_lexicon
@@ -25,7 +38,6 @@ from .output.paragraphs import paragraphs as paragraphs
 from .output.writers import render as render
 from .recognition.ctc_decoder import CtcDecoder as CtcDecoder
 from .recognition.live.stream import Stream as Stream
-from .recognition.recognizer import Recognizer as Recognizer
 from .results.result import Hit as Hit
 from .results.result import Result as Result
 from .results.result import Word as Word
@@ -36,3 +48,5 @@ from .settings import Settings as Settings
 from .storage.file_watch import FileWatch as FileWatch
 from .training.runs import adapt as adapt
 from .training.runs import train as train
+
+__version__: str

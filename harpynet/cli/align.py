@@ -84,10 +84,10 @@ def _utterances(
     source: str, textfile: str | None, split: str | None, column: str | None
 ) -> Sequence[Utterance]:
     if textfile is None:
-        utterances = read_set(source, split, column=column)
-        if [(one.path, one.text) for one in utterances] == [(str(Path(source)), None)]:
+        listed = read_set(source, split, column=column)
+        if [(one.path, one.text) for one in listed] == [(str(Path(source)), None)]:
             raise OptionError(f"{source}: name the TEXTFILE of what it says, after it")
-        return utterances
+        return listed
     if Path(textfile).suffix.lower() in AUDIO_SUFFIXES:
         raise OptionError(f"{textfile}: is a recording; name the AUDIO first, and then its text")
     if len(utterances := gather_inputs([source])) != 1:

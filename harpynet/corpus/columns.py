@@ -6,7 +6,8 @@ columns of words are found by their headings and by their contents, and a doubt 
 
 import logging
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -50,6 +51,7 @@ _MAYBE_HYPOTHESIS = re.compile(
 )
 _OTHER_SPELLING = re.compile("norm|raw|clean|itn|punct|pnc|unprocessed")
 
+NO_VALUE = "(none)"
 _SAMPLE_ROWS = 200
 _SHARED_WORDS = 0.3  # between two columns that transcribe the same speech
 
@@ -125,6 +127,11 @@ class Table:
         if column in names[:-1] and all(len(row.cells.keys() & names) < 2 for row in self.rows):
             return [next((r.cells[n] for n in names if n in r.cells), None) for r in self.rows]
         return [row.cells.get(column) if column else None for row in self.rows]
+
+    def plain_cells(self, row: Row) -> dict[str, Any]:
+        """Those that hold one string or number, by their headings as they are written."""
+        cells = ((self.headings.get(column), cell) for column, cell in row.cells.items())
+        return {name: cell for name, cell in cells if name and not isinstance(cell, dict | list)}
 
     def has_phrases(self, column: str) -> bool:
         cells = (row.cells.get(column) for row in self.sample)
@@ -224,6 +231,35 @@ def roles_of(columns: tuple[str, ...]) -> dict[str, str]:
         for name in reversed(names.split())
         if name in columns
     }
+
+
+def values_of_column(
+    heading: str,
+    ids: Iterable[str],
+    columns: Mapping[str, Mapping[str, Any]],
+    speakers: Mapping[str, str | None],
+) -> dict[str, list[str]]:
+    """The ids that have each value, in the values' order. Any layout's speakers are a column."""
+    known = dict.fromkeys(name for cells in columns.values() for name in cells)
+    if any(speakers.values()):
+        known["speaker"] = None
+    if not (names := [name for name in known if plain(name) == plain(heading)]):
+        remedy = f"choose from {some_of(known, 20)}" if known else "it has only ids and words"
+        raise InputError(f"the set has no column {heading[:80]!r}; {remedy}")
+    groups = defaultdict(list)
+    for key in ids:
+        value = columns.get(key, {}).get(names[0])
+        if value is None and names[0] == "speaker":
+            value = speakers.get(key)
+        groups[NO_VALUE if value is None else str(value).strip() or NO_VALUE].append(key)
+    return {value: groups[value] for value in sorted(groups, key=_in_order)}
+
+
+def _in_order(value: str) -> tuple[int, float, str]:
+    """Numbers by their size, then words, and then the rows that have neither."""
+    if re.fullmatch(r"-?\d+(\.\d+)?", value):
+        return 0, float(value), value
+    return 1 + (value == NO_VALUE), 0, value.casefold()
 
 
 def is_known(column: str) -> bool:

@@ -64,10 +64,33 @@ def read_kaldi_folder(scp: Path) -> list[Utterance]:
     if (path := folder / "slots.json").is_file():
         slots = _read_slots(path)
         warn_of_strays(path, slots, audio)
+    columns = read_columns(folder, speakers)
     return [
-        replace(utterance, text=texts.get(key), speaker=speakers.get(key), slots=slots.get(key))
+        replace(
+            utterance,
+            text=texts.get(key),
+            speaker=speakers.get(key),
+            slots=slots.get(key),
+            columns=columns.get(key, {}),
+        )
         for key, utterance in audio.items()
     ]
+
+
+def read_columns(folder: Path, speakers: Mapping[str, str]) -> dict[str, dict[str, str]]:
+    """Each utterance's values from files such as utt2accent and spk2gender."""
+    columns: dict[str, dict[str, str]] = {}
+    for path in sorted(folder.glob("[us][tp][tk]2*")):
+        kind, name = path.name[:3], path.name[4:]
+        if path.suffix or name in ("spk", "utt") or not path.is_file():
+            continue
+        with contextlib.suppress(InputError):  # few commands need them, and --by says if it does
+            table = read_kaldi_table(path)
+            owners = speakers.items() if kind == "spk" else zip(table, table, strict=True)
+            for key, owner in owners:
+                if owner in table:
+                    columns.setdefault(key, {})[name] = table[owner].value
+    return columns
 
 
 def read_speakers(path: Path) -> dict[str, str]:

@@ -132,7 +132,8 @@ def utterances_of(table: Table, column: str | None, *, needs_audio: bool = True)
             "name the one that holds the words with --ref-column or --hyp-column"
         )
     pairs = zip(rows, table.words_of(column), strict=True)
-    utterances = _with_ids(table, [_utterance(row, words, needs_audio) for row, words in pairs])
+    listed = [_utterance(row, words, table.plain_cells(row), needs_audio) for row, words in pairs]
+    utterances = _with_ids(table, listed)
     if not needs_audio:
         return utterances
     utterances = _with_spans(table, utterances)
@@ -159,7 +160,7 @@ def _cell_text(row: Row, role: str, value: Any) -> str | None:
     return None if value is None else str(value).strip()
 
 
-def _utterance(row: Row, words: Any, needs_audio: bool) -> Utterance:
+def _utterance(row: Row, words: Any, columns: dict[str, Any], needs_audio: bool) -> Utterance:
     """Its id is empty unless the row gives one."""
     key, speaker, status = (_cell_text(row, r, row.get(r)) for r in ("id", "speaker", "status"))
     text, slots = _cell_text(row, "text", words), row.get("slots")
@@ -179,6 +180,7 @@ def _utterance(row: Row, words: Any, needs_audio: bool) -> Utterance:
         slots=None if slots is None or isinstance(slots, str) else as_slots(row.place, slots),
         problem=problem,
         cell=cell,
+        columns=columns,
     )
 
 

@@ -1,6 +1,7 @@
 """Pairs a reference with the hypotheses that are to be scored against it, under the same ids."""
 
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,11 +9,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from harpynet.corpus import formats
-from harpynet.corpus.manifests import (
-    Selection,
-)
+from harpynet.corpus.manifests import Selection
 from harpynet.corpus.markup import Text, has_alternatives, joined, word_part
 from harpynet.corpus.nist import words_by_segment, words_by_utterance
+from harpynet.corpus.runs import Run
 from harpynet.corpus.transcripts import (
     WITHOUT_IDS,
     Source,
@@ -34,8 +34,8 @@ Value = TypeVar("Value")
 
 
 def read_transcripts(
-    reference: PathLike,
-    *hypotheses: PathLike,
+    reference: PathLike | Transcripts | Source,
+    *hypotheses: PathLike | Transcripts,
     format: str | None = None,
     hypothesis_format: str | None = None,
     common_ids: bool = False,
@@ -50,18 +50,18 @@ def read_transcripts(
     `common_ids`, only the ids that every file has are kept.
 
     With no `hypotheses`, the reference is a table that holds them too. Each of the
-    `hypothesis_columns` of each table is a system of its own.
+    `hypothesis_columns` of each table is a system of its own, as is each model in a report.
     """
     side = Selection(split, reference_column, to_score=True)
     other = Selection(split, hypotheses=True, to_score=True)
     sides = [other._replace(column=name) for name in hypothesis_columns] or [other]
-    if hypotheses:
-        sources = [open_source(Path(reference), format, side)]
-        sources += [
-            open_source(Path(p), hypothesis_format, one) for p in hypotheses for one in sides
-        ]
+    if hypotheses or not isinstance(reference, str | os.PathLike):
+        sources = [_opened(reference, format, side)]
+        opened = [_opened(given, hypothesis_format, one) for given in hypotheses for one in sides]
+        sources += [system for source in opened for system in source.systems()]
     else:
         sources = both_sides(Path(reference), side, hypothesis_columns)
+    origins = [_origin(one, bool(hypothesis_columns[1:]), len(hypotheses)) for one in sources[1:]]
     settle_documents(sources)
     settle_formats(sources)
     if any(source.format in WITHOUT_IDS for source in sources):
@@ -69,12 +69,41 @@ def read_transcripts(
     else:
         files = _paired_by_id(sources, common_ids)
     for source, heard in zip(sources[1:], files[1:], strict=True):
-        if heard.texts and all(text == files[0].texts[key] for key, text in heard.texts.items()):
+        is_copy = all(text == files[0].texts[key] for key, text in heard.texts.items())
+        if heard.texts and is_copy and not (source.read and source.read.run):
             logger.warning(
                 "%s: is the reference, letter for letter; check that it holds the hypotheses",
                 source.path,
             )
-    return files
+    named = zip(files[1:], origins, strict=True)
+    return [files[0], *(replace(heard, name=name, run=run) for heard, (name, run) in named)]
+
+
+def _opened(given: PathLike | Transcripts | Source, format: str | None, side: Selection) -> Source:
+    if isinstance(given, Transcripts):
+        return Source.of(given)
+    return given if isinstance(given, Source) else open_source(Path(given), format, side)
+
+
+def _origin(source: Source, by_column: bool, n_files: int) -> tuple[str, Run | None]:
+    """A system's name, and its run if it has one."""
+    if source.read and source.read.name:
+        return source.read.name, source.read.run
+    path = "-" if source.path == Path("/dev/stdin") else str(source.path)
+    if not (by_column and source.table):
+        return path, None
+    column = source.table.headings[str(source.columns[0])]
+    return f"{path}:{column}" if n_files > 1 else column, None
+
+
+def paired_like(
+    wanted: Transcripts, heard: Transcripts, segments: Sequence[Utterance]
+) -> Transcripts:
+    """What was decoded from a set's segments, for a reference that another file made whole."""
+    if set(heard.ids) <= set(wanted.ids):
+        return heard
+    texts = _by_recording(heard.texts, segments)
+    return replace(heard, texts=texts, slots={}, ids=list(texts))
 
 
 # ── By id ─────────────────────────────────────────────────────────────────────────────────────────
@@ -91,7 +120,7 @@ def _paired_by_id(sources: Sequence[Source], common_ids: bool) -> list[Transcrip
         _join_segments(sources)
     wanted = parsed(first)
     heard = [_matched(wanted, _named_like(s, first), s.path, common_ids) for s in others]
-    return _in_common([wanted, *heard]) if common_ids else [wanted, *heard]
+    return in_common([wanted, *heard]) if common_ids else [wanted, *heard]
 
 
 def _hypotheses(source: Source, reference: Source) -> Transcripts:
@@ -134,9 +163,13 @@ def _paired_by_time(source: Source, reference: Source) -> Transcripts | None:
 def _is_cut_otherwise(source: Source, reference: Source) -> bool:
     """Whether they are about the same recordings, and not the same segments of those."""
     heard, wanted = (set(map(plain_id, parsed(one).ids)) for one in (source, reference))
-    if heard <= wanted or (source.format == "ctm" and reference.segments):
+    if source.format == "ctm" and reference.segments:
         return False
     own = source.segments if source.utterances else []
+    if heard <= wanted:  # where segments have no ids, each recording's first is named after it
+        cut = [] if heard == wanted or own else reference.segments
+        recordings = [plain_id(one.recording or one.id) for one in cut]
+        return heard <= set(recordings) and sum(name in heard for name in recordings) > len(heard)
     if not own and (heard & wanted or not reference.segments):
         return False
     heard = {plain_id(one.recording or one.id) for one in own} or heard
@@ -214,7 +247,7 @@ def _matched(wanted: Transcripts, heard: Transcripts, path: Path, lenient: bool)
     return replace(heard, texts=texts, slots=answered(heard.slots, wanted.slots))
 
 
-def _in_common(files: Sequence[Transcripts]) -> list[Transcripts]:
+def in_common(files: Sequence[Transcripts]) -> list[Transcripts]:
     wanted, *others = ({**one.texts, **one.slots} for one in files)
     kept = set(wanted).intersection(*others)
     if not kept:

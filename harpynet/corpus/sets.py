@@ -45,6 +45,7 @@ from harpynet.corpus.text_files import (
 )
 from harpynet.corpus.utterance import (
     Utterance,
+    Utterances,
     escape_id,
     ids_for_paths,
     made_distinct,
@@ -69,16 +70,14 @@ _NO_NAMES = ("", "data", "metadata", "manifest", "wav", "transcripts", "etc", "d
 Splits = dict[str, list[Path]]  # each one's list, or the shards of it
 
 
-def read_set(
-    path: PathLike, split: str | None = None, *, column: str | None = None
-) -> list[Utterance]:
-    """The utterances of a data set, with distinct ids, in the set's own order.
+def read_set(path: PathLike, split: str | None = None, *, column: str | None = None) -> Utterances:
+    """The utterances of a data set in any layout, with distinct ids, in the set's own order.
 
     A set with several splits needs the name of one. `column` names that of the words in a table.
     A fault in one entry becomes that utterance's `problem`. A fault that puts the whole set in
     doubt, such as a repeated id, is an InputError.
     """
-    return read_selection(Path(path), Selection(split, column))
+    return Utterances(read_selection(Path(path), Selection(split, column)), str(path))
 
 
 def read_selection(path: Path, wanted: Selection) -> list[Utterance]:
@@ -317,15 +316,20 @@ def _split_name(file: Path) -> str:
 _KALDI_TABLE = re.compile(r"(ark|scp)(?:,[a-z]+)*:(.+)")  # as in "ark,t:feats.txt"
 
 
-def gather_inputs(arguments: Iterable[PathLike], split: str | None = None) -> list[Utterance]:
+def gather_inputs(
+    arguments: Iterable[PathLike | Utterance], split: str | None = None
+) -> list[Utterance]:
     """The utterances of audio files, folders, data sets, Kaldi archives and "-", in order.
 
     Their ids are distinct. Nothing is raised for a bad argument: it becomes an utterance with a
     `problem`. With `split`, each folder is taken for a data set.
     """
     utterances: list[Utterance] = []
-    for argument in map(str, arguments):
-        if argument == "-":
+    for given in arguments:
+        if isinstance(given, Utterance):
+            utterances.append(given)
+            continue
+        if (argument := str(given)) == "-":
             again = any(utterance.path == "-" for utterance in utterances)
             problem = "-: standard input can be read only once" if again else None
             utterances.append(Utterance("stdin", "-", problem=problem))

@@ -150,7 +150,8 @@ def _has_known_cells(record: Any) -> bool:
 def _fleurs_rows(path: Path, text: str, first: int, separator: str) -> Iterator[Record]:
     for number, cells in _split_rows(path, text.split("\n", first)[-1], first, separator):
         if len(cells) >= len(_FLEURS_HEADINGS) and any(cells):
-            yield number, dict(zip(_FLEURS_HEADINGS, cells, strict=False))
+            gender = {"gender": cells[6]} if cells[6:] else {}
+            yield number, dict(zip(_FLEURS_HEADINGS, cells, strict=False)) | gender
         elif any(cells):
             raise InputError(f"{path}:{number}: has fewer cells than FLEURS's rows; restore them")
 

@@ -4,15 +4,16 @@ files beside it, so each is opened first and parsed later. pairing.py puts them 
 
 import contextlib
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from harpynet.corpus import formats
 from harpynet.corpus.columns import Table, says_hypothesis
 from harpynet.corpus.entries import by_id, trn_markup
-from harpynet.corpus.kaldi import read_speakers
+from harpynet.corpus.kaldi import read_columns, read_speakers
 from harpynet.corpus.manifests import (
     Selection,
     read_table,
@@ -25,6 +26,7 @@ from harpynet.corpus.manifests import (
 from harpynet.corpus.markup import Text, every_word
 from harpynet.corpus.nist import parse_stm
 from harpynet.corpus.parquet import COLUMNAR_SUFFIXES
+from harpynet.corpus.runs import EarlierResult, Run, earlier_results
 from harpynet.corpus.sets import check_no_table, read_selection, read_set, selected_rows, table_in
 from harpynet.corpus.tables import is_json
 from harpynet.corpus.text_files import (
@@ -37,6 +39,7 @@ from harpynet.corpus.text_files import (
 )
 from harpynet.corpus.utterance import Utterance, plain_id
 from harpynet.errors import InputError, OptionError
+from harpynet.results.result import Result
 from harpynet.storage.files import read_text, reading
 from harpynet.text.documents import TSV_HEADER, document_words, is_document
 from harpynet.text.subtitles import subtitle_format
@@ -55,6 +58,9 @@ class Transcripts:
     speakers: Mapping[str, str] = field(default_factory=dict)
     slots: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     ids: Sequence[str] = ()  # all of them, with or without a text
+    columns: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    name: str = ""  # of the system that gave them
+    run: Run | None = None
 
     @classmethod
     def of(cls, utterances: Sequence[Utterance]) -> "Transcripts":
@@ -63,7 +69,18 @@ class Transcripts:
             {one.id: one.speaker for one in utterances if one.speaker},
             {one.id: one.slots for one in utterances if one.slots is not None},
             [one.id for one in utterances],
+            {one.id: one.columns for one in utterances if one.columns},
         )
+
+    @classmethod
+    def of_results(cls, results: Iterable[Result]) -> "Transcripts":
+        """One that could not be decoded has no text. Only the words and the slots are kept."""
+        ids, texts, slots = [], {}, {}
+        for result in results:
+            ids.append(result.id)
+            if result.status != "error":
+                texts[result.id], slots[result.id] = result.text, result.slots
+        return cls(texts, slots=slots, ids=ids)
 
     @classmethod
     def from_texts(cls, texts: Mapping[str, Text]) -> "Transcripts":
@@ -86,6 +103,21 @@ class Source:
     table: Table | None = None
     columns: Sequence[str | None] = ()  # those of the table that may hold its words
     is_named: bool = False  # its column or its format, by the user
+    earlier: Sequence[EarlierResult] = ()  # of the systems in a report
+
+    @classmethod
+    def of(cls, transcripts: Transcripts, utterances: Sequence[Utterance] = ()) -> "Source":
+        """For what is not in a file."""
+        return cls(Path(transcripts.name or "the list"), "", "set", transcripts, list(utterances))
+
+    def systems(self) -> list["Source"]:
+        """Itself, unless it is a report of `evaluate`."""
+        return [
+            Source(
+                self.path, "", "set", Transcripts(texts, {}, slots, [*texts | slots], {}, name, run)
+            )
+            for name, texts, slots, run in self.earlier
+        ] or [self]
 
     @cached_property
     def segments(self) -> list[Utterance]:
@@ -114,6 +146,8 @@ def open_source(path: Path, format: str | None, wanted: Selection) -> Source:
     if named or path.suffix.lower() in COLUMNAR_SUFFIXES:
         return _from_table(read_table([path], named), wanted)
     source = _open_text(path, format)
+    if source.earlier and not wanted.hypotheses:
+        raise InputError(f"{path}: is a report of `evaluate`; name the references before it")
     if source.format in ("json", "csv"):
         return _from_table(read_table([path], text=source.text), wanted)
     check_no_table(path, wanted)
@@ -130,6 +164,8 @@ def _open_text(path: Path, format: str | None) -> Source:
     text, is_named = read_text(path), bool(format)
     if text.startswith(TSV_HEADER):
         return Source(path, text, "text", Transcripts.from_texts(tabled_words(text)))
+    if earlier := earlier_results(path, text):
+        return Source(path, earlier=earlier)
     if (words := engine_words(path, text, own=format == "whole")) is not None:
         return Source(path, words, "document")
     if (words := without_printed_times(text)) != text:
@@ -271,5 +307,7 @@ def parsed(source: Source) -> Transcripts:
         lines: Sequence[Text] = marked or [entry.value for entry in table.values()]
         utt2spk = path.parent / "utt2spk"
         speakers = read_speakers(utt2spk) if path.name == "text" and utt2spk.is_file() else {}
-        source.read = Transcripts(dict(zip(table, lines, strict=True)), speakers, ids=list(table))
+        columns = read_columns(path.parent, speakers) if path.name == "text" else {}
+        texts = dict(zip(table, lines, strict=True))
+        source.read = Transcripts(texts, speakers, ids=list(table), columns=columns)
     return source.read

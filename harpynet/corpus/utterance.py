@@ -5,13 +5,15 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
-from typing import BinaryIO
+from typing import Any, BinaryIO
 from urllib.parse import quote, unquote
 
 from harpynet.corpus.markup import Marked, Text
 from harpynet.corpus.parquet import AudioCell, open_cell
+from harpynet.results.notebook import html_table
+from harpynet.results.result import Channel
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Utterance:
     each_channel: bool = False  # its channels are decoded apart, as a dialogue
     # A transcript that has a file to itself, with its lines, labels and cues. This is aligned.
     document: str | None = field(default=None, repr=False, compare=False)
+    # What else the set says of it, such as its accent, by the column's heading.
+    columns: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def reference(self) -> Text:
@@ -50,6 +54,28 @@ class Utterance:
     def voice(self) -> str:
         """Its speaker. Where that is unknown, each recording is taken to have its own."""
         return self.speaker or (self.id if self.cell else self.path)
+
+
+class Utterances(list[Utterance]):
+    """A data set's utterances: a list, which a notebook shows as a table."""
+
+    def __init__(self, utterances: Iterable[Utterance] = (), path: str | None = None) -> None:
+        super().__init__(utterances)
+        self.path = path  # of the set
+
+    def _repr_html_(self) -> str:
+        rows = ((one.id, one.path, one.speaker, one.text) for one in self)
+        return html_table(("Id", "Path", "Speaker", "Text"), rows, len(self))
+
+
+def on_channel(
+    channel: Channel, track: int | None, utterances: Sequence[Utterance]
+) -> Sequence[Utterance]:
+    if track:
+        utterances = [replace(u, track=track) for u in utterances]
+    if channel == "each":  # a set that names an entry's channel has taken its calls apart already
+        return [replace(u, each_channel=not u.channel) for u in utterances]
+    return [replace(u, channel=channel) for u in utterances] if channel else utterances
 
 
 # ── Ids: making them from paths, keeping them distinct, and fitting them in one field ─────────────

@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import logging
 from collections.abc import Collection
-from typing import Any
+from typing import Any, Self
 
 from harpynet.errors import OptionError
 from harpynet.models.catalogue import OWN_NAMES, Job
@@ -35,13 +35,17 @@ class Recognizer:
     def __init__(self, model: PathLike | Model | None = None, **options: Any) -> None:
         self._models, self._memo = DefaultModels(), Memo()
         self.options = Options().changed(model=model, **options)
+        self.arguments = options  # as they were given, with the names of files, for reports
         self._check({"model", *options})
 
-    def with_options(self, **options: Any) -> "Recognizer":
+    def with_options(self, **options: Any) -> Self:
         """A recogniser like this one but for these arguments. It shares the loaded models, and
         the network too unless a language, lists or a lexicon is among them."""
         other = copy.copy(self)
         other.options, other._memo = self.options.changed(**options), self._memo.after(options)
+        other.arguments = self.arguments | options
+        if self.options.lists and options.get("lists"):  # a new list joins the old ones
+            other.arguments["lists"] = dict(self.arguments["lists"]) | dict(options["lists"])
         other._check(options)
         return other
 
@@ -112,7 +116,7 @@ class Recognizer:
             "parts", lambda: Parts(self.options.fitted_to(model), model, self._memo)
         )
 
-    def for_job(self, *uses: str) -> "Recognizer":
+    def for_job(self, *uses: str) -> Self:
         """With its model settled and loaded, as if the user had named it. `uses` are what the job
         involves beyond the options; see models/catalogue.py."""
         if self.options.model is not None:
@@ -148,3 +152,8 @@ class Recognizer:
         wants_rejection = options.min_confidence and "min_confidence" in changed
         if wants_rejection and "min_confidence" not in self.parts.transcriber.active_settings:
             logger.warning("min-confidence rejects only under a grammar, and there is none")
+
+
+def as_recognizer(given: Recognizer | PathLike | Model | None) -> Recognizer:
+    """For a function that takes a model in place of a recogniser, or nothing for the default."""
+    return given if isinstance(given, Recognizer) else Recognizer(given)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 from harpynet.errors import InputError
+from harpynet.results.notebook import html_table
 
 FORMAT_VERSION = 1  # of the JSON form
 
@@ -154,6 +155,12 @@ class Result:
     def slot_confidence(self) -> dict[str, float]:
         """Each slot's chance of being right."""
         return {tag.name: tag.confidence for tag in self.tags if tag.confidence is not None}
+
+    def _repr_html_(self) -> str:
+        parts = self.utterances or [self]
+        rows = ((f"{p.start:.2f}", p.speaker, p.text or p.reason or p.message) for p in parts)
+        slots = ", ".join(f"{name}: {value}" for name, value in self.slots.items())
+        return html_table(("Start", "Speaker", "Text"), rows, len(parts), slots)
 
     def to_dict(self) -> dict[str, Any]:
         """The result as `-f json` prints it."""

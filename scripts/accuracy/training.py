@@ -7,18 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from common import CLONE
-from harpynet import Recognizer, adapt, train
-from harpynet.batch.run import run_batch
-from harpynet.corpus.sets import read_set
-from harpynet.evaluation.wer.measures import measure
+from harpynet import Recognizer, adapt, evaluate, read_set, train
 
 
 def both_ways(utterances, jobs, **options):
     """The errors without and with --adapt, and the number of words."""
-    runs = (
-        run_batch(Recognizer(jobs=jobs, adapt=on, **options), utterances) for on in (False, True)
-    )
-    plain, adapted = (measure(utterances, results).words.counts for results in runs)
+    recognizers = (Recognizer(jobs=jobs, adapt=on, **options) for on in (False, True))
+    plain, adapted = (evaluate(utterances, one, normaliser="basic") for one in recognizers)
     return np.array([plain.errors, adapted.errors, plain.words])
 
 
@@ -42,9 +37,8 @@ def hybrid(data, scratch, jobs=None):
     train(data / "speech/an4-train", data / "grammars/an4.dic", model, jobs=jobs, hybrid=True)
     yield f"trained a hybrid on an4-train in {time.perf_counter() - began:.0f} s"
     test = read_set(data / "speech/an4-test")
-    results = run_batch(Recognizer(model, lm=data / "grammars/an4.arpa", jobs=jobs), test)
-    counts = measure(test, results).words.counts
-    yield f"an4-test: WER {counts.errors / counts.words:.2%}"
+    recognizer = Recognizer(model, lm=data / "grammars/an4.arpa", jobs=jobs)
+    yield f"an4-test: WER {evaluate(test, recognizer, normaliser='basic').wer:.2%}"
 
 
 def held_back(data, scratch, step=1, jobs=None):

@@ -256,22 +256,23 @@ def test_saved_hypotheses_score_the_same(evaluate, harpynet_cli, toy_data, tmp_p
     assert not start or (tmp_path / name).read_text().startswith(start)
 
 
+@pytest.mark.slow
 def test_several_models_are_each_decoded_and_named(evaluate, toy_model, tmp_path):
     other = shutil.copytree(toy_model, tmp_path / "other")
     saves = ["--save-hyp", tmp_path / "a.txt", "--save-hyp", tmp_path / "b.txt"]
-    header, first, second, *rest = evaluate("--model", other, *saves).stdout.splitlines()
-    assert header.split()[:2] == ["System", "WER"]
-    assert (first.split()[0], second.split()[0]) == (str(toy_model), str(other))
-    assert f"Model        {other}" in rest
-    assert (tmp_path / "a.txt").read_text() == (tmp_path / "b.txt").read_text() != ""
-    systems = json.loads(evaluate("--model", other, "--json").stdout)["systems"]
+    systems = json.loads(evaluate("--model", other, *saves, "--json").stdout)["systems"]
     assert [one["model"] for one in systems] == [str(toy_model), str(other)]
     assert systems[1]["comparison"]["wer_difference"] == 0
+    assert (tmp_path / "a.txt").read_text() == (tmp_path / "b.txt").read_text() != ""
+    header, first, second, _ = evaluate(tmp_path / "a.txt").stdout.splitlines()
+    assert header.split()[:2] + header.split()[-3:] == ["System", "WER", "Speed", "(RTF)", "Memory"]
+    assert (first.split()[0], second.split()[0]) == (str(tmp_path / "a.txt"), str(toy_model))
     assert f"Model        {toy_model}" in evaluate().stdout
 
 
+@pytest.mark.slow
 def test_mistakes_are_found_before_any_model_decodes(evaluate, toy_model, tmp_path, monkeypatch):
-    monkeypatch.setattr("harpynet.cli.evaluate.reported_batch", None)
+    monkeypatch.setattr("harpynet.evaluation.evaluate._heard", None)
     assert evaluate("--model", tmp_path).exit_code == 1
     assert "once for each" in evaluate("--model", toy_model, "--save-hyp", tmp_path / "a").stderr
     assert evaluate("--save-hyp", tmp_path / "a.xlsx").exit_code == 2
@@ -280,7 +281,7 @@ def test_mistakes_are_found_before_any_model_decodes(evaluate, toy_model, tmp_pa
 def test_references_that_are_the_models_own_output_are_noticed(
     harpynet_cli, toy_data, toy_model, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("harpynet.cli.evaluate._TOO_GOOD", 10)
+    monkeypatch.setattr("harpynet.evaluation.evaluate._TOO_GOOD", 10)
     own = tmp_path / "own.jsonl"
     harpynet_cli("transcribe", toy_data, "--model", toy_model, "-o", own)
     assert "earlier output" in harpynet_cli("evaluate", own, "--model", toy_model).stderr

@@ -102,15 +102,18 @@ def figures(run, *keys):
 
 
 def test_the_english_normaliser_is_suggested_and_used(score):
-    files = {"ref": "u1 Mr. Hale paid $25\n", "hyp": "u1 mister hale paid twenty five dollars uh\n"}
-    run = score("ref hyp --json", map="uh\nmr mister\n", **files)
-    assert figures(run) == (5, 4)
+    files = {"ref": "u1 Mr. Hale hadn't paid $25\n"}
+    files["hyp"] = "u1 mister hale had not paid twenty five dollars uh\n"
+    run = score("ref hyp --json", map="uh\n", **files)
+    assert (figures(run), figures(run, "scoring")[0]["normaliser"]) == ((3, 5), "spoken")
     assert "--normaliser english forgives" in run.stderr
-    assert figures(score("ref hyp --json --map map")) == (3, 4)
+    assert figures(score("ref hyp --json --map map")) == (2, 5)
     run = score("ref hyp --json --normalizer english")
-    assert (figures(run), run.stderr) == ((0, 4), "")
+    assert (figures(run), run.stderr) == ((0, 6), "")
     assert figures(run, "scoring")[0]["normaliser"] == "english"
-    assert not score("ref hyp --normaliser default").stderr
+    for name in "basic", "default":  # as the last release called it
+        run = score(f"ref hyp --json --normaliser {name}")
+        assert (figures(run), run.stderr) == ((7, 5), "")
     assert score("ref hyp --normaliser english --no-normalise").exit_code == 2
 
 

@@ -48,6 +48,7 @@ STM = (
 @pytest.mark.parametrize(
     ("arguments", "files", "errors", "words"),
     [
+        ("set.csv", manifest("42719", "4 2 7 1 six"), 1, 6),
         ("set.csv --normaliser english", manifest("42719", "4 2 7 1 6"), 5, 6),
         ("set.csv --map map", manifest("for two seven one nine", "er for two six one nine"), 1, 10),
         ("set.stm", {"set.stm": STM}, 1, 11),
@@ -84,7 +85,7 @@ def test_common_ids_leaves_out_what_cannot_be_read(run, command):
 
 @pytest.mark.parametrize("command", ["evaluate", "explain", f"tune {HELD} -o tuned.json"])
 def test_the_english_normaliser_is_suggested(run, command):
-    files = manifest("four two seven one nine", "42719")
+    files = manifest("four two seven one nine", "uh four two um seven one nine")
     assert "--normaliser english" in run(f"{command} set.csv", **files).stderr
 
 
@@ -124,7 +125,7 @@ def test_causes_are_sought_only_where_the_normaliser_sees_errors():
     ]
 
 
-@pytest.mark.parametrize("name", ["default", "english", "none"])
+@pytest.mark.parametrize("name", ["spoken", "basic", "english", "none"])
 def test_every_scored_error_gets_a_cause(name):
     rng, normaliser = random.Random(0), Normaliser(name, {"er": "", "ok": "all right"})
     words = ["uh", "er", "ok", "don't", "do", "twenty", "five", "25", "Mr.", "a", "(b)", "[c]", "-"]

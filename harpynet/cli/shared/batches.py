@@ -1,7 +1,6 @@
 """Running a batch from the shell: its progress bar, its messages, its output and exit status."""
 
 import contextlib
-import dataclasses
 import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,7 +13,7 @@ from harpynet.batch.watcher import Unfinished
 from harpynet.cli.shared.display import Display
 from harpynet.cli.shared.options import OutputPath, together, within
 from harpynet.cli.shared.terminal import printable
-from harpynet.corpus.utterance import Utterance, some_of
+from harpynet.corpus.utterance import Utterance, on_channel, some_of
 from harpynet.errors import OptionError
 from harpynet.language.hotwords import checked_hotwords
 from harpynet.output.file_names import FileEach, refuse_taken, stems_beside, stems_in
@@ -22,7 +21,7 @@ from harpynet.output.formats import slf_document
 from harpynet.output.layout import DEFAULT_LAYOUT, Layout
 from harpynet.output.partial import is_partial
 from harpynet.output.writers import FORMATS, Output, ctm_writer, open_outputs
-from harpynet.results.result import Channel, Result
+from harpynet.results.result import Result
 from harpynet.storage.file_watch import reserved_for_output
 from harpynet.text.documents import timestamp
 
@@ -202,16 +201,6 @@ def _skipped(files: Sequence[FileEach], ids: Sequence[str]) -> set[str]:
     if lacking := [str(one.paths[key]) for key in skipped for one in files if one.lacks(key)]:
         logger.info("so these are not written: %s", some_of(lacking))
     return set(skipped)
-
-
-def on_channel(
-    channel: Channel, track: int | None, utterances: Sequence[Utterance]
-) -> Sequence[Utterance]:
-    if track:
-        utterances = [dataclasses.replace(u, track=track) for u in utterances]
-    if channel == "each":  # a set that names an entry's channel has taken its calls apart already
-        return [dataclasses.replace(u, each_channel=not u.channel) for u in utterances]
-    return [dataclasses.replace(u, channel=channel) for u in utterances] if channel else utterances
 
 
 def _read_as_decoded(output: Output, options: Mapping[str, Any]) -> Output | None:

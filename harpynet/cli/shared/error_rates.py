@@ -1,29 +1,41 @@
 """The options and the report that the commands that count errors share."""
 
+import contextlib
 import functools
+import json
+import logging
 import math
-import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
 
 import click
 
 from harpynet.cli.shared.options import together
 from harpynet.cli.shared.terminal import printable
-from harpynet.corpus.markup import Text
+from harpynet.corpus.columns import values_of_column
+from harpynet.corpus.transcripts import Transcripts
+from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
 from harpynet.evaluation.wer.alignment import Alignment
-from harpynet.evaluation.wer.measures import SlotScore, suggest_english
-from harpynet.evaluation.wer.normaliser import NORMALISERS, Normaliser
-from harpynet.evaluation.wer.score import FORMAT_VERSION, Comparison, Counts, Score, counted
-from harpynet.evaluation.wer.systems import TABLES, System
-from harpynet.storage.files import sha256_of
+from harpynet.evaluation.wer.normaliser import NORMALISERS
+from harpynet.evaluation.wer.score import Score, counted
+from harpynet.evaluation.wer.systems import TABLES, Comparison, Systems
 
-if TYPE_CHECKING:
-    from harpynet.recognition.recognizer import Recognizer
+OVER_THE_LIMIT = 3  # the exit status of --max-wer
 
-BY_CHARACTER = "Scripts without spaces are counted by character."
+logger = logging.getLogger(__name__)
+
+
+def _percent(ctx: click.Context, param: click.Parameter, given: str | None) -> float | None:
+    if given is None:
+        return None
+    with contextlib.suppress(ValueError):
+        if 0 <= (limit := float(given.strip().removesuffix("%"))) < math.inf:
+            return limit
+    raise click.BadParameter(f"{given!r:.40} is no percentage; give a number, as in 12.5")
+
 
 _WIDTH = 100
 _report_options = together(
@@ -36,6 +48,18 @@ _report_options = together(
         "--table",
         type=click.Choice(list(TABLES), case_sensitive=False),
         help="Print a row for each system.",
+    ),
+    click.option(
+        "--by",
+        metavar="COLUMN",
+        multiple=True,
+        help="Also give the figures for each value of this column of the set; repeatable.",
+    ),
+    click.option(
+        "--max-wer",
+        metavar="P",
+        callback=_percent,
+        help=f"Exit with status {OVER_THE_LIMIT} if a system's WER is over P per cent.",
     ),
     click.option(
         "--no-normalise",
@@ -51,13 +75,14 @@ _counting_options = together(
     click.option(
         "--normaliser",
         "--normalizer",
-        type=click.Choice(list(NORMALISERS), case_sensitive=False),
-        help="What is forgiven. By default, case and punctuation; with english, also '25', 'Mr.', "
-        "contractions and British spellings, as in Whisper's paper.",
+        type=click.Choice([*NORMALISERS, "default"], case_sensitive=False),
+        metavar=f"[{'|'.join(NORMALISERS)}]",
+        help="What is forgiven. basic: case and punctuation. spoken, the default: also '25' and "
+        "'Mr.' for their words. english: also contractions and spellings, as in Whisper's paper.",
     ),
     click.option(
         "--map",
-        "map_path",
+        "word_map",
         metavar="FILE",
         help="Words that count as others ('colour => color') or as nothing ('uh').",
     ),
@@ -69,109 +94,106 @@ _counting_options = together(
 )
 
 
-class Scoring(NamedTuple):
-    """What the options of `normaliser_options` ask for."""
-
-    normaliser: Normaliser
-    map_path: str | None
-    common_ids: bool
-    was_chosen: bool  # the normaliser, by the user
-
-    def to_dict(self, sclite: bool) -> dict[str, Any]:
-        record = {"normaliser": self.normaliser.name, "map": self.map_path}
-        return {"scoring": record | {"common_ids": self.common_ids, "sclite": sclite}}
-
-    def advise(self, transcripts: Sequence[tuple[Text, Text]], name: str = "") -> bool:
-        """Tells a user who chose no normaliser if the English one would forgive many errors."""
-        return not self.was_chosen and suggest_english(transcripts, self.normaliser, name)
-
-
 def normaliser_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the parameter `scoring`."""
+    """Adds the parameter `counting`: the keywords of the library's functions that say how."""
 
     @functools.wraps(command)
-    def with_scoring(
-        normaliser: str | None,
-        map_path: str | None,
-        common_ids: bool,
-        normalise: bool = True,
-        **others: Any,
-    ) -> None:
-        if not normalise and normaliser not in (None, "none"):
-            raise OptionError(f"--no-normalise rules out --normaliser {normaliser}; give only one")
-        name = normaliser if normalise else "none"
-        chosen = Normaliser(name or "default", map_path)
-        command(scoring=Scoring(chosen, map_path, common_ids, bool(name)), **others)
+    def with_counting(normalise: bool = True, **others: Any) -> None:
+        names = "normaliser", "word_map", "common_ids", "sclite"
+        counting = {name: others.pop(name) for name in names if name in others}
+        if not normalise:
+            if (name := counting["normaliser"]) not in (None, "none"):
+                raise OptionError(f"--no-normalise rules out --normaliser {name}; give only one")
+            counting["normaliser"] = "none"
+        command(counting=counting, **others)
 
-    return _counting_options(with_scoring)
+    return _counting_options(with_counting)
 
 
 def scoring_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the parameters as_json, details, alignments, table, sclite and scoring."""
-    return _report_options(normaliser_options(command))
+    """Adds the parameters `report` and `counting`."""
+
+    @functools.wraps(command)
+    def with_report(**others: Any) -> None:
+        report = Report(**{one.name: others.pop(one.name) for one in fields(Report)})
+        command(report=report, **others)
+
+    return _report_options(normaliser_options(with_report))
 
 
-def check_table(table: str | None, as_json: bool, has_details: bool) -> None:
-    if table and (as_json or (table != "text" and has_details)):
-        raise OptionError(f"--table {table} is all that is printed; leave out the other reports")
+def echo_lines(text: str, err: bool = False) -> None:
+    click.echo("\n".join(map(printable, text.removesuffix("\n").split("\n"))), err=err)
 
 
-def print_score(
-    score: Score | None,
-    slots: SlotScore | None = None,
-    *,
-    details: bool = False,
-    alignments: bool = False,
-) -> None:
-    """Print one system's figures."""
-    sections: list[list[str]] = []
-    if alignments:
-        sections += _wrong_utterances(score, slots)
-    if details and score:
-        sections += [_speakers(score), _confusions(score)]
-    sections.append(_summary(score, slots))
-    click.echo("\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines))
+@dataclass(frozen=True)
+class Report:
+    """What is to be printed, and the limit that decides the exit status."""
+
+    as_json: bool
+    details: bool
+    alignments: bool
+    table: str | None
+    by: Sequence[str]
+    max_wer: float | None
+
+    def __post_init__(self) -> None:
+        has_details = self.details or self.alignments
+        if self.table and (self.as_json or (self.table != "text" and has_details)):
+            raise OptionError(
+                f"--table {self.table} is all that is printed; leave out the other reports"
+            )
+
+    def check(self, utterances: Sequence[Utterance]) -> None:
+        """Finds before a set is decoded what would stop the report after it."""
+        wanted = Transcripts.of(utterances)
+        self._check_limit(bool(wanted.texts))
+        for column in self.by:
+            values_of_column(column, (), wanted.columns, wanted.speakers)
+
+    def _check_limit(self, has_words: bool) -> None:
+        if self.max_wer is not None and not has_words:
+            raise OptionError("--max-wer needs transcripts, and the set has only slots")
+
+    def show(self, systems: Systems, as_table: bool) -> None:
+        """Exits if a WER is over the limit."""
+        self._check_limit(systems[0].has_words)
+        if self.as_json:
+            click.echo(json.dumps(systems.to_dict(alignments=self.alignments, by=self.by)))
+        elif self.table not in (None, "text"):
+            echo_lines(systems.table(self.table, self.by))
+            echo_lines("\n".join(systems.notes), err=True)
+        else:
+            sections = self._sections(systems, as_table or bool(self.table))
+            echo_lines("\n\n".join("\n".join(lines) for lines in sections if lines))
+        # Rounded, since 7 errors in 100 words come to a little over 7 per cent.
+        limit = math.inf if self.max_wer is None else self.max_wer
+        over = [one for one in systems if round(100 * one.wer, 9) > limit]
+        for one in over:
+            logger.error("%s: its WER of %.4g%% is over %g%%", one.name, 100 * one.wer, limit)
+        if over:
+            sys.exit(OVER_THE_LIMIT)
+
+    def _sections(self, systems: Systems, as_table: bool) -> Iterator[list[str]]:
+        for one in systems if not as_table or self.details or self.alignments else ():
+            first, *others = filter(None, self._sections_of(one))
+            yield [f"== {one.name} ==", *first] if as_table or len(systems) > 1 else first
+            yield from others
+        if as_table:
+            yield [*systems.table().splitlines(), *systems.notes]
+        elif len(systems) > 1 and (comparison := systems.comparisons[1]):
+            yield _verdict(comparison, systems[0].name, systems[1].name)
+        for column in self.by:
+            yield systems.table_by(column).splitlines()
+
+    def _sections_of(self, score: Score) -> Iterator[list[str]]:
+        if self.alignments:
+            yield from _wrong_utterances(score)
+        if self.details:
+            yield from (_speakers(score), _confusions(score))
+        yield str(score).splitlines()
 
 
-def systems_record(
-    systems: Sequence[System], alignments: bool, extras: Sequence[Mapping[str, Any]] = ()
-) -> dict[str, Any]:
-    """The first system's figures stand at the top as well, and the second's under `second`.
-
-    `extras` are further keys for each.
-    """
-    figures = [_score_record(*system.measures, alignments) for system in systems]
-    for own, extra in zip(figures, extras, strict=False):
-        own.update(extra)
-    comparisons = [
-        one.comparison and one.comparison.to_dict() | {"adjusted_p_value": one.adjusted_p_value}
-        for one in systems
-    ]
-    second = {"second": figures[1], "comparison": comparisons[1]} if systems[1:] else {}
-    rows = zip(systems, figures, comparisons, strict=True)
-    listed = [{"system": one.name, **own, "comparison": test} for one, own, test in rows]
-    return figures[0] | second | {"systems": listed}
-
-
-def print_systems(
-    systems: Sequence[System], table: str | None, details: bool, alignments: bool
-) -> None:
-    if not table and len(systems) == 1:
-        print_score(*systems[0].measures, details=details, alignments=alignments)
-        return
-    for system in systems if not table or details or alignments else ():
-        click.echo(f"== {system.name} ==")
-        print_score(*system.measures, details=details, alignments=alignments)
-        click.echo()
-    if table:
-        click.echo(TABLES[table](systems), nl=False)
-        if (words := systems[0].measures.words) and words.by_character:
-            click.echo(BY_CHARACTER, err=table != "text")
-    elif comparison := systems[1].comparison:
-        _print_comparison(comparison, systems[0].name, systems[1].name)
-
-
-def _print_comparison(comparison: Comparison, first: str, second: str) -> None:
+def _verdict(comparison: Comparison, first: str, second: str) -> list[str]:
     interval = ""
     if comparison.interval:
         low, high = comparison.interval
@@ -179,48 +201,12 @@ def _print_comparison(comparison: Comparison, first: str, second: str) -> None:
     verdict = "the difference could be chance"
     if comparison.p_value < 0.05:
         verdict = f"{second if comparison.wer_difference < 0 else first} is better"
-    click.echo(f"== {second} against {first} ==")
-    click.echo(f"Difference   {100 * comparison.wer_difference:+.2f} points{interval}")
-    click.echo(f"Utterances   {comparison.better:,} better, {comparison.worse:,} worse")
-    click.echo(f"Paired test  p = {comparison.p_value:.4f}: {verdict}")
-
-
-def _score_record(score: Score | None, slots: SlotScore | None, alignments: bool) -> dict[str, Any]:
-    if score:
-        record = score.to_dict(alignments=alignments)
-    else:  # a set with slots and no transcripts has no word errors to count
-        record = dict.fromkeys(Counts.of([]).to_dict())
-        record |= {"utterances": slots.utterances if slots else 0, "version": FORMAT_VERSION}
-    return record | (slots.to_dict() if slots else {})
-
-
-def _summary(score: Score | None, slots: SlotScore | None) -> list[str]:
-    lines = []
-    if score:
-        counts, interval = score.counts, ""
-        if score.interval:
-            interval = "  (95% interval {:.2%} to {:.2%})".format(*score.interval)
-        lines += [
-            f"WER          {counts.wer:.2%}{interval}",
-            f"Errors       {counts.errors:,} in {counted(counts.words, score.unit)}: "
-            f"{counted(counts.substitutions, 'substitution')}, "
-            f"{counted(counts.deletions, 'deletion')}, {counted(counts.insertions, 'insertion')}",
-            f"Utterances   {counts.wrong_utterances:,} of {counts.utterances:,} wrong "
-            f"({counts.ser:.2%})",
-            f"CER          {score.cer:.2%}",
-        ]
-        if score.by_character:
-            lines.append(f"Counting     {BY_CHARACTER}")
-        if score.missing:
-            lines.append(f"Missing      {counted(len(score.missing), 'utterance')}, as deletions")
-    if slots:
-        lines.append(
-            f"Slots        {slots.accuracy:.2%} of utterances have every slot right "
-            f"({slots.right:,} of {slots.utterances:,})"
-        )
-        if errors := slots.errors_by_slot:
-            lines.append("Slot errors  " + ", ".join(f"{name} {n}" for name, n in errors.items()))
-    return lines
+    return [
+        f"== {second} against {first} ==",
+        f"Difference   {100 * comparison.wer_difference:+.2f} points{interval}",
+        f"Utterances   {comparison.better:,} better, {comparison.worse:,} worse",
+        f"Paired test  p = {comparison.p_value:.4f}: {verdict}",
+    ]
 
 
 def _speakers(score: Score) -> list[str]:
@@ -241,12 +227,12 @@ def _confusions(score: Score) -> list[str]:
     return ["   Count  Said -> heard", *lines] if lines else []
 
 
-def _wrong_utterances(score: Score | None, slots: SlotScore | None) -> Iterator[list[str]]:
-    for key, alignment in score.alignments.items() if score else ():
-        if score and alignment.errors:
+def _wrong_utterances(score: Score) -> Iterator[list[str]]:
+    for key, alignment in score.alignments.items():
+        if alignment.errors:
             words = counted(alignment.words, score.unit)
             yield [f"{key}: {counted(alignment.errors, 'error')} in {words}", *_columns(alignment)]
-    for key, differences in slots.wrong.items() if slots else ():
+    for key, differences in score.slots.wrong.items() if score.slots else ():
         yield [f"{key}: wrong slots"] + [
             f"  {name}: {wanted or '(nothing)'} -> {heard or '(nothing)'}"
             for name, (wanted, heard) in differences.items()
@@ -273,56 +259,3 @@ def _columns(alignment: Alignment) -> Iterator[str]:
             for row, cell in zip(rows, cells, strict=True)
         ]
     yield from filter(None, map(str.rstrip, rows))
-
-
-# ── What gave the figures, for the JSON: the version, model, language and settings ────────────────
-
-# The model has a key of its own. The others change no result, and an address is not for publishing.
-_UNRECORDED = ("model", "scheduler", "resume")
-
-
-def provenance(recognizer: "Recognizer", options: Mapping[str, Any]) -> dict[str, Any]:
-    """`options` are the command's own, by name, so a new option is recorded like any other."""
-    from importlib.metadata import version
-
-    from harpynet.evaluation.explain.decoding import in_effect  # it loads numba
-
-    given = {
-        name: value
-        for name, value in options.items()
-        if name not in _UNRECORDED and value is not None and value is not False
-        if value not in ((), {})
-    }
-    language = dict(recognizer.options.source)
-    if not language and (own := getattr(recognizer.model, "ngram_path", None)):
-        language["lm"] = Path(own).name
-    if recognizer.options.language:
-        language["code"] = recognizer.options.language
-    record = {
-        "harpynet_version": version("harpynet"),
-        "model": recognizer.parts.model_name,
-        "language": language,
-        "settings": in_effect(recognizer.parts.transcriber),
-        "options": given,
-        "sha256": {path: sha256_of(path) for path in _files_in(given)},
-    }
-    return as_json(record)
-
-
-def as_json(value: Any) -> Any:
-    """JSON has no infinity, so that is written "inf", as in a settings file."""
-    if isinstance(value, Mapping):
-        return {str(key): as_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [as_json(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)
-    return value if isinstance(value, str | int | float | None) else str(value)
-
-
-def _files_in(value: Any) -> Iterator[str]:
-    if isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _files_in(item)
-    elif isinstance(value, str | os.PathLike) and os.path.isfile(value):  # noqa: PTH113 - never raises
-        yield str(value)

@@ -24,8 +24,8 @@ from harpynet.errors import InputError
 from harpynet.evaluation.explain.decoding import OnDecoded, pipelines_for, report_faults
 from harpynet.evaluation.explain.findings import aligned
 from harpynet.evaluation.explain.intersection import MOST_WORDS, Vocabulary, intersect
-from harpynet.evaluation.wer.measures import score_slots
 from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser
+from harpynet.evaluation.wer.slots import score_slots
 from harpynet.models.costs import Costs, CostStream, SegmentScorer
 from harpynet.recognition.commands import Commands
 from harpynet.recognition.pipeline import Pipeline, Source
@@ -172,10 +172,10 @@ class Bench:
         """Ways to say the reference. Under a normaliser, "5" is not foreign to a grammar that
         has "five", and neither is whatever scores the same as the words that are heard."""
         yield (words := split_words(utterance.text or ""))
-        if self._normaliser.is_default and utterance.marked is None:
+        if self._normaliser.is_basic and utterance.marked is None:
             return
         yield (normalised := self._normaliser.words(utterance.text or ""))
-        for form in (words, normalised) if self._normaliser.name == "english" else ():
+        for form in (words, normalised) if self._normaliser.name in ("spoken", "english") else ():
             yield [said for word in form for said in (spoken_forms(word) or [[word]])[0]]
         lenient = pipeline.frame_transcriber.with_settings(min_confidence=0.0)
         forced = dataclasses.replace(pipeline, transcriber=lenient).run(source)

@@ -6,26 +6,27 @@ Every figure comes from decoding the whole set, so `evaluate` will repeat it.
 import contextlib
 import math
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from harpynet.corpus.markup import Text
 from harpynet.corpus.utterance import Utterance
-from harpynet.errors import OptionError
+from harpynet.errors import InputError, OptionError
 from harpynet.evaluation.explain.decoding import OnDecoded, in_effect, plain_transcriber
-from harpynet.evaluation.explain.findings import flags
+from harpynet.evaluation.provenance import provenance
+from harpynet.evaluation.tune.outcome import WORD_ERRORS, Point, Tuning, beam_plot
 from harpynet.evaluation.tune.trials import Bench, Trial
-from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser
-from harpynet.evaluation.wer.score import paired_p_value
-from harpynet.recognition.recognizer import Recognizer
-from harpynet.report.markup import Markup, tag
-from harpynet.report.panels import BLUE, GREY, RED, Panel, Scale, drawing, label
+from harpynet.evaluation.wer.measures import DataSet, has_markup, read_test_set
+from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser, WordMap
+from harpynet.evaluation.wer.resampling import paired_p_value
+from harpynet.evaluation.wer.score import scoring_record
+from harpynet.evaluation.wer.suggestion import suggest_english
+from harpynet.recognition.options import write_settings
+from harpynet.recognition.recognizer import Recognizer, as_recognizer
 from harpynet.settings import MAX_WEIGHT, Settings
+from harpynet.storage.files import PathLike, written_whole
 
-FORMAT_VERSION = 1
-WORD_ERRORS = "Word errors"
 WEIGHT_STEPS = (0.4, 0.2)  # as shares of the LM weight
 MOST_MOVES = 6  # for each size of step
 BEAM_STEP = 1.15
@@ -34,52 +35,48 @@ FEWEST_PATHS = 25
 THRESHOLDS = (0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
-class Point(NamedTuple):
-    """One beam, under the tuned weights."""
+def tune(
+    data: DataSet,
+    recognizer: Recognizer | PathLike | None = None,
+    *,
+    output: PathLike | None = None,
+    loss: float = 2.0,
+    plot: PathLike | None = None,
+    split: str | None = None,
+    ref_column: str | None = None,
+    normaliser: str | None = None,
+    word_map: WordMap = None,
+    progress: OnDecoded = None,
+) -> Tuning:
+    """Find the settings that suit a data set, as `harpynet tune` does with these options.
 
-    settings: Settings
-    rate: float  # of errors
-    search_errors: int  # utterances for which another beam found a cheaper path
-    seconds: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Tuning:
-    before: dict[str, float]
-    after: dict[str, float]
-    rates: tuple[float, float]  # of errors, before and after
-    p_value: float  # of that difference
-    measure: str
-    size: int  # what the rates are shares of
-    points: list[Point]  # in order of Δ and then of k
-    chosen: Point
-    n_foreign: int  # utterances from outside the grammar
-    n_unread: int
-    transcripts: Sequence[tuple[Text, Text]] = ()  # references, and what was heard before
-
-    def to_dict(self) -> dict[str, Any]:
-        """As `--json` prints it."""
-        return {
-            "measure": "wer" if self.measure == WORD_ERRORS else "wrong_slots",
-            "before": {"settings": self.before, "error_rate": self.rates[0]},
-            "after": {"settings": self.after, "error_rate": self.rates[1]},
-            "p_value": self.p_value,
-            "size": self.size,
-            "beams": [
-                {
-                    "beam": point.settings.beam,
-                    "max_active": point.settings.max_active,
-                    "error_rate": point.rate,
-                    "search_errors": point.search_errors,
-                    "search_seconds": point.seconds,
-                    "chosen": point is self.chosen,
-                }
-                for point in self.points
-            ],
-            "out_of_grammar_utterances": self.n_foreign,
-            "unreadable_utterances": self.n_unread,
-            "version": FORMAT_VERSION,
-        }
+    The arguments are as for `evaluate`. A setting that the recogniser was given is held at that
+    value. `loss` is in per cent. The settings are saved in `output`, and the beams drawn in `plot`.
+    """
+    if not 0 <= loss <= 1000:
+        raise OptionError(f"--loss must be from 0 to 1000 per cent, not {loss}")
+    if plot and (Path(plot).suffix.lower() != ".svg" or plot == output):
+        raise OptionError(f"{plot}: the plot is an SVG file of its own; give it a name.svg")
+    if output and (Path(output).is_dir() or not Path(output).parent.is_dir()):  # before the work
+        raise InputError(f"{output}: cannot be written; name a file in a folder that exists")
+    chosen, utterances = Normaliser(normaliser, word_map), read_test_set(data, split, ref_column)
+    recognizer = as_recognizer(recognizer)
+    with written_whole(plot) if plot else contextlib.nullcontext() as picture:
+        tuning = tune_set(
+            recognizer,
+            utterances,
+            loss=loss / 100,
+            held=recognizer.options.given,
+            normaliser=chosen,
+            progress=progress,
+        )
+        if output:
+            write_settings(tuning.after, output, recognizer.parts.model_name)
+        if picture:
+            picture.write(beam_plot(tuning))
+    suggest_english(tuning.transcripts, chosen)
+    counting = scoring_record(chosen, False, has_markup(utterances))
+    return replace(tuning, provenance=provenance(recognizer) | counting)
 
 
 def tune_set(
@@ -123,6 +120,7 @@ def tune_set(
         n_foreign=bench.n_foreign,
         n_unread=bench.n_unread,
         transcripts=bench.transcripts,
+        held=held,
     )
 
 
@@ -207,58 +205,3 @@ def _margin(trial: Trial, best: Trial) -> float:
 
 def _width(trial: Trial) -> tuple[float, float]:
     return trial.settings.beam, trial.settings.max_active or math.inf
-
-
-# ── The plot of `tune --plot`: errors, search errors and time against the beam ────────────────────
-
-WIDTH, GAP, TOP, BOTTOM = 230, 60, 30, 220  # pixels
-
-
-def beam_plot(tuning: Tuning) -> bytes:
-    """Where Δ was held, the plot is against k."""
-    points, chosen = tuning.points, tuning.chosen.settings
-    by_beam = len({point.settings.beam for point in points}) > 1
-    xs = [point.settings.beam if by_beam else point.settings.max_active for point in points]
-    columns = {
-        f"{tuning.measure}, %": [100 * point.rate for point in points],
-        "Utterances with a search error": [float(point.search_errors) for point in points],
-        "Search time, CPU seconds": [point.seconds for point in points],
-    }
-    parts = []
-    for index, (title, ys) in enumerate(columns.items()):
-        left = GAP + index * (WIDTH + GAP)
-        low, high = _padded(ys)
-        panel = Panel(
-            Scale(*_padded(xs), left, left + WIDTH), Scale(0 if index else low, high, BOTTOM, TOP)
-        )
-        parts += [
-            panel.frame(title),
-            *panel.axis(spacing=28 if by_beam else 45),
-            *_marks(panel, points, xs, ys, by_beam),
-        ]
-        parts.append(label("Beam Δ, nats" if by_beam else "k", left + WIDTH / 2, BOTTOM + 32))
-        at = [point.settings for point in points].index(chosen)
-        parts.append(panel.dot(xs[at], ys[at], 7, "chosen", fill="none", stroke=RED))
-    key = tag("tspan", f"Ringed: {flags(chosen.pruning)}, the choice.", fill=RED)
-    hollow = " Hollow: the same Δ with a smaller k." if by_beam else ""
-    parts.append(tag("text", key, hollow, x=GAP, y=BOTTOM + 56, fill=GREY))
-    about = "Errors, search errors and time against the beam"
-    width, namespace = 3 * (WIDTH + GAP) + 20, "http://www.w3.org/2000/svg"
-    return f"{drawing(width, BOTTOM + 68, about, *parts, xmlns=namespace)}\n".encode()
-
-
-def _marks(
-    panel: Panel, points: Sequence[Point], xs: list[float], ys: list[float], by_beam: bool
-) -> Iterator[Markup]:
-    widest = dict(zip(xs, ys, strict=True))  # points are in order of Δ and then of k
-    yield panel.line(list(widest), list(widest.values()), BLUE, stroke_width=1.5)
-    for point, x, y, next_x in zip(points, xs, ys, [*xs[1:], math.inf], strict=True):
-        fill = "white" if by_beam and x == next_x else BLUE
-        yield panel.dot(
-            x, y, 3, f"{flags(point.settings.pruning)}: {y:.4g}", fill=fill, stroke=BLUE
-        )
-
-
-def _padded(values: Sequence[float]) -> tuple[float, float]:
-    margin = 0.06 * (max(values) - min(values)) or 1
-    return max(0, min(values) - margin), max(values) + margin

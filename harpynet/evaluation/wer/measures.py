@@ -1,132 +1,222 @@
-"""Compares a data set's results with its transcripts and slots."""
+"""Scores any recogniser's hypotheses, from strings, files or results, against their references."""
 
-import contextlib
 import logging
-import math
-from collections import Counter
+import os
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-from harpynet.corpus.markup import Text, every_word, first_reading
+from harpynet.corpus.kaldi import read_speakers
+from harpynet.corpus.pairing import read_transcripts
 from harpynet.corpus.sets import read_set
 from harpynet.corpus.transcripts import Transcripts
-from harpynet.corpus.utterance import Utterance, some_of
-from harpynet.errors import InputError
-from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser, spelled_like
-from harpynet.evaluation.wer.score import Counts, Score, score_transcripts
+from harpynet.corpus.utterance import Utterance, Utterances, some_of
+from harpynet.errors import InputError, OptionError
+from harpynet.evaluation.wer.normaliser import Normaliser, WordMap
+from harpynet.evaluation.wer.score import Score, score_transcripts
+from harpynet.evaluation.wer.slots import score_slots
+from harpynet.evaluation.wer.suggestion import suggest_english
+from harpynet.evaluation.wer.systems import Systems, compare
 from harpynet.results.result import Result
-from harpynet.text.words import fold
+from harpynet.storage.files import PathLike
 
 logger = logging.getLogger(__name__)
 
-# ── Slot accuracy: the share of utterances whose slots are all right, with none missing or extra ──
-
-Slots = Mapping[str, str]
-
-
-@dataclass(frozen=True)
-class SlotScore:
-    utterances: int
-    wrong: Mapping[str, Mapping[str, tuple[str | None, str | None]]]  # id, slot: (wanted, heard)
-
-    @property
-    def right(self) -> int:
-        return self.utterances - len(self.wrong)
-
-    @property
-    def accuracy(self) -> float:
-        return self.right / max(self.utterances, 1)
-
-    @property
-    def errors_by_slot(self) -> dict[str, int]:
-        return dict(Counter(name for slots in self.wrong.values() for name in slots).most_common())
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "slot_accuracy": self.accuracy,
-            "slot_utterances": self.utterances,
-            "slot_utterances_right": self.right,
-            "slot_errors": self.errors_by_slot,
-        }
+DataSet = PathLike | Iterable[Utterance]  # its path, or what `read_set` gave
+Texts = str | Result | Iterable[str | Utterance | Result] | Mapping[Any, str] | os.PathLike[str]
 
 
-def score_slots(
-    references: Mapping[str, Slots],
-    hypotheses: Mapping[str, Slots],
-    normaliser: Normaliser = DEFAULT,
-) -> SlotScore:
-    """Compare each reference's slots with the hypothesis's; a missing hypothesis has none.
+def score(
+    references: Texts,
+    hypotheses: Texts,
+    *,
+    normaliser: str | None = None,
+    word_map: WordMap = None,
+    sclite: bool = False,
+) -> Score:
+    """The errors of the hypotheses: `wer`, `cer`, `interval`, `alignments` and more.
 
-    Names must be equal. Values may differ in case and in the spaces between their words, and
-    in whatever the `normaliser` forgives, if it is not the default.
+    Each side is a string, a list of strings, or a mapping from ids to strings. It may also be what
+    `read_set` or `transcribe_all` gave, or a `Path` that `harpynet score` reads.
+
+    `normaliser` is "spoken" by default, or "basic", "english" or "none", which counts as jiwer
+    does. `word_map` says what some words count as, with "" for those to ignore; it may also be the
+    path of a file for `--map`. `sclite` aligns as NIST's sclite does.
+
+    >>> result = score("Turn on the light.", "turn the night")
+    >>> result.wer, result.substitutions, result.deletions
+    (0.5, 1, 1)
     """
-    wrong = {}
-    for key, wanted in references.items():
-        heard = hypotheses.get(key, {})
-        if differences := {
-            name: (wanted.get(name), heard.get(name))
-            for name in {**wanted, **heard}
-            if not _same(wanted.get(name) or "", heard.get(name) or "", normaliser)
-        }:
-            wrong[key] = differences
-    return SlotScore(len(references), wrong)
+    chosen = Normaliser(normaliser, word_map)
+    wanted, heard = _side(references, "references"), _side(hypotheses, "hypotheses")
+    if isinstance(wanted, list) or isinstance(heard, list):
+        if all(isinstance(s, str) and os.path.isfile(s) for s in (references, hypotheses)):  # type: ignore[arg-type]  # noqa: PTH113
+            logger.warning("scored two names of files as words; to read the files, give Paths")
+        wanted, heard = _by_position(wanted, heard)
+    elif isinstance(wanted, Path) or isinstance(heard, Path):
+        wanted, heard = read_transcripts(wanted, heard)[:2]
+    return measure(wanted, heard, chosen, sclite)
 
 
-def _same(wanted: str, heard: str, normaliser: Normaliser) -> bool:
-    first, second = spelled_like(wanted, heard), spelled_like(heard, wanted)
-    if fold(str(first)).casefold().split() == fold(str(second)).casefold().split():
-        return True
-    return not normaliser.is_default and not normaliser.align(wanted, heard).errors
+def score_files(
+    reference: PathLike,
+    *hypotheses: PathLike,
+    split: str | None = None,
+    ref_column: str | None = None,
+    hyp_columns: Sequence[str] = (),
+    format: str | None = None,
+    hyp_format: str | None = None,
+    speakers: PathLike | None = None,
+    normaliser: str | None = None,
+    word_map: WordMap = None,
+    common_ids: bool = False,
+    sclite: bool = False,
+) -> Systems:
+    """What `harpynet score` gives, with its options as keywords: a Score for each system.
+
+    With no `hypotheses`, the `reference` is a table that holds both sides.
+    """
+    chosen = Normaliser(normaliser, word_map)
+    wanted, *files = read_transcripts(
+        reference,
+        *hypotheses,
+        format=format,
+        hypothesis_format=hyp_format or format,
+        common_ids=common_ids,
+        split=split,
+        reference_column=ref_column,
+        hypothesis_columns=[hyp_columns] if isinstance(hyp_columns, str) else hyp_columns,
+    )
+    if speakers:
+        wanted = replace(wanted, speakers=read_speakers(Path(speakers)))
+        if not wanted.speakers.keys() & wanted.texts.keys():
+            raise InputError(
+                f"{speakers}: has none of the reference's ids; start each line with one"
+            )
+    return measure_systems(wanted, files, chosen, sclite, common_ids)
 
 
-# ── Words and slots together ──────────────────────────────────────────────────────────────────────
+def measure_systems(
+    wanted: Transcripts,
+    systems: Sequence[Transcripts],
+    normaliser: Normaliser,
+    sclite: bool,
+    common_ids: bool,
+) -> Systems:
+    sclite = sclite or any(one.is_marked for one in systems)
+    scores = [measure(wanted, heard, normaliser, sclite) for heard in systems]
+    for one in scores:
+        pairs = [(one.references[key], text) for key, text in one.hypotheses.items()]
+        if suggest_english(pairs, normaliser, one.name if scores[1:] else ""):
+            break
+    return compare(replace(one, common_ids=common_ids) for one in scores)
 
 
-class Measures(NamedTuple):
-    words: Score | None  # if the set has transcripts
-    slots: SlotScore | None  # if it has slots
+def measure(wanted: Transcripts, heard: Transcripts, normaliser: Normaliser, sclite: bool) -> Score:
+    """The words and the slots of one system, whose ids are the reference's."""
+    slots = None
+    if (heard.slots and any(wanted.slots.values())) or (heard.run and wanted.slots):
+        slots = score_slots(wanted.slots, heard.slots, normaliser)
+    elif wanted.slots and not wanted.texts:
+        raise InputError(
+            f"{heard.name or 'the hypotheses'}: has no slots, and the reference has only slots; "
+            "write it with -f json"
+        )
+    unscored = set(wanted.ids).difference(wanted.texts)
+    words = score_transcripts(
+        wanted.texts,
+        {key: text for key, text in heard.texts.items() if key not in unscored},
+        speakers=wanted.speakers,
+        normalise=normaliser,
+        sclite=sclite or wanted.is_marked or heard.is_marked,
+    )
+    return replace(words, name=heard.name, slots=slots, run=heard.run, columns=wanted.columns)
 
 
-def read_test_set(
-    path: str, split: str | None = None, column: str | None = None
-) -> list[Utterance]:
+# ── The two sides, as a program holds them ────────────────────────────────────────────────────────
+
+_Side = Path | Transcripts | list[str]  # a list has no ids
+
+
+def _side(given: Any, name: str) -> _Side:
+    if isinstance(given, os.PathLike):
+        return Path(given)
+    if isinstance(given, str | Result):
+        return [given if isinstance(given, str) else given.text]
+    if isinstance(given, Mapping):
+        return Transcripts.from_texts(dict(zip(given, _texts(given.items(), name), strict=True)))
+    if isinstance(given, bytes) or not isinstance(given, Iterable):
+        raise OptionError(f"the {name} must be a string, a list of strings, or a dict of them")
+    items = list(given)
+    if items and all(isinstance(item, Utterance | Result) for item in items):
+        ids = {item.id for item in items}
+        if len(ids) == len(items) and all(ids):
+            is_set = all(isinstance(item, Utterance) for item in items)
+            return Transcripts.of(items) if is_set else Transcripts.of_results(items)
+    return _texts(enumerate(items), name)
+
+
+def _texts(items: Iterable[tuple[Any, Any]], name: str) -> list[str]:
+    texts = []
+    for key, item in items:
+        text = item.text if isinstance(item, Utterance | Result) else item
+        if not isinstance(text, str):
+            raise OptionError(
+                f"{name}[{key!r:.80}] is {text!r:.40}, and must be a string; "
+                "where nothing was said or heard, give ''"
+            )
+        texts.append(text)
+    return texts
+
+
+def _by_position(wanted: _Side, heard: _Side) -> tuple[Transcripts, Transcripts]:
+    """A side that has ids lends them to the other."""
+    if isinstance(wanted, Path) or isinstance(heard, Path):
+        raise OptionError("a file's transcripts have ids; give the other side as a dict or a Path")
+    sizes = [len(side if isinstance(side, list) else side.ids) for side in (wanted, heard)]
+    if sizes[0] != sizes[1]:
+        raise OptionError(
+            "there are {:,} references and {:,} hypotheses; ".format(*sizes)
+            + "give one of each for every utterance, or two dicts by id"
+        )
+    named = [side.ids for side in (wanted, heard) if isinstance(side, Transcripts)]
+    ids: Sequence[Any] = named[0] if named else range(sizes[0])
+
+    def with_ids(side: Transcripts | list[str]) -> Transcripts:
+        if isinstance(side, Transcripts):
+            return side
+        return Transcripts.from_texts(dict(zip(ids, side, strict=True)))
+
+    return with_ids(wanted), with_ids(heard)
+
+
+# ── A data set that is to be decoded ──────────────────────────────────────────────────────────────
+
+
+def read_test_set(data: DataSet, split: str | None = None, column: str | None = None) -> Utterances:
     """The utterances that have a reference."""
-    listed = read_set(path, split, column=column)
+    if isinstance(data, str | os.PathLike):
+        data = read_set(data, split, column=column)
+    elif split or column:
+        raise OptionError("this set has been read already; give its split or column to read_set")
+    path = data.path if isinstance(data, Utterances) else None
+    listed = list(data) if isinstance(data, Iterable) else [data]
+    if not all(isinstance(one, Utterance) for one in listed):
+        raise OptionError("a data set is its path, or a list of Utterances as read_set gives")
+    if len({one.id for one in listed}) < len(listed):
+        raise InputError("the set has an id twice; give each Utterance its own")
     utterances = [u for u in listed if u.text is not None or u.slots is not None]
     if not utterances:
-        raise InputError(f"{path}: has no transcripts or slots; `transcribe` needs none")
-    return utterances
+        raise InputError(
+            f"{path or 'the set'}: has no transcripts or slots; `transcribe` needs none"
+        )
+    return Utterances(utterances, path)
 
 
 def has_markup(utterances: Iterable[Utterance]) -> bool:
     """Whether they are aligned as sclite does, asked or not."""
     return any(one.marked is not None for one in utterances)
-
-
-def measure(
-    utterances: Sequence[Utterance],
-    results: Iterable[Result],
-    normaliser: Normaliser = DEFAULT,
-    sclite: bool = False,
-    common_ids: bool = False,
-) -> Measures:
-    """An utterance that could not be decoded counts as missing, and its words as deletions.
-    With `common_ids` it is left out."""
-    heard = {result.id: result for result in results if result.status != "error"}
-    if common_ids:
-        utterances = only_decoded(utterances, heard)
-    wanted = Transcripts.of(utterances)
-    words = slots = None
-    if wanted.texts:
-        texts = {key: result.text for key, result in heard.items() if key in wanted.texts}
-        words = score_transcripts(
-            wanted.texts, texts, speakers=wanted.speakers, normalise=normaliser, sclite=sclite
-        )
-    if wanted.slots:
-        found = {key: result.slots for key, result in heard.items()}
-        slots = score_slots(wanted.slots, found, normaliser)
-    return Measures(words, slots)
 
 
 def only_decoded(utterances: Sequence[Utterance], decoded: Container[str]) -> list[Utterance]:
@@ -137,68 +227,3 @@ def only_decoded(utterances: Sequence[Utterance], decoded: Container[str]) -> li
     if lost:
         logger.info("left out %s, which could not be decoded", some_of(lost))
     return [one for one in utterances if one.id in decoded]
-
-
-# ── How many of a system's errors are only another way of writing English ─────────────────────────
-
-SAMPLES = (2000, 30_000)  # characters; the small one spares most runs the large one
-TELLING = 40  # errors in a sample
-MANY = 0.15  # of the errors
-FEWEST = 2
-
-_Pairs = Sequence[tuple[Text, Text]]  # references and their hypotheses
-
-
-def forgiven_share(transcripts: _Pairs, current: Normaliser = DEFAULT) -> float:
-    """The share by which the English normaliser lowers the errors of references and hypotheses.
-
-    It also joins spoken digits into one word, which makes fewer errors and fewer words alike. So
-    the share is that of the errors or that of the rate, whichever fell less.
-    """
-    sizes = [max(len(every_word(text)) for text in pair) for pair in transcripts]
-    share = 0.0
-    for characters in SAMPLES:
-        sample = _sample(transcripts, sizes, characters)
-        written = "".join(every_word(reference) for reference, _ in sample)
-        if 20 * sum(not c.isascii() and c.isalpha() for c in written) > len(written):  # not English
-            return 0.0
-        before = Counts.of([current.align(*pair) for pair in sample])
-        share = _fall(before, sample, current) if before.errors >= FEWEST else 0.0
-        if sum(sizes) <= characters or (before.errors >= TELLING and share < MANY / 3):
-            break
-    return share
-
-
-def _fall(before: Counts, sample: _Pairs, current: Normaliser) -> float:
-    with contextlib.suppress(InputError):  # a notice is no reason to fail
-        english = current.named("english")
-        after = Counts.of([english.align(*pair) for pair in sample])
-        if before.errors - after.errors >= FEWEST:
-            return 1 - max(after.errors / before.errors, after.wer / before.wer)
-    return 0.0
-
-
-def suggest_english(transcripts: _Pairs, current: Normaliser, name: str = "") -> bool:
-    """Logs a notice if the share is large, and says whether it did."""
-    if (share := forgiven_share(transcripts, current)) >= MANY:
-        logger.info(
-            "%sabout %.0f%% of the errors are other ways to write the same English, such as "
-            "'25' or 'Mr.'; --normaliser english forgives them, as most papers do",
-            name and f"{name}: ",
-            100 * share,
-        )
-    return share >= MANY
-
-
-def _sample(transcripts: _Pairs, sizes: Sequence[int], characters: int) -> _Pairs:
-    """Utterances at even steps, or the beginnings of long ones."""
-    step = max(1, math.ceil(sum(sizes) / characters))
-    sample = list(transcripts[::step])
-    if (share := characters / max(sum(sizes[::step]), 1)) > 0.5:
-        return sample
-
-    def beginning(text: Text) -> str:
-        plain = first_reading(text)
-        return plain[: int(share * len(plain))]
-
-    return [(beginning(reference), beginning(hypothesis)) for reference, hypothesis in sample]

@@ -4,6 +4,7 @@ import copy
 import csv
 import functools
 import logging
+import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,14 +16,15 @@ from harpynet.corpus.markup import Text, every_word, rewritten
 from harpynet.corpus.tables import is_json
 from harpynet.errors import InputError, OptionError
 from harpynet.evaluation.wer.alignment import Alignment, WordNetwork, align_networks, align_words
+from harpynet.evaluation.wer.respelling import Split, respelled
 from harpynet.storage.files import PathLike, read_text
 from harpynet.text.typed import parse_json
 from harpynet.text.words import by_character, fold, is_unspaced, split_words
 
 logger = logging.getLogger(__name__)
 
-Split = Callable[[str], list[str]]
 Phrase = tuple[str, ...]
+WordMap = Mapping[str, str] | PathLike | None
 
 
 # ── The English normaliser of Whisper's paper (Radford and others, 2022, appendix C) ──────────────
@@ -83,9 +85,16 @@ def _or_characters(split: Split) -> Split:
 
 
 NORMALISERS: dict[str, Split] = {
-    "default": _or_characters(_spoken_words),
+    "spoken": _or_characters(_spoken_words),  # and then the hypothesis is respelled
+    "basic": _or_characters(_spoken_words),
     "english": _or_characters(english_words),
     "none": _or_characters(str.split),
+}
+FORGIVEN = {
+    "spoken": "case, punctuation, and ways of writing such as 25 and Mr.",
+    "basic": "case and punctuation",
+    "english": "what Whisper's paper forgives",
+    "none": "nothing",
 }
 _MARK = re.compile(r"[\[<{(%+*]")  # how [noise], <unk> and %hesitation begin
 
@@ -93,9 +102,9 @@ _MARK = re.compile(r"[\[<{(%+*]")  # how [noise], <unk> and %hesitation begin
 class Normaliser:
     """One of NORMALISERS, and then the user's own equivalences: a mapping, or a file's path."""
 
-    def __init__(
-        self, name: str = "default", word_map: Mapping[str, str] | PathLike | None = None
-    ) -> None:
+    def __init__(self, name: str | None = None, word_map: WordMap = None) -> None:
+        self.was_chosen = name is not None
+        name = "spoken" if name is None else "basic" if name == "default" else name  # its old name
         if name not in NORMALISERS:
             choices = ", ".join(NORMALISERS)
             raise OptionError(f"there is no normaliser {name!r}; choose from {choices}")
@@ -105,10 +114,14 @@ class Normaliser:
             self._rules = [_Rule("the map", *pair) for pair in word_map.items()]
         else:
             self._rules = [] if word_map is None else _read_map(Path(word_map))
+        self.map_path = os.fspath(word_map) if isinstance(word_map, str | os.PathLike) else None
         self._use(name)
 
+    def __str__(self) -> str:
+        return f"{self.name}{', with a map' * bool(self._rules)}: forgives {FORGIVEN[self.name]}"
+
     def _use(self, name: str) -> None:
-        self.name, self.is_default = name, name == "default" and not self._rules
+        self.name, self.is_basic = name, name == "basic" and not self._rules
         split = NORMALISERS[name]
         self.words: Split = _Mapped(split, self._rules).words if self._rules else split
 
@@ -120,11 +133,30 @@ class Normaliser:
 
     def align(self, reference: Text, hypothesis: Text, *, sclite: bool = False) -> Alignment:
         """Transcripts in NIST's markup are always aligned as its sclite does."""
-        if self.name == "default":
+        if self.name in ("spoken", "basic"):
             reference = spelled_like(reference, hypothesis)
             hypothesis = spelled_like(hypothesis, reference)
-        if isinstance(reference, str) and isinstance(hypothesis, str):
-            return align_words(self.words(reference), self.words(hypothesis), sclite=sclite)
+        if not (isinstance(reference, str) and isinstance(hypothesis, str)):
+            return self._align_marked(reference, hypothesis)
+        plain = align_words(self.words(reference), self.words(hypothesis), sclite=sclite)
+        if self.name != "spoken" or not plain.edits:
+            return plain
+        words = respelled(plain, reference, hypothesis, self.words)
+        return align_words(plain.reference, words, sclite=sclite) if words else plain
+
+    def _align_marked(self, reference: Text, hypothesis: Text) -> Alignment:
+        plain = self._align_networks(reference, hypothesis)
+        if self.name != "spoken" or not plain.edits:
+            return plain
+        # The hypothesis is respelled to suit any of the reference's alternatives.
+        said = every_word(reference)
+        paired = align_words(self.words(said), plain.hypothesis)
+        if not (words := respelled(paired, said, every_word(hypothesis), self.words)):
+            return plain
+        other = self._align_networks(reference, " ".join(words))
+        return other if other.errors < plain.errors else plain
+
+    def _align_networks(self, reference: Text, hypothesis: Text) -> Alignment:
         said, heard = (
             WordNetwork((text,) if isinstance(text, str) else text, self.words)
             for text in (reference, hypothesis)
@@ -135,6 +167,7 @@ class Normaliser:
 
 
 DEFAULT = Normaliser()
+BASIC = Normaliser("basic")
 
 
 class _Mapped:

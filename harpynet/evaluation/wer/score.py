@@ -1,22 +1,27 @@
 """Error rates of a set of transcripts. Counts are pooled over utterances before dividing."""
 
 import logging
+import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from harpynet.corpus.markup import Text, every_word
+from harpynet.corpus.columns import values_of_column
+from harpynet.corpus.markup import Text, every_word, first_reading
+from harpynet.corpus.runs import Run
 from harpynet.corpus.utterance import some_of
-from harpynet.errors import InputError, OptionError
+from harpynet.errors import InputError
 from harpynet.evaluation.wer.alignment import Alignment, Pair
-from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser
-from harpynet.storage.files import PathLike
+from harpynet.evaluation.wer.normaliser import BASIC, Normaliser
+from harpynet.evaluation.wer.resampling import Interval, bootstrap_interval
+from harpynet.evaluation.wer.slots import SlotScore
+from harpynet.evaluation.wer.writing import Rate, Writing, writing_errors
+from harpynet.results.notebook import html_table
 from harpynet.text.words import is_unspaced
 
 logger = logging.getLogger(__name__)
@@ -24,6 +29,9 @@ logger = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 # Aligning takes time in the square of the length. This is about a day of speech.
 MAX_CHARACTERS = 1_200_000
+BY_CHARACTER = "Scripts without spaces are counted by character."
+
+Id = Any  # an utterance's own, or its place in a list
 
 
 @dataclass(frozen=True)
@@ -37,7 +45,7 @@ class Counts:
 
     @classmethod
     def of(cls, alignments: Collection[Alignment]) -> "Counts":
-        edits = Counter(edit[0] for alignment in alignments for edit in alignment.edits)
+        edits = Counter([edit[0] for alignment in alignments for edit in alignment.edits])
         return cls(
             words=sum(alignment.words for alignment in alignments),
             substitutions=edits["replace"],
@@ -67,19 +75,78 @@ class Counts:
 
 @dataclass(frozen=True, repr=False)
 class Score:
-    """One system's alignments, in the references' order. Measures are computed when asked for."""
+    """One system's errors on one set. Rates are fractions, and are computed when asked for.
 
-    alignments: Mapping[str, Alignment]
-    missing: tuple[str, ...]  # the ids that had no hypothesis
-    speakers: Mapping[str, str | None]
+    `alignments` pairs each utterance's words, in the references' order. `missing` are the ids that
+    had no hypothesis. `slots` is there if the set has slots, and `run` if harpynet did the
+    decoding. Printed, it is the report of `harpynet score`.
+    """
+
+    alignments: Mapping[Id, Alignment]
+    missing: tuple[Id, ...]
+    speakers: Mapping[Id, str | None]
+    references: Mapping[Id, Text] = field(default_factory=dict)  # as they were written
+    hypotheses: Mapping[Id, Text] = field(default_factory=dict)
+    columns: Mapping[Id, Mapping[str, Any]] = field(default_factory=dict)  # the set's
+    name: str = ""
+    slots: SlotScore | None = None
+    run: Run | None = None
+    normaliser: Normaliser = BASIC
+    sclite: bool = False
+    common_ids: bool = False
 
     @cached_property
     def counts(self) -> Counts:
         return Counts.of(self.alignments.values())
 
     @property
+    def has_words(self) -> bool:
+        """False for a set that has only slots."""
+        return bool(self.alignments) or not self.slots
+
+    @property
     def wer(self) -> float:
-        return self.counts.wer
+        """The word error rate. For a set that has only slots it is NaN, which passes no test."""
+        return self.counts.wer if self.has_words else math.nan
+
+    @property
+    def ser(self) -> float:
+        """The share of utterances that have an error."""
+        return self.counts.ser if self.has_words else math.nan
+
+    @property
+    def words(self) -> int:
+        """In the references."""
+        return self.counts.words
+
+    @property
+    def errors(self) -> int:
+        return self.counts.errors
+
+    @property
+    def substitutions(self) -> int:
+        return self.counts.substitutions
+
+    @property
+    def deletions(self) -> int:
+        return self.counts.deletions
+
+    @property
+    def insertions(self) -> int:
+        return self.counts.insertions
+
+    @property
+    def hits(self) -> int:
+        """The right words."""
+        return self.words - self.substitutions - self.deletions
+
+    @property
+    def utterances(self) -> int:
+        return self.counts.utterances
+
+    @property
+    def wrong_utterances(self) -> int:
+        return self.counts.wrong_utterances
 
     @cached_property
     def by_character(self) -> bool:
@@ -111,14 +178,31 @@ class Score:
             if edits:  # the hint keeps a long comparison near the diagonal, and is still exact
                 hint = 4 * len(edits)
                 errors += Levenshtein.distance(spelled, _spelled(hypothesis), score_hint=hint)
-        return errors / max(characters, 1)
+        return errors / max(characters, 1) if self.has_words else math.nan
 
     @cached_property
-    def interval(self) -> tuple[float, float] | None:
-        """A 95% bootstrap interval for the word error rate."""
+    def interval(self) -> Interval:
+        """A 95% bootstrap interval for the word error rate; None for a single utterance."""
         alignments = self.alignments.values()
         return bootstrap_interval(
             [len(one.edits) for one in alignments], [one.words for one in alignments]
+        )
+
+    @property
+    def capitals(self) -> Rate | None:
+        """Right words with wrong capitals, if both sides have capitals."""
+        return self._writing.capitals
+
+    @property
+    def punctuation(self) -> Rate | None:
+        """Wrong, missing and extra marks, if both sides have punctuation."""
+        return self._writing.punctuation
+
+    @cached_property
+    def _writing(self) -> Writing:
+        texts = ((self.references[key], text) for key, text in self.hypotheses.items())
+        return writing_errors(
+            [(first_reading(said), first_reading(heard)) for said, heard in texts]
         )
 
     @cached_property
@@ -129,6 +213,26 @@ class Score:
                 groups[speaker].append(alignment)
         return {speaker: Counts.of(groups[speaker]) for speaker in sorted(groups)}
 
+    def by(self, column: str) -> dict[str, "Score"]:
+        """The score of each value of one of the set's columns, such as "accent" or "speaker"."""
+        ids = [*{**self.alignments, **(self.slots.references if self.slots else {})}]
+        groups = values_of_column(column, ids, self.columns, self.speakers)
+        return {value: self._of_ids(own) for value, own in groups.items()}
+
+    def _of_ids(self, ids: Sequence[Id]) -> "Score":
+        def kept(table: Mapping[Id, Any]) -> dict[Id, Any]:
+            return {key: table[key] for key in ids if key in table}
+
+        alignments, hypotheses = kept(self.alignments), kept(self.hypotheses)
+        return replace(
+            self,
+            alignments=alignments,
+            hypotheses=hypotheses,
+            missing=tuple(key for key in alignments if key not in hypotheses),
+            slots=self.slots and self.slots.of_ids(ids),
+            run=None,
+        )
+
     def confusions(self, limit: int | None = 20) -> list[tuple[Pair, int]]:
         """The commonest substitutions, deletions and insertions, each with its count."""
         found = Counter(pair for one in self.alignments.values() for pair in one.mistakes())
@@ -136,22 +240,82 @@ class Score:
 
     def to_dict(self, *, alignments: bool = False) -> dict[str, Any]:
         """The score as `--json` prints it."""
-        record = {
-            **self.counts.to_dict(),
-            "cer": self.cer,
-            "by_character": self.by_character,
-            "wer_interval": self.interval and list(self.interval),
-            "missing": list(self.missing),
-            "speakers": {name: counts.to_dict() for name, counts in self.by_speaker.items()},
-            "confusions": [{**pair._asdict(), "count": n} for pair, n in self.confusions()],
-            "version": FORMAT_VERSION,
-        }
-        if alignments:
+        record = self._word_record() if self.has_words else dict.fromkeys(self.counts.to_dict())
+        if self.slots:
+            record |= {"utterances": self.utterances or self.slots.utterances}
+            record |= self.slots.to_dict()
+        if alignments and self.has_words:
             record["alignments"] = {
                 key: [[pair.reference, pair.hypothesis] for pair in alignment.pairs()]
                 for key, alignment in self.alignments.items()
             }
-        return record
+        record |= self.run.to_dict() if self.run else {}
+        counting = scoring_record(self.normaliser, self.common_ids, self.sclite)
+        return record | counting | {"version": FORMAT_VERSION}
+
+    def _word_record(self) -> dict[str, Any]:
+        return {
+            **self.counts.to_dict(),
+            "cer": self.cer,
+            "by_character": self.by_character,
+            "wer_interval": self.interval and list(self.interval),
+            "capitals": self.capitals and self.capitals.to_dict(),
+            "punctuation": self.punctuation and self.punctuation.to_dict(),
+            "missing": list(self.missing),
+            "speakers": {name: counts.to_dict() for name, counts in self.by_speaker.items()},
+            "confusions": [{**pair._asdict(), "count": n} for pair, n in self.confusions()],
+        }
+
+    def summary(self) -> Iterator[tuple[str, str]]:
+        """The report's lines, each as a label and its text."""
+        if self.has_words:
+            yield from self._word_summary()
+        if slots := self.slots:
+            right = f"{slots.right:,} of {slots.utterances:,}"
+            yield "Slots", f"{slots.accuracy:.2%} of utterances have every slot right ({right})"
+            if errors := slots.errors_by_slot:
+                yield "Slot errors", ", ".join(f"{name} {n}" for name, n in errors.items())
+        yield "Normaliser", str(self.normaliser)
+        if self.run:
+            yield from self.run.summary()
+
+    def _word_summary(self) -> Iterator[tuple[str, str]]:
+        interval = self.interval and "  (95% interval {:.2%} to {:.2%})".format(*self.interval)
+        yield "WER", f"{self.wer:.2%}{interval or ''}"
+        kinds = (
+            f"{counted(self.substitutions, 'substitution')}, "
+            f"{counted(self.deletions, 'deletion')}, {counted(self.insertions, 'insertion')}"
+        )
+        yield "Errors", f"{self.errors:,} in {counted(self.words, self.unit)}: {kinds}"
+        wrong = f"{self.wrong_utterances:,} of {self.utterances:,} wrong"
+        yield "Utterances", f"{wrong} ({self.ser:.2%})"
+        yield "CER", f"{self.cer:.2%}"
+        for label, own, noun in (
+            ("Capitals", self.capitals, "right word"),
+            ("Punctuation", self.punctuation, "mark"),
+        ):
+            if own:
+                counts = f"{counted(own.errors, 'error')} in {counted(own.total, noun)}"
+                yield label, f"{own.rate:.2%}  ({counts})"
+        if self.by_character:
+            yield "Counting", BY_CHARACTER
+        if self.missing:
+            yield "Missing", f"{counted(len(self.missing), 'utterance')}, as deletions"
+
+    def __str__(self) -> str:
+        return "\n".join(f"{label:<13}{text}" for label, text in self.summary())
+
+    def __repr__(self) -> str:
+        return f"Score(wer={self.wer:.4g}, errors={self.errors}, words={self.words})"
+
+    def _repr_html_(self) -> str:
+        return html_table((), self.summary())
+
+
+def scoring_record(normaliser: Normaliser, common_ids: bool, sclite: bool) -> dict[str, Any]:
+    """How errors were counted, for the JSON."""
+    record = {"normaliser": normaliser.name, "map": normaliser.map_path}
+    return {"scoring": record | {"common_ids": common_ids, "sclite": sclite}}
 
 
 def _spelled(words: Sequence[str]) -> str:
@@ -162,10 +326,10 @@ def _spelled(words: Sequence[str]) -> str:
 
 
 def score_transcripts(
-    references: Mapping[str, Text],
-    hypotheses: Mapping[str, Text],
+    references: Mapping[Id, Text],
+    hypotheses: Mapping[Id, Text],
     *,
-    speakers: Mapping[str, str | None] | None = None,
+    speakers: Mapping[Id, str | None] | None = None,
     normalise: bool | Normaliser = True,
     sclite: bool = False,
 ) -> Score:
@@ -178,159 +342,29 @@ def score_transcripts(
     >>> score_transcripts({"a": "Hello, world!"}, {"a": "hello word"}).wer
     0.5
     """
-    if unknown := [key for key in hypotheses if key not in references]:
+    if unknown := [str(key) for key in hypotheses if key not in references]:
         raise InputError(f"there is no reference for {some_of(unknown)}; check the ids")
     if missing := tuple(key for key in references if key not in hypotheses):
-        logger.warning("no hypothesis for %s: counted as deletions", some_of(missing))
+        logger.warning("no hypothesis for %s: counted as deletions", some_of(map(str, missing)))
     if not isinstance(normalise, Normaliser):
-        normalise = DEFAULT if normalise else Normaliser("none")
+        normalise = BASIC if normalise else Normaliser("none")
     alignments = {}
     for key, reference in references.items():
         hypothesis = hypotheses.get(key, "")
         if max(len(every_word(reference)), len(every_word(hypothesis))) > MAX_CHARACTERS:
             raise InputError(
-                f"the transcript of {key[:80]!r} is over the limit of {MAX_CHARACTERS:,} "
+                f"the transcript of {str(key)[:80]!r} is over the limit of {MAX_CHARACTERS:,} "
                 "characters; split it into several utterances"
             )
         try:
             alignments[key] = normalise.align(reference, hypothesis, sclite=sclite)
         except InputError as error:
-            raise InputError(f"the transcript of {key[:80]!r}: {error}") from None
+            raise InputError(f"the transcript of {str(key)[:80]!r}: {error}") from None
     if alignments and not any(alignment.reference for alignment in alignments.values()):
         logger.warning("the references hold no words, so the WER is just the number of insertions")
-    return Score(alignments, missing, speakers or {})
-
-
-def score(
-    references: Mapping[str, str],
-    hypotheses: Mapping[str, str],
-    *,
-    normaliser: str = "default",
-    word_map: Mapping[str, str] | PathLike | None = None,
-) -> Counts:
-    """The word errors of the hypotheses. Each mapping is from an utterance's id to its text.
-
-    `normaliser` may be "english", for that of Whisper's paper, or "none". `word_map` says what some
-    words count as, with "" for those to ignore; it may also be the path of a file for `--map`.
-
-    >>> counts = score({"a": "Turn on the light."}, {"a": "turn the night"})
-    >>> counts.wer, counts.substitutions, counts.deletions
-    (0.5, 1, 1)
-    """
-    for name, texts in ("references", references), ("hypotheses", hypotheses):
-        if not isinstance(texts, Mapping) or not all(isinstance(t, str) for t in texts.values()):
-            raise OptionError(f"the {name} must map ids to texts, as in {{'u1': 'some words'}}")
-    chosen = Normaliser(normaliser, word_map)
-    return score_transcripts(references, hypotheses, normalise=chosen).counts
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """A second system against a first, on the same utterances."""
-
-    wer_difference: float  # negative when the second is better
-    interval: tuple[float, float] | None  # 95%, by paired bootstrap
-    p_value: float  # two-sided, by paired permutation
-    better: int  # utterances on which the second makes fewer errors
-    worse: int
-
-    def to_dict(self) -> dict[str, Any]:
-        return {**asdict(self), "interval": self.interval and list(self.interval)}
-
-
-def compare_scores(first: Score, second: Score) -> Comparison:
-    if first.alignments.keys() != second.alignments.keys():
-        raise InputError("the two systems were scored on different utterances; use one reference")
-    differences = [
-        second.alignments[key].errors - one.errors for key, one in first.alignments.items()
-    ]
-    words = [one.words for one in first.alignments.values()]
-    if words == (others := [second.alignments[key].words for key in first.alignments]):
-        difference = sum(differences) / max(sum(words), 1)
-        interval = bootstrap_interval(differences, words)
-    else:  # they took different alternatives
-        errors = [
-            [one.alignments[key].errors for key in first.alignments] for one in (first, second)
-        ]
-        difference = second.wer - first.wer
-        interval = _difference_interval((errors[0], words), (errors[1], others))
-    return Comparison(
-        wer_difference=difference,
-        interval=interval,
-        p_value=paired_p_value(differences),
-        better=sum(difference < 0 for difference in differences),
-        worse=sum(difference > 0 for difference in differences),
-    )
+    texts = references, hypotheses
+    return Score(alignments, missing, speakers or {}, *texts, normaliser=normalise, sclite=sclite)
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-# ── Resampling ────────────────────────────────────────────────────────────────────────────────────
-# How far an error rate can be trusted, and whether two systems really differ.
-#
-# Both treat utterances as independent draws. Utterances with the same counts are interchangeable,
-# so a resample draws how many there are of each sort, and its cost does not grow with the set.
-
-_RESAMPLES = 2000
-_SHUFFLES = 10_000
-_SEED = 0
-
-Interval = tuple[float, float] | None
-ErrorsAndWords = tuple[Sequence[int], Sequence[int]]  # of each utterance
-
-
-def bootstrap_interval(errors: Sequence[int], words: Sequence[int]) -> Interval:
-    """The 95% percentile interval of sum(errors) / sum(words); None for a single utterance."""
-    if len(errors) < 2:
-        return None
-    return _middle(_rate(*_resampled_sums(errors, words)))
-
-
-def _difference_interval(first: ErrorsAndWords, second: ErrorsAndWords) -> Interval:
-    """The same for the second's rate less the first's, with both on the same draws."""
-    if len(first[0]) < 2:
-        return None
-    sums = _resampled_sums(*first, *second)
-    return _middle(_rate(*sums[2:]) - _rate(*sums[:2]))
-
-
-def _resampled_sums(*columns: Sequence[int]) -> np.ndarray:
-    sorts, sizes = zip(*sorted(Counter(zip(*columns, strict=True)).items()), strict=True)
-    shares = np.array(sizes) / sum(sizes)
-    drawn = np.random.default_rng(_SEED).multinomial(sum(sizes), shares, size=_RESAMPLES)
-    return (drawn @ np.array(sorts)).T
-
-
-def _rate(errors: np.ndarray, words: np.ndarray) -> np.ndarray:
-    return errors / np.maximum(words, 1)
-
-
-def _middle(values: np.ndarray) -> Interval:
-    ordered, tail = np.sort(values), _RESAMPLES // 40
-    return float(ordered[tail]), float(ordered[-1 - tail])
-
-
-def paired_p_value(differences: Sequence[int]) -> float:
-    """The chance of so large a total, either way, if each difference's sign were a coin toss."""
-    sizes = Counter(abs(difference) for difference in differences if difference)
-    if not sizes:
-        return 1.0
-    magnitudes, counts = np.array(sorted(sizes.items())).T
-    positive = np.random.default_rng(_SEED).binomial(counts, 0.5, size=(_SHUFFLES, len(counts)))
-    totals = (2 * positive - counts) @ magnitudes
-    return (1 + int(np.count_nonzero(np.abs(totals) >= abs(sum(differences))))) / (1 + _SHUFFLES)
-
-
-def holm_adjusted(p_values: Sequence[float]) -> list[float]:
-    """Each p-value, allowing for all of them having been looked at (Holm, 1979).
-
-    >>> holm_adjusted([0.01, 0.04, 0.03])
-    [0.03, 0.06, 0.06]
-    """
-    adjusted, largest = [1.0] * len(p_values), 0.0
-    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        largest = max(largest, (len(p_values) - rank) * p_values[index])
-        adjusted[index] = min(largest, 1.0)
-    return adjusted

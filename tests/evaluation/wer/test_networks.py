@@ -13,7 +13,8 @@ from harpynet.corpus.pairing import read_transcripts
 from harpynet.errors import InputError
 from harpynet.evaluation.wer.alignment import Pair
 from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser
-from harpynet.evaluation.wer.score import compare_scores, score_transcripts
+from harpynet.evaluation.wer.score import score_transcripts
+from harpynet.evaluation.wer.systems import compare_scores
 
 needs_sclite = pytest.mark.skipif(not shutil.which("sctk"), reason="needs NIST's sctk")
 

@@ -10,8 +10,9 @@ from text_files import write_files
 
 import harpynet
 from harpynet.errors import InputError, OptionError
-from harpynet.evaluation.wer.measures import MANY, forgiven_share, score_slots
-from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser, english_words
+from harpynet.evaluation.wer.normaliser import BASIC, DEFAULT, Normaliser, english_words
+from harpynet.evaluation.wer.slots import score_slots
+from harpynet.evaluation.wer.suggestion import MANY, forgiven_share
 
 PIECES = """Mr. Mrs. Dr. St. won't can't she'd been it's they're I’m y'all gonna kinda sorta dunno
 cause 'cause the colour centre analysed café İzmir Straße one two seven oh twelve twenty fifty
@@ -39,7 +40,7 @@ def test_english_equals_the_normaliser_in_transformers():
 
 def test_english_forgives_ways_of_writing():
     files = {"u": "Mr. Hale paid $25"}, {"u": "mister hale paid twenty five dollars"}
-    assert harpynet.score(*files).errors == 4
+    assert harpynet.score(*files, normaliser="basic").errors == 4
     assert harpynet.score(*files, normaliser="english").errors == 0
     assert english_words("the cause is kinda grey") == ["the", "cause", "is", "kinda", "gray"]
 
@@ -76,7 +77,7 @@ def test_different_letters_stay_different(one, other):
 
 @pytest.fixture
 def mapped(tmp_path):
-    def normaliser(lines, name="default"):
+    def normaliser(lines, name="spoken"):
         return Normaliser(name, write_files(tmp_path, {"map": lines}) / "map")
 
     return normaliser
@@ -166,12 +167,13 @@ def test_wrong_arguments(options):
 
 @pytest.mark.slow
 def test_the_share_that_english_would_forgive():
-    written = "Mr. Hale paid $25 for the hat", "mister hale paid twenty five dollars for the cat"
+    written = "It's a grey hat", "uh it is a gray cat"
     assert forgiven_share([written]) == pytest.approx(0.8)
     assert forgiven_share([written] * 5000) == pytest.approx(0.8)
     assert forgiven_share([tuple((text + " ") * 5000 for text in written)]) > 0.7
     assert forgiven_share([("one two three four", "one five six seven")]) < MANY
-    assert forgiven_share([("“Mr. Hale paid £25”", "mister hale paid twenty five pounds")]) == 1
+    money = [("“Mr. Hale paid £25”", "mister hale paid twenty five pounds")]
+    assert (forgiven_share(money, BASIC), forgiven_share(money)) == (1, 0)
     assert forgiven_share([("très déçu", "tres decu")]) == 0
 
 

@@ -9,14 +9,10 @@ from scipy import stats
 import harpynet
 from harpynet.errors import InputError
 from harpynet.evaluation.wer.alignment import Pair
-from harpynet.evaluation.wer.measures import score_slots
-from harpynet.evaluation.wer.score import (
-    MAX_CHARACTERS,
-    bootstrap_interval,
-    compare_scores,
-    paired_p_value,
-    score_transcripts,
-)
+from harpynet.evaluation.wer.resampling import bootstrap_interval, paired_p_value
+from harpynet.evaluation.wer.score import MAX_CHARACTERS, score_transcripts
+from harpynet.evaluation.wer.slots import score_slots
+from harpynet.evaluation.wer.systems import compare_scores
 
 
 def random_texts(rng, count, longest):
@@ -129,7 +125,7 @@ def test_comparing_two_systems():
     assert comparison.p_value < 0.001
     assert comparison.interval[1] < 0
     with pytest.raises(InputError, match="different utterances"):
-        compare_scores(worse, score_transcripts({"0": "a"}, {"0": "a"}))
+        harpynet.compare([worse, score_transcripts({"0": "a"}, {"0": "a"})])
 
 
 def test_an_order_is_right_only_when_every_slot_is():
@@ -145,12 +141,3 @@ def test_an_order_is_right_only_when_every_slot_is():
     assert score.accuracy == 0.25
     assert score.wrong["wrong"] == {"drink": ("latte", "mocha")}
     assert score.errors_by_slot == {"drink": 2, "milk": 1, "size": 1}
-
-
-def test_the_public_score_pools_counts_and_pairs_by_id():
-    counts = harpynet.score(
-        {"a": "One two three.", "b": "four"}, {"b": "four five", "a": "one three"}
-    )
-    assert (counts.words, counts.deletions, counts.insertions, counts.wer) == (4, 1, 1, 0.5)
-    with pytest.raises(harpynet.OptionError, match="must map ids to texts"):
-        harpynet.score(["one"], ["one"])

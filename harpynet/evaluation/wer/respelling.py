@@ -1,0 +1,172 @@
+"""Writes a hypothesis's figures and abbreviations as its reference does, where they say the same.
+
+"1455" may be said in several ways, so neither side can be normalised alone. Instead each reading
+is a further path through the hypothesis, and the path with the fewest errors is taken:
+
+    reference     in   fourteen fifty five   mister   hale
+                       ┌ fourteen fifty five ┐ ┌ mister ┐
+    hypothesis    in ──┼──────── 1455 ───────┼─┴── mr ──┴── hale
+                       └ one four five five ─┘
+
+The reference is never changed, so every system is measured on the same words.
+"""
+
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from harpynet.evaluation.wer.alignment import Alignment
+from harpynet.evaluation.wer.readings import Readings, kind_of, languages_of
+
+Split = Callable[[str], list[str]]
+
+_CONTEXT = 3  # right words on each side of errors, since "and" or "five" may be paired wrongly
+_LONGEST_STRETCH = 2000  # words of both sides; the time goes with the square of this
+
+
+class _Path(NamedTuple):
+    """Other words for those of the hypothesis from `start` to `end`."""
+
+    start: int
+    end: int
+    words: tuple[str, ...]
+
+
+def respelled(plain: Alignment, reference: str, hypothesis: str, split: Split) -> list[str] | None:
+    """The hypothesis's words, or None if no other spelling of them has fewer errors.
+
+    `plain` aligns the two texts' words as `split` gives them.
+    """
+    said, heard = plain.reference, plain.hypothesis
+    wrong = [said[i] for operation, i, _ in plain.edits if operation != "insert"]
+    wrong += [heard[j] for operation, _, j in plain.edits if operation != "delete"]
+    if not _may_be_spelling(list(map(kind_of, wrong))):
+        return None
+    languages, doubted = languages_of(said), set(wrong)
+    ours, theirs = Readings(reference, languages), Readings(hypothesis, languages)
+    words, done = list[str](), 0
+    for in_said, in_heard in _stretches(plain):
+        wanted, found = said[in_said], heard[in_heard]
+        paths = [
+            *_spelled_out(found, theirs, wanted, doubted, split),
+            *_written_like(wanted, ours, found, doubted, split),
+        ]
+        for start, end, others in _best_paths(wanted, found, paths) if paths else ():
+            words += [*heard[done : in_heard.start + start], *others]
+            done = in_heard.start + end
+    return [*words, *heard[done:]] if done else None
+
+
+def _may_be_spelling(kinds: list[str]) -> bool:
+    """A quick look at the wrong words, which spares most utterances the rest."""
+    if "written" in kinds:
+        return True
+    return 0 < kinds.count("code") < len(kinds) or kinds.count("letter") > 1
+
+
+def _stretches(plain: Alignment) -> Iterator[tuple[slice, slice]]:
+    """Each run of errors with the right words around it, in the reference and the hypothesis."""
+    runs: list[list[int]] = []  # where each begins on both sides, and where it ends
+    for operation, i, j in plain.edits:
+        if (
+            not runs
+            or i - runs[-1][2] > 2 * _CONTEXT
+            or i + j - sum(runs[-1][:2]) > _LONGEST_STRETCH
+        ):
+            runs.append([i, j])
+        runs[-1][2:] = i + (operation != "insert"), j + (operation != "delete")
+    # Neighbours share the right words between them.
+    gaps = [(after[0] - run[2]) // 2 for run, after in pairwise(runs)]
+    room = [min(n, _CONTEXT) for n in (runs[0][0], *gaps, len(plain.reference) - runs[-1][2])]
+    for (i, j, end_i, end_j), before, after in zip(runs, room, room[1:], strict=False):
+        yield slice(i - before, end_i + after), slice(j - before, end_j + after)
+
+
+def _spelled_out(
+    words: Sequence[str],
+    readings: Readings,
+    others: Sequence[str],
+    doubted: Collection[str],
+    split: Split,
+) -> Iterator[_Path]:
+    """The readings of `words` that share a word with the `others`, and hyphenated as those are."""
+    known = set(others)
+    compounds = sorted((word for word in known if "-" in word[1:]), key=len, reverse=True)
+    for place, word in enumerate(words):
+        for length, reading in readings.at(words, place) if word in doubted else ():
+            plain = hyphenated = f" {' '.join(split(reading)).replace('-', ' ')} "
+            for compound in compounds:
+                hyphenated = hyphenated.replace(f" {compound.replace('-', ' ')} ", f" {compound} ")
+            for form in dict.fromkeys([plain, hyphenated]):
+                if not known.isdisjoint(parts := tuple(form.split())):
+                    yield _Path(place, place + length, parts)
+
+
+def _written_like(
+    wanted: Sequence[str],
+    readings: Readings,
+    found: Sequence[str],
+    doubted: Collection[str],
+    split: Split,
+) -> Iterator[_Path]:
+    """Words that were `found`, and are a reading of one of the reference's, become that word. If
+    only half or more of them fit, they become one wrong word, as a wrong figure would be."""
+    places = defaultdict(list)
+    for place, word in enumerate(found):
+        places[word].append(place)
+    spoken = _spelled_out(wanted, readings, found, doubted, split)
+    for written, words in dict.fromkeys((tuple(wanted[a:b]), words) for a, b, words in spoken):
+        fits = Counter(place - n for n, word in enumerate(words) for place in places[word])
+        for start, n_fitting in fits.items():
+            end = start + len(words)
+            if n_fitting == len(words):
+                yield _Path(start, end, written)
+            elif 2 * n_fitting >= len(words) and start >= 0 and end <= len(found):
+                yield _Path(start, end, ("_".join(found[start:end]),))
+
+
+def _best_paths(wanted: Sequence[str], found: Sequence[str], paths: Sequence[_Path]) -> list[_Path]:
+    """Those to take for the fewest errors. It is the usual table of edit distances, with a row for
+    each place in the hypothesis, which is the best of the rows that paths bring there.
+
+    A cell counts its errors in units of `error`. The rest of it says which path it took last, and
+    in which column that ended.
+    """
+    error, columns = 1 << 40, np.arange(len(wanted) + 1)
+    deletions, said = error * columns, np.array(wanted, dtype=object)
+    ending = defaultdict(list)
+    for path in dict.fromkeys(paths):
+        ending[path.end].append(path)
+
+    @functools.cache
+    def substitutions(word: str) -> np.ndarray:
+        return error * (said != word)
+
+    def after(row: np.ndarray, words: Sequence[str]) -> np.ndarray:
+        for word in words:
+            diagonal, row = row[:-1] + substitutions(word), row + error
+            np.minimum(row[1:], diagonal, out=row[1:])
+            row = np.minimum.accumulate(row - deletions) + deletions
+        return row
+
+    taken: list[tuple[_Path, np.ndarray]] = []  # each with what its columns took before it
+    rows = [deletions]
+    for place, word in enumerate(found, 1):
+        row = after(rows[-1], [word])
+        for path in ending[place]:
+            errors, before = np.divmod(after(rows[path.start], path.words), error)
+            if (is_better := errors < row // error).any():
+                taken.append((path, before))
+                row = np.where(is_better, errors * error + len(taken) * len(columns) + columns, row)
+        rows.append(row)
+    best, last = [], rows[-1][-1] % error
+    while last:
+        number, column = divmod(last, len(columns))
+        path, before = taken[number - 1]
+        best.append(path)
+        last = before[column]
+    return best[::-1]
