@@ -10,6 +10,7 @@ import click
 from harpynet.cli.shared.batches import progress_bar
 from harpynet.cli.shared.error_rates import echo_lines, normaliser_options
 from harpynet.cli.shared.options import OutputPath, recognition_options, set_options
+from harpynet.errors import OptionError
 from harpynet.evaluation.wer.measures import read_test_set
 
 
@@ -56,6 +57,8 @@ def command(
     from harpynet.evaluation.explain.analysis import explain  # these load numba
     from harpynet.recognition.recognizer import Recognizer
 
+    if pictures is not None and not html:
+        raise OptionError("--pictures is for the page; give --html too")
     utterances = read_test_set(data_set, split, ref_column)
     with progress_bar(len(utterances)) as advance:
         analysis = explain(

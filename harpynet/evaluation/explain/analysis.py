@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from harpynet.errors import OptionError
 from harpynet.evaluation.explain.decoding import OnDecoded
 from harpynet.evaluation.explain.explanation import Explanation, explain_set, with_transcripts
 from harpynet.evaluation.explain.findings import Cause, Finding
@@ -90,10 +89,8 @@ def explain(
 ) -> Analysis:
     """Decode a data set and find each error's cause, as `harpynet explain` does with these options.
 
-    The arguments are as for `evaluate`. `html` is where to write the page.
+    The arguments are as for `evaluate`. `html` is where to write the page, with so many `pictures`.
     """
-    if pictures is not None and not html:
-        raise OptionError("--pictures is for the page; give --html too")
     chosen, listed = Normaliser(normaliser, word_map), read_test_set(data, split, ref_column)
     utterances, recognizer = with_transcripts(listed), as_recognizer(recognizer)
     with written_whole(html) if html else contextlib.nullcontext() as page:
