@@ -53,11 +53,13 @@ class Page:
     def wait_for(self, expression):
         _wait_until(lambda: self.get(expression), expression)
 
-    def click(self, selector):
-        """In its middle."""
+    def click(self, selector, left=None):
+        """In its middle, or so many pixels from its left."""
         self.get(f"$({selector!r}).scrollIntoView({{block: 'center'}})")
         box = self.get(f"box({selector!r})")
-        self._click(round(box["x"] + box["width"] / 2), round(box["y"] + box["height"] / 2))
+        self._click(
+            round(box["x"] + (left or box["width"] / 2)), round(box["y"] + box["height"] / 2)
+        )
 
     def focus(self, selector):
         self.get(f"$({selector!r}).focus()")

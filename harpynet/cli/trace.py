@@ -95,6 +95,8 @@ def _lines(traced: "Trace") -> Iterator[str]:
     from harpynet.search.inspect.table import pruning_text
 
     yield f"Searching with {pruning_text(traced.pruning)}. Costs are in nats."
+    if traced.retry_note:
+        yield traced.retry_note
     for line in traced.lines():
         if line.startswith("Frame"):
             yield ""

@@ -5,9 +5,9 @@ import io
 import struct
 import zlib
 
-import librosa
 import numpy as np
 import soundfile
+from numpy.lib.stride_tricks import sliding_window_view
 
 from harpynet.arrays import Float32Array
 
@@ -25,14 +25,20 @@ def audio_url(samples: Float32Array, rate: int) -> str:
 
 def spectrogram_url(samples: Float32Array, rate: int) -> str:
     """Mel bands from the bottom up, a column for each 10 ms, and darker where louder."""
-    window = rate // 32
-    emphasised = np.diff(np.pad(samples, (1, max(0, window - len(samples)))))
-    power = librosa.feature.melspectrogram(
-        y=emphasised, sr=rate, n_fft=window, hop_length=rate // 100, n_mels=BANDS
-    )
-    quietness = -librosa.power_to_db(power, ref=max(power.max(), 1e-6), amin=1e-14) / RANGE
+    power = _mel_power(np.diff(samples, prepend=0), rate)  # the difference lifts the high bands
+    quietness = -10 * np.log10(np.maximum(power, 1e-14) / max(power.max(), 1e-6)) / RANGE
     shades = np.rint(np.clip(quietness[::-1], 0, 1) * (SHADES - 1)) * 255 // (SHADES - 1)
     return _url("image/png", _grey_png(shades.astype(np.uint8)))
+
+
+def _mel_power(samples: np.ndarray, rate: int) -> np.ndarray:
+    """(bands, frames) the mean of each band's bins. librosa takes half a minute to compile."""
+    size = rate // 32
+    frames = sliding_window_view(np.pad(samples, (size // 2, size - size // 2)), size)
+    power = np.abs(np.fft.rfft(frames[:: rate // 100] * np.hanning(size)).T) ** 2
+    hertz = np.geomspace(700, 700 + rate / 2, BANDS + 1) - 700  # even steps on the mel scale
+    edges = np.rint(hertz * size / rate).astype(int)
+    return np.add.reduceat(power, edges[:-1]) / np.maximum(np.diff(edges), 1)[:, None]
 
 
 def _grey_png(pixels: np.ndarray) -> bytes:

@@ -26,6 +26,7 @@ class Decoded(NamedTuple):
     outcome: Outcome
     baseline: Float64Array  # (frames + 1,) the cost of free phones up to each frame
     pause: Float64Array  # the same for one long pause, transitions aside
+    pruning: Pruning  # wider than the settings, if the search had to be run again
 
 
 # Is told of each utterance's search, its number of attempts, and their processor seconds.
@@ -93,6 +94,7 @@ class Attempt:
             lattice_beam=lattice_beam if engine.detail == Detail.WORDS else 0,
             detail=engine.detail,
         )
+        self._pruning = pruning
         self._baseline, self._pause = engine.readout.baseline(), GreedyPath()
         self._pause_columns = tables.unit_columns[tables.plain_unit[engine.network.silence]]
 
@@ -104,7 +106,8 @@ class Attempt:
 
     def finish(self) -> Decoded:
         outcome, frames = self.search.finish(), slice(self.search.n_frames + 1)
-        return Decoded(outcome, self._baseline.totals[frames], self._pause.totals[frames])
+        baseline, pause = self._baseline.totals[frames], self._pause.totals[frames]
+        return Decoded(outcome, baseline, pause, self._pruning)
 
 
 def _ever_wider(pruning: Pruning) -> Iterator[Pruning]:

@@ -100,6 +100,23 @@ def test_the_beam_that_is_advised_mends_a_search_error(explain, sample, narrow):
     assert explain(entries, *wider)["details"][0]["cause"] != "search"
 
 
+def test_the_advice_says_what_a_wider_search_will_give(explain, sample):
+    fox = "the quick brown fox jumps over the lazy dog"
+    entries = [(sample, fox), (sample, fox.replace("lazy", "hazy"))]
+    report = explain(entries, "--beam", 25)
+    (advice,) = (text for text in report["advice"] if text.startswith("Search"))
+    wider = explain(entries, *advice.split("`")[1].split())
+    n_right = 2 - wider["wrong_utterances"]
+    assert f"put {n_right} right, and left {wider['errors']} word error" in advice
+    assert f"from {report['wer']:.1%} to about {wider['wer']:.1%}" in advice
+    assert report["wider_search"]["errors_after"] == wider["errors"] > 0
+    for number, found in enumerate(report["details"]):
+        own = "--beam", found["advised_beam"], "--max-active", found["advised_max_active"]
+        left = explain(entries[number:][:1], *own)["errors"]
+        assert found["advised_errors"] == left
+        assert found["explanation"].endswith("finds it") == (left == 0)
+
+
 def test_a_long_recording_has_a_cause_for_each_stretch(explain):
     audio = np.concatenate([part for _ in range(3) for part in (samples_of(DIGITS), hiss(3))])
     said = [DIGITS_TEXT.replace("two", "zebra"), DIGITS_TEXT, DIGITS_TEXT.replace("one", "six")]

@@ -15,12 +15,12 @@ from harpynet.evaluation.explain.findings import (
     Stretch,
     flags,
 )
-from harpynet.settings import Pruning
+from harpynet.evaluation.explain.wider_search import Trial, are_search_errors_rare
+from harpynet.evaluation.wer.score import counted
 from harpynet.storage.bundled import BUNDLED_HYBRID, BUNDLED_MODEL
 
 _LISTED = 8  # words
 _BUILD = "`harpynet lm build TEXT --mix LM`"
-_FEW = 0.02  # of the errors
 _BY_ACCURACY = (BUNDLED_MODEL, BUNDLED_HYBRID, "granite-fast", "granite")  # in dictation
 
 
@@ -53,7 +53,9 @@ class _Case(NamedTuple):
 Paragraph = list[str | Mention]  # to be joined by spaces
 
 
-def advise(findings: Sequence[Finding], missing: Iterable[str], setup: Setup) -> list[Paragraph]:
+def advise(
+    findings: Sequence[Finding], missing: Iterable[str], setup: Setup, trial: Trial | None
+) -> list[Paragraph]:
     """A paragraph for each cause that has errors, the costliest first."""
     cases = [_Case(f.utterance.id, stretch) for f in findings for stretch in f.stretches]
     total, paragraphs = sum(found.alignment.errors for found in findings), []
@@ -62,7 +64,7 @@ def advise(findings: Sequence[Finding], missing: Iterable[str], setup: Setup) ->
             continue
         errors, reasons = sum(c.stretch.errors for c in own), [c.stretch.reason for c in own]
         remedy: Iterable[str | Mention] = {
-            "search": _search(findings, reasons, setup, is_rare=errors < _FEW * total),
+            "search": _search(findings, reasons, setup, trial),
             "model": _model(own, setup, is_chief=2 * errors > total),
             "vocabulary": _vocabulary(list(missing), setup),
             "grammar": _grammar(),
@@ -88,25 +90,33 @@ def _mention(text: str, topic: str, cases: Iterable[_Case]) -> Mention:
 
 
 def _search(
-    findings: Sequence[Finding], reasons: Sequence[Reason], setup: Setup, is_rare: bool
+    findings: Sequence[Finding], reasons: Sequence[Reason], setup: Setup, trial: Trial | None
 ) -> Iterator[str | Mention]:
     yield "pruning lost words that the models prefer."
-    if is_rare:
+    if are_search_errors_rare(findings):
         yield "That is rare, so a wider beam would gain little."
         return
-    by_k = sum(reason.limit == "max-active" for reason in reasons)
-    yield f"Raise `{'--max-active' if 2 * by_k > len(reasons) else '--beam'}` first."
-    if advised := {
-        f.utterance.id: f.reason.advised for f in findings if f.reason and f.reason.advised
-    }:
-        widest = max(advised, key=lambda key: advised[key].beam)
-        fullest = max(advised, key=lambda key: (advised[key].max_active, key == widest))
-        most = Pruning(beam=advised[widest].beam, max_active=advised[fullest].max_active)
-        yield "The most that was needed to rescue"
-        yield Mention("a whole utterance", "the widest search", [*{widest, fullest}])
-        yield f"was `{flags(most)}`."
+    if trial:
+        yield from _tried(trial, findings)
+    else:
+        by_k = sum(reason.limit == "max-active" for reason in reasons)
+        yield f"Raise `{'--max-active' if 2 * by_k > len(reasons) else '--beam'}` first."
     if setup.has_network:
         yield "`harpynet tune` shows what each beam costs in time."
+
+
+def _tried(trial: Trial, findings: Sequence[Finding]) -> Iterator[str]:
+    before, after = trial.errors_before, trial.errors_after
+    yield f"Decoding the {counted(trial.utterances, 'utterance')} with such errors again, with"
+    yield f"`{flags(trial.pruning)}`, put {trial.right_after:,} right, and left"
+    yield f"{counted(after, 'word error')} in place of {before:,}."
+    if after >= before:
+        yield "So a wider search does not help: it finds mistakes that the models like still more."
+        return
+    errors = sum(found.alignment.errors for found in findings)
+    words = max(1, sum(found.alignment.words for found in findings))
+    yield f"Those options should take the WER from {errors / words:.1%} to about"
+    yield f"{(errors - before + after) / words:.1%}."
 
 
 def _model(cases: Sequence[_Case], setup: Setup, is_chief: bool) -> Iterator[str | Mention]:
@@ -114,7 +124,9 @@ def _model(cases: Sequence[_Case], setup: Setup, is_chief: bool) -> Iterator[str
         return _mention(f"In {len(some):,} of {len(cases):,} stretches", topic, some)
 
     yield "the models prefer the mistake, so no beam would find the reference."
-    fitting = [case for case in cases if not is_mismatch(case.stretch.reason)]
+    written = [case for case in cases if case.stretch.reason.note == ONLY_WRITING]
+    misheard = [case for case in cases if case.stretch.reason.note != ONLY_WRITING]
+    fitting = [case for case in misheard if not is_mismatch(case.stretch.reason)]
     if is_chief and 2 * len(fitting) >= len(cases):  # no model mends a wrong reference
         yield from _another_model(setup)
     if not setup.has_network:
@@ -131,6 +143,9 @@ def _model(cases: Sequence[_Case], setup: Setup, is_chief: bool) -> Iterator[str
         yield share(by_sound, "mostly the sound")
         yield "it is mostly the sound:"
         yield from _sound(setup)
+    if written:
+        yield share(written, "only the writing")
+        yield "only capitals or marks differ: `--normaliser` or `--map` can count those as right."
     if unfit := [case for case in cases if is_mismatch(case.stretch.reason)]:
         yield f"In {len(unfit):,} the audio and the reference do not match at all:"
         those = _mention("", "no match with the audio", unfit)

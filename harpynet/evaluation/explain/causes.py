@@ -5,6 +5,7 @@ A run of errors that holds an unknown word is put down to the vocabulary, and th
 is split among the segments, and each share is compared with what that segment's search found.
 """
 
+import bisect
 import dataclasses
 import itertools
 import math
@@ -17,6 +18,7 @@ from harpynet.corpus.utterance import Utterance
 from harpynet.evaluation.explain.comparison import Comparison, Region, sufficient_pruning, summed
 from harpynet.evaluation.explain.decoding import Part, decode_parts
 from harpynet.evaluation.explain.findings import (
+    ONLY_WRITING,
     Drop,
     Finding,
     Reason,
@@ -35,6 +37,7 @@ from harpynet.evaluation.explain.intersection import (
 )
 from harpynet.evaluation.wer.alignment import Pair
 from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser
+from harpynet.models.ctc.symbols import is_letter
 from harpynet.recognition.pipeline import Pipeline, Source
 from harpynet.results.joining import shifted
 from harpynet.results.result import Result, Word
@@ -44,14 +47,16 @@ from harpynet.settings import Pruning
 NO_SPEECH = "no speech was found in the audio"
 NO_ROOM = "the audio is too short for these words; check the transcript"
 AS_NOISE = "they were taken for a noise, whatever --min-confidence is"
+RUNNER_UP = "the best path has no words, but there is a voice, so the next best was written"
 
 
 class _Verdict(NamedTuple):
     """On one segment."""
 
     reason: Reason | None  # None if it was rightly left without words
-    by_reference: Sequence[Reason] = ()  # for each word of its share
-    by_hypothesis: Sequence[Reason] = ()  # for each word that was heard and kept
+    # For each word of its share, and each that was heard and kept. None where the two agree.
+    by_reference: Sequence[Reason | None] = ()
+    by_hypothesis: Sequence[Reason | None] = ()
     path: Hypothesis | None = None  # its share's best
     losses: Sequence[Reason] = ()  # where pruning changed its words
 
@@ -78,9 +83,10 @@ class Examiner:
         by_reference = itertools.chain(*(verdict.by_reference for verdict in verdicts))
         by_hypothesis = itertools.chain(*(verdict.by_hypothesis for verdict in verdicts))
         with_hypothesis = (column for column, pair in enumerate(pairs) if pair.hypothesis)
-        reasons = dict(zip(with_hypothesis, by_hypothesis, strict=True))
-        reasons |= dict(zip(mended, by_reference, strict=True)) | unknown
-        stretches = find_stretches(result, alignment, reasons)
+        judged = [*zip(with_hypothesis, by_hypothesis, strict=True)]
+        judged += zip(mended, by_reference, strict=True)
+        reasons = _to_every_column({column: why for column, why in judged if why}, len(pairs))
+        stretches = find_stretches(result, alignment, reasons | unknown)
 
         missing = tuple(dict.fromkeys(w for stretch in stretches for w in stretch.reason.missing))
         reason = Reason("vocabulary", missing=missing)
@@ -96,19 +102,27 @@ class Examiner:
         for _, run in itertools.groupby(range(len(pairs)), lambda c: pairs[c].kind == "correct"):
             columns = list(run)
             wanted = dict.fromkeys(word for c in columns if (word := pairs[c].reference))
-            if missing := tuple(word for word in wanted if word not in self._vocabulary):
+            if missing := tuple(w for w in wanted if self._as_searched(w) not in self._vocabulary):
                 unknown |= dict.fromkeys(columns, Reason("vocabulary", missing=missing))
             for column in columns:
                 if word := pairs[column].hypothesis if missing else pairs[column].reference:
                     mended[column] = word
         return unknown, mended
 
+    def _as_searched(self, word: str) -> str:
+        """A model that spells dictates letters alone, and adds the marks of "a.m" later."""
+        spells = self._decoder.network.unit_kind != "phones"
+        if not spells or self._transcriber.task.name != "dictation" or word in self._vocabulary:
+            return word
+        return "".join(filter(is_letter, word)) or word
+
     def _judge_all(self, parts: Sequence[Part], words: list[str], offset: float) -> list[_Verdict]:
         if not parts:
             reason = Reason("model", note=NO_SPEECH)
             return [_Verdict(reason, [reason] * len(words))]
         heard, costs = [part.kept_words for part in parts], [part.costs for part in parts]
-        cuts = split_reference(self._vocabulary, self._decoder.objective, words, heard, costs)
+        searched, *heard = ([*map(self._as_searched, some)] for some in (words, *heard))
+        cuts = split_reference(self._vocabulary, self._decoder.objective, searched, heard, costs)
         return [
             self._judge(part, words, range(*share), offset)
             for part, share in zip(parts, itertools.pairwise(cuts), strict=True)
@@ -124,7 +138,8 @@ class Examiner:
             return _Verdict(None)
         if len(wanted) > MOST_WORDS:
             return throughout(Reason("model", note=NO_ROOM))
-        within = intersect(self._vocabulary, wanted)
+        searched = [*map(self._as_searched, wanted)]
+        within = intersect(self._vocabulary, searched)
         if not within.is_sentence:
             return throughout(self._unsayable(within, words, share))
         costs = list(part.costs)
@@ -133,25 +148,50 @@ class Examiner:
 
         comparison = Comparison(self._decoder, costs, part.outcome, path)
         reason = self._weigh(part, comparison, comparison.whole, offset)
-        if part.kept_words and len(part.kept_words) != len(scored_words(best)):
-            return throughout(reason, path)  # a runner-up was written, or a mark split a word
         if part.kept_words:
-            by_reference, by_hypothesis, losses = [], [], []
-            for region in comparison.regions:
-                local = self._weigh(part, comparison, region, offset)
-                by_reference += [local] * len(scored_words(path, region.reference))
-                by_hypothesis += [local] * len(scored_words(best, region.hypothesis))
-                if region.is_search_error and _changes_words(comparison, region):
-                    losses.append(local)
-            return _Verdict(reason, by_reference, by_hypothesis, path, losses)
+            return self._judge_words(part, comparison, wanted, reason, offset)
         if best.complete and (rejected := scored_words(best)):
             reason = dataclasses.replace(reason, note=f"{' '.join(rejected)!r} was rejected")
-            if rejected == wanted:
+            if rejected == searched:
                 confidence = part.result.confidence
                 is_doubted = (confidence or 0) < self._settings.min_confidence
                 note = "" if is_doubted and self._transcriber.task.thresholds else AS_NOISE
                 reason = Reason("rejected", confidence=confidence, note=note)
         return throughout(reason, path)
+
+    def _judge_words(
+        self,
+        part: Part,
+        comparison: Comparison,
+        wanted: Sequence[str],
+        whole: Reason,
+        offset: float,
+    ) -> _Verdict:
+        """Region by region, where the written words are the path's one for one."""
+        path, best, kept = comparison.reference, part.outcome.best, part.kept_words
+        if not scored_words(best):
+            whole = dataclasses.replace(whole, note=RUNNER_UP)
+        if len(kept) != len(scored_words(best)):  # a mark split a word, or a runner-up was written
+            is_found = scored_words(best) and not _changes_words(comparison, comparison.whole)
+            why = Reason("model", note=ONLY_WRITING) if is_found else whole
+            return _Verdict(whole, [why] * len(wanted), [why] * len(kept), path)
+
+        by_reference: list[Reason | None] = []
+        by_hypothesis: list[Reason | None] = []
+        losses = []
+        for region in comparison.regions:
+            said = wanted[len(by_reference) :][: len(scored_words(path, region.reference))]
+            heard = kept[len(by_hypothesis) :][: len(scored_words(best, region.hypothesis))]
+            local = None
+            if _changes_words(comparison, region):
+                local = self._weigh(part, comparison, region, offset)
+                if region.is_search_error:
+                    losses.append(local)
+            elif said != heard:
+                local = Reason("model", note=ONLY_WRITING)
+            by_reference += [local] * len(said)
+            by_hypothesis += [local] * len(heard)
+        return _Verdict(whole, by_reference, by_hypothesis, path, losses)
 
     def _unsayable(self, within: Intersection, words: Sequence[str], share: range) -> Reason:
         """Why no sentence of the network says a segment's share of the words."""
@@ -200,6 +240,8 @@ class Examiner:
         if pathless := [reason for reason, path in judged if not path]:
             return pathless[0]
         if all(stretch.reason.cause == "rejected" for stretch in stretches):
+            return stretches[0].reason
+        if all(stretch.reason.note == ONLY_WRITING for stretch in stretches):
             return stretches[0].reason
         reasons = [reason for reason, _ in judged if reason.cause != "rejected"]
         total = summed([reason.difference for reason in reasons])
@@ -269,6 +311,19 @@ class Examiner:
     def _timed(self, part: Part, path: Hypothesis | None, offset: float) -> tuple[Word, ...]:
         words = self._transcriber.timed_words(part.segment, path) if path else ()
         return shifted(Result(words=words), offset).words
+
+
+def _to_every_column(reasons: dict[int, Reason], n_columns: int) -> dict[int, Reason]:
+    """Each takes the nearest reason. Where "t t" was heard as "t", the alignment may blame the
+    one that the search found, and the paths agree there."""
+    known = sorted(reasons)
+
+    def nearest(column: int) -> Reason:
+        after = bisect.bisect_left(known, column)
+        around = known[max(after - 1, 0) : after + 1]
+        return reasons[min(around, key=lambda other: abs(other - column))]
+
+    return {column: nearest(column) for column in range(n_columns)} if known else {}
 
 
 def _changes_words(comparison: Comparison, region: Region) -> bool:

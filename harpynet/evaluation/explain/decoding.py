@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from harpynet.batch.operations import for_speaker
 from harpynet.batch.run import by_speaker
@@ -11,12 +11,13 @@ from harpynet.corpus.utterance import Utterance, some_of
 from harpynet.errors import OptionError
 from harpynet.models.costs import Costs
 from harpynet.models.transcriber import Transcriber
+from harpynet.models.whisper.transcriber import Seq2SeqTranscriber
 from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.recognition.pipeline import Pipeline, Source
 from harpynet.results.result import Result
 from harpynet.search.decoder import Outcome
 from harpynet.segmentation.segments import Segment
-from harpynet.settings import Settings
+from harpynet.settings import Pruning, Settings
 from harpynet.text.words import split_words
 from harpynet.threads import ordered_map
 
@@ -49,6 +50,12 @@ def pipelines_for(pipeline: Pipeline, utterances: Sequence[Utterance]) -> dict[s
     groups, single = by_speaker(utterances), dataclasses.replace(pipeline, jobs=1)
     fitted = ordered_map(lambda group: for_speaker(single, group), groups, pipeline.jobs)
     return {one.id: own for group, own in zip(groups, fitted, strict=True) for one in group}
+
+
+def with_pruning(pipeline: Pipeline, pruning: Pruning) -> Pipeline:
+    transcriber = cast(FrameTranscriber | Seq2SeqTranscriber, pipeline.transcriber)
+    wider = transcriber.with_settings(beam=pruning.beam, max_active=pruning.max_active)
+    return dataclasses.replace(pipeline, transcriber=wider)
 
 
 def in_effect(transcriber: Transcriber, settings: Settings | None = None) -> dict[str, float]:

@@ -5,9 +5,9 @@ import itertools
 import logging
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from harpynet.batch.operations import read_source
 from harpynet.corpus.markup import every_word
@@ -21,16 +21,19 @@ from harpynet.evaluation.explain.decoding import (
     pipelines_for,
     plain_transcriber,
     report_faults,
+    with_pruning,
 )
 from harpynet.evaluation.explain.findings import CAUSES, Cause, Finding, aligned, as_scored
 from harpynet.evaluation.explain.intersection import Vocabulary
 from harpynet.evaluation.explain.seq2seq_causes import Seq2SeqExaminer
+from harpynet.evaluation.explain.wider_search import Trial, try_wider
 from harpynet.evaluation.wer.measures import only_decoded
 from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser
 from harpynet.evaluation.wer.score import Counts, Score
 from harpynet.models.whisper.transcriber import Seq2SeqTranscriber
 from harpynet.recognition.recognizer import Recognizer
 from harpynet.results.result import Result
+from harpynet.settings import Pruning
 from harpynet.text.words import split_words
 from harpynet.threads import ordered_map
 
@@ -39,12 +42,19 @@ FORMAT_VERSION = 1
 logger = logging.getLogger(__name__)
 
 
+class WrongWord(NamedTuple):
+    word: str
+    wrong: int  # times that it was replaced or left out
+    said: int
+
+
 @dataclass(frozen=True)
 class Explanation:
     findings: Sequence[Finding]  # in the set's order
     settings: dict[str, float]
     setup: Setup
     n_unread: int = 0
+    trial: Trial | None = None  # of a wider search
 
     @cached_property
     def score(self) -> Score:
@@ -83,11 +93,22 @@ class Explanation:
         missing = {word for found in self.findings if found.reason for word in found.reason.missing}
         texts = (every_word(found.utterance.reference) for found in self.findings)
         said = itertools.chain.from_iterable(map(split_words, texts))
-        return dict(collections.Counter(word for word in said if word in missing).most_common())
+        counts = collections.Counter(word for word in said if word in missing)
+        counts.update(sorted(missing - counts.keys()))  # a normaliser took them for others
+        return dict(counts.most_common())
+
+    def wrong_words(self, limit: int | None = 20) -> list[WrongWord]:
+        """The references' words that go wrong most often, whatever they become."""
+        alignments = [found.alignment for found in self.findings if not found.result.message]
+        said = collections.Counter(word for one in alignments for word in one.reference)
+        pairs = (pair for one in alignments for pair in one.mistakes())
+        wrong = collections.Counter(pair.reference for pair in pairs if pair.reference)
+        words = (WrongWord(word, count, said[word]) for word, count in wrong.items())
+        return sorted(words, key=lambda one: (-one.wrong, one.said))[:limit]
 
     @cached_property
     def paragraphs(self) -> list[Paragraph]:
-        return advise(self.findings, self.missing_words, self.setup)
+        return advise(self.findings, self.missing_words, self.setup, self.trial)
 
     @property
     def advice(self) -> list[str]:
@@ -102,6 +123,8 @@ class Explanation:
             "causes": self.causes,
             "word_errors_by_cause": self.word_errors,
             "missing_words": self.missing_words,
+            "wrong_words": [one._asdict() for one in self.wrong_words()],
+            "wider_search": self.trial and self.trial.to_dict(),
             "advice": self.advice,
             "details": [found.to_dict() for found in self.findings],
             "version": FORMAT_VERSION,
@@ -140,6 +163,14 @@ def explain_set(
         vocabulary = Vocabulary(transcriber.engine.network)
         examiners = {key: Examiner(one, vocabulary, tracing) for key, one in own.items()}
 
+    def errors_under(found: Finding, pruning: Pruning) -> int:
+        wider = with_pruning(own[found.utterance.id], pruning)
+        try:
+            text = wider.run(read_source(wider, found.utterance)).text
+        except InputError:  # the search outgrew its memory, or the file has gone
+            text = ""
+        return normaliser.align(found.utterance.reference, text).errors
+
     def find(utterance: Utterance) -> Finding:
         try:
             source = read_source(pipeline, utterance)
@@ -147,6 +178,9 @@ def explain_set(
         except InputError as error:
             result = Result(status="error", message=str(error))
             found = Finding(utterance, result, aligned(utterance, result, normaliser))
+        if found.reason and found.reason.advised:
+            left = errors_under(found, found.reason.advised)
+            found = replace(found, reason=replace(found.reason, errors_left=left))
         return as_scored(found, normaliser).with_one_remedy()
 
     findings = []
@@ -158,7 +192,8 @@ def explain_set(
     read = {found.utterance.id: found for found in findings if not found.result.message}
     if common_ids:
         findings = [read[utterance.id] for utterance in only_decoded(transcribed, read)]
-    return Explanation(findings, in_effect(transcriber), setup, len(transcribed) - len(read))
+    n_unread, trial = len(transcribed) - len(read), try_wider(findings, errors_under, pipeline.jobs)
+    return Explanation(findings, in_effect(transcriber), setup, n_unread, trial)
 
 
 def with_transcripts(utterances: Sequence[Utterance]) -> list[Utterance]:

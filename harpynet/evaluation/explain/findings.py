@@ -14,6 +14,7 @@ from harpynet.corpus.utterance import Utterance
 from harpynet.evaluation.explain.comparison import Difference, Limit
 from harpynet.evaluation.wer.alignment import Alignment, Pair, align_words
 from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser
+from harpynet.evaluation.wer.score import counted
 from harpynet.results.result import Result, Word
 from harpynet.search.inspect.replay import Replay
 from harpynet.settings import Pruning
@@ -23,6 +24,8 @@ Cause = Literal["search", "model", "vocabulary", "grammar", "rejected"]
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 Verdict = Cause | Literal["unreadable", "right"]
 WINDOW = 30.0  # seconds of a long recording that a picture shows
+ONLY_WRITING = "the search found these words, and they differ only in how they are written"
+TIE = "the models cannot tell the reference from what was heard, and chose between equals"
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,7 @@ class Reason:
     limit: Limit | None = None
     needed_beam: float | None = None  # by replay, if the search's own was too narrow
     advised: Pruning | None = None  # checked by decoding again
+    errors_left: int | None = None  # in the utterance, with that pruning
     missing: tuple[str, ...] = ()  # vocabulary
     leaves_at: int | None = None  # grammar: how many words of the reference come before that
     confidence: float | None = None  # rejected
@@ -61,8 +65,11 @@ class Reason:
         return f"{lost}; {self._remedy()}" if self.advises else lost
 
     def _remedy(self) -> str:
+        if self.advised and self.errors_left:
+            left = counted(self.errors_left, "error")
+            return f"{flags(self.advised)} finds other words that cost no more, and leaves {left}"
         if self.advised:
-            return f"{flags(self.advised)} finds it, or a path that costs less"
+            return f"{flags(self.advised)} finds it"
         needs = [f"Δ {math.floor(self.needed_beam) + 1}"] if self.needed_beam else []
         if self.limit == "max-active":
             needs.append("a higher --max-active")
@@ -77,7 +84,7 @@ class Reason:
         if gap.total < 0:
             return f"the reference is {size} better"
         if gap.total == 0:
-            return "the reference costs exactly the same"
+            return "" if self.note else TIE
         shares = f"acoustic {gap.acoustic:+.1f}, language {gap.language:+.1f}"
         return f"the reference is {size} worse ({shares})"
 
@@ -95,6 +102,7 @@ class Reason:
             "needed_beam": self.needed_beam,
             "advised_beam": advised and ("inf" if math.isinf(advised.beam) else advised.beam),
             "advised_max_active": advised and advised.max_active,
+            "advised_errors": self.errors_left,
             "missing_words": list(self.missing) or None,
             "leaves_grammar_at": self.leaves_at,
             "confidence": self.confidence,
@@ -250,8 +258,6 @@ def flags(pruning: Pruning) -> str:
 # A normaliser may score "$25" where the network says "twenty five dollars". So causes are sought in
 # the plain words, against a reference that takes over what was heard wherever that scores as right.
 # They are then carried back to the errors that were scored.
-
-ONLY_WRITING = "the words differ only in how they are written"
 
 
 class _Block(NamedTuple):

@@ -12,6 +12,7 @@ const number = (value) => value.toLocaleString("en");
 const clock = (frame) => frame.time ?? frame.frame + 0.5;
 const share = (time) => (100 * (time - span[0])) / span[1];
 let current = 0;
+let isViewTabbedTo = false;
 
 // Users' text goes into the page only through `append`, as text.
 function make(name, attributes, ...children) {
@@ -23,15 +24,24 @@ function make(name, attributes, ...children) {
   return element;
 }
 
+function wordsAt(link) {
+  const words = [];
+  for (let at = link; at; at = links[at][0]) words.unshift(texts[links[at][1]]);
+  return words;
+}
+
+// A path has a `winner` only if that has no row of its own.
 function pathsOf(frame) {
   return frame.rows.map((row, index) => {
     const [phone, next, towards] = row.slice(1, 4).map((text) => texts[text]);
-    const [state, cost, behind, fate, into, isRival, node] = row.slice(4);
-    const words = [];
-    for (let at = row[0]; at; at = links[at][0]) words.unshift(texts[links[at][1]]);
-    return { index, words, phone, next, towards, state, cost, behind, fate, into, isRival, node };
+    const [state, cost, behind, fate, into, isRival, node, lostTo] = row.slice(4);
+    const winner = lostTo && { words: wordsAt(lostTo[0]), cost: lostTo[1] };
+    const path = { index, words: wordsAt(row[0]), phone, next, towards, state, cost, behind };
+    return { ...path, fate, into, isRival, node, winner };
   });
 }
+
+const lastWords = (words) => (words.length > LAST_WORDS ? "… " : "") + words.slice(-LAST_WORDS).join(" ");
 
 function drawTimeline() {
   const picture = $("#timeline svg");
@@ -73,27 +83,40 @@ function drawTable(frame, paths) {
   $("#counts").textContent = counts.join(", ") || "No path is left.";
   $("#ending").textContent = frame.ending;
 
-  const rows = paths.map((path) => {
-    const said = (path.words.length > LAST_WORDS ? "… " : "") + path.words.slice(-LAST_WORDS).join(" ");
-    const phone = [make("bdi", {}, path.phone), make("sub", {}, path.state), ` → ${path.next}`];
-    const into = path.into === null ? "" : ` into ${path.into}${path.isRival ? " ≠" : ""}`;
-    const cells = [
-      [path.index],
-      [make("bdi", {}, said || "–")],
-      phone,
-      [make("bdi", {}, path.towards || "–")],
-      [path.cost.toFixed(1)],
-      [path.behind.toFixed(1)],
-      [fates[path.fate] + into],
-    ];
-    return make("tr", { class: `fate${path.fate}` }, ...cells.map((cell) => make("td", {}, ...cell)));
-  });
+  const rows = paths.map(rowsOf);
   const divide = (at, text) => rows.splice(at, 0, make("tr", {}, make("th", { colspan: 7 }, text)));
   const firstLoser = paths.findIndex((path) => path.fate === RECOMBINED);
   if (firstLoser >= 0) divide(firstLoser, "These met a cheaper path in the same state");
   const nKept = paths.filter((path) => path.fate === KEPT).length;
   if (frame.cutoff !== null) divide(nKept, `Cutoff: ${frame.cutoff.toFixed(1)} behind`);
-  $("tbody").replaceChildren(...rows);
+  $("tbody").replaceChildren(...rows.flat());
+}
+
+// A path's row. Under one that lost to other words, or to a path with no row, is its winner.
+function rowsOf(path, _, paths) {
+  const phone = [make("bdi", {}, path.phone), make("sub", {}, path.state)];
+  const into = path.into === null || path.winner ? "" : ` into ${path.into}`;
+  const cells = [
+    [path.index],
+    [make("bdi", {}, lastWords(path.words) || "–")],
+    [...phone, ` → ${path.next}`],
+    [make("bdi", {}, path.towards || "–")],
+    [path.cost.toFixed(1)],
+    [path.behind.toFixed(1)],
+    [fates[path.fate] + into + (path.isRival ? " ≠" : "")],
+  ];
+  const attributes = { id: `row${path.index}`, class: `fate${path.fate}` };
+  const row = make("tr", attributes, ...cells.map((cell) => make("td", {}, ...cell)));
+  if (!path.winner && !path.isRival) return [row];
+
+  const { words, cost } = path.winner ?? paths[path.into];
+  const told = [
+    "lost to ",
+    words.length ? make("q", {}, make("bdi", {}, lastWords(words))) : "a path with no words",
+    ` at ${cost.toFixed(1)}, `,
+    path.winner ? `in state ${path.state} of row ${path.into}’s phone` : `which is row ${path.into}`,
+  ];
+  return [row, make("tr", { "data-winner": "" }, make("td", { colspan: 7 }, ...told))];
 }
 
 // A node takes the colour of its first row. Returns the best path's node.
@@ -192,6 +215,20 @@ function go(index) {
   }
 }
 
+// Marks the frame's first meeting of other words, and brings it into the window.
+function skipToRivals() {
+  if (nextRivals() < 0) return;
+  go(nextRivals());
+  const loser = pathsOf(frames[current]).find((path) => path.isRival);
+  const row = $(`#row${loser.index}`);
+  const meeting = [row, row.nextElementSibling];
+  if (!loser.winner) meeting.unshift($(`#row${loser.into}`));
+  for (const one of meeting) {
+    one.dataset.meeting = "";
+    one.scrollIntoView({ block: "nearest" });
+  }
+}
+
 function nearest(time) {
   const distance = (index) => Math.abs(clock(frames[index]) - time);
   return frames.reduce((best, _, index) => (distance(index) < distance(best) ? index : best), 0);
@@ -204,23 +241,38 @@ function follow() {
   requestAnimationFrame(follow);
 }
 
+// The network scrolls by the arrow keys only if it was reached by the keyboard.
+function stepByKey(event) {
+  const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  const scrolls = event.target === view && isViewTabbedTo;
+  if (step && !scrolls && !event.altKey && !event.ctrlKey && !event.metaKey) {
+    event.preventDefault();
+    event.stopPropagation();
+    go(current + step * (event.shiftKey ? 10 : 1));
+  }
+}
+
+// In Chromium, a button of the player that has the focus keeps all keys from the page.
+function freeTheKeys() {
+  if (document.activeElement !== audio) return;
+  audio.blur();
+  audio.focus({ preventScroll: true });
+}
+
 function listen() {
   slider.addEventListener("input", () => go(slider.valueAsNumber));
+  view.addEventListener("focus", () => (isViewTabbedTo = view.matches(":focus-visible")));
   $("#back").addEventListener("click", () => go(current - 1));
   $("#forth").addEventListener("click", () => go(current + 1));
-  $("#rivals").addEventListener("click", () => nextRivals() >= 0 && go(nextRivals()));
-  addEventListener("keydown", (event) => {
-    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    const hasOwnUse = event.target.closest?.("audio, #view, #timeline");
-    if (step && !hasOwnUse && !event.altKey && !event.ctrlKey && !event.metaKey) {
-      event.preventDefault();
-      go(current + step * (event.shiftKey ? 10 : 1));
-    }
-  });
+  $("#rivals").addEventListener("click", skipToRivals);
+  addEventListener("keydown", stepByKey, { capture: true }); // before the player can take it
   audio?.addEventListener("play", () => {
     $("#counts").setAttribute("aria-live", "off"); // or it would be read out many times a second
     follow();
   });
+  for (const name of ["play", "pause", "seeked", "volumechange"]) {
+    audio?.addEventListener(name, freeTheKeys);
+  }
   audio?.addEventListener("ended", () => show(frames.length - 1));
   audio?.addEventListener("pause", () => $("#counts").setAttribute("aria-live", "polite"));
   audio?.addEventListener("seeked", () => {

@@ -47,7 +47,8 @@ _TERMS = {
     "dropped by Δ": "It was Δ or more behind the best. This is the beam.",
     "dropped by k": "It was within Δ, but k limits how many paths are kept, and there was no room.",
     "recombined": "It met a cheaper path in the same state. Their futures are the same, so only "
-    "the cheaper goes on. Those that lost to other words are marked ≠, and listed first.",
+    "the cheaper goes on. Those that lost to other words are marked ≠, and listed first. A row "
+    "shows only the best state of its phone, so the winner is given under the loser.",
 }
 _SMALL = (
     "Boxes are phones, with a word under its last one. Circles are the grammar's states, where a "
@@ -65,8 +66,9 @@ def trace_page(trace: TraceTables, title: str) -> str:
     name = PurePath(result.path).name if isinstance(result, Result) and result.path else ""
     title = title or (f"The search of {name}" if name else "A search, frame by frame")
     heard = tag("q", tag("bdi", result.text)) if result.text else "no words"
-    pruning = pruning_text(trace.pruning).replace(" = ", "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}")
-    about = tag("p", "Result: ", heard, f". Searched with {pruning}.")
+    searched = trace.retry_note or f"Searched with {pruning_text(trace.pruning)}."
+    searched = searched.replace(" = ", "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}")
+    about = tag("p", "Result: ", heard, ". ", searched)
     warnings = (tag("p", text, class_="warning") for text in getattr(result, "warnings", ()))
     header = tag("header", tag("h1", title), about, *warnings)
 
@@ -102,11 +104,11 @@ def _controls(trace: TraceTables) -> Iterator[Markup]:
         tag("button", "←", id="back", aria_label="Previous frame"),
         tag("input", id="slider", aria_label="Frame", autocomplete="off", **slider),
         tag("button", "→", id="forth", aria_label="Next frame"),
+        tag("button", "Skip to where other words meet", id="rivals"),
     )
     yield tag(
         "div",
         sound and tag("audio", src=audio_url(sound.samples, sound.rate), controls=""),
-        tag("button", "Skip to where other words meet", id="rivals"),
         tag("span", "← and → step by a frame, or by ten with Shift.", class_="aside"),
         id="more",
     )
@@ -147,6 +149,11 @@ def _data(trace: TraceTables, drawing: "Drawing | None") -> dict[str, Any]:
             links.append((sequences[words[:size]], text(words[size])))
         return sequences[words]
 
+    def winner(frame: Frame, path: Path) -> list[float] | None:
+        if not path.winner or frame.shows_winner(path):
+            return None
+        return [sequence(path.winner.words), round(path.winner.cost, 1)]
+
     def record(frame: Frame) -> dict[str, Any]:
         rows = [
             [
@@ -154,6 +161,7 @@ def _data(trace: TraceTables, drawing: "Drawing | None") -> dict[str, Any]:
                 *map(text, (path.phone, path.next, " | ".join(path.towards))),
                 *(path.state, round(path.cost, 1), round(path.behind, 1), FATES.index(path.fate)),
                 *(path.into, int(path.is_rival), drawing and drawing.node_of(path)),
+                winner(frame, path),
             ]
             for path in frame.paths
         ]
@@ -162,7 +170,7 @@ def _data(trace: TraceTables, drawing: "Drawing | None") -> dict[str, Any]:
             "time": frame.time,
             "cutoff": round(frame.cutoff, 1) if frame.cutoff < math.inf else None,
             "counts": list(frame.counts.values()),
-            "ending": "" if frame.endings is None else " ".join(ending_lines(frame, trace.retries)),
+            "ending": "" if frame.endings is None else " ".join(ending_lines(frame)),
             "rows": rows,
         }
 

@@ -86,12 +86,14 @@ def trace(
     seconds, pruning = pipeline.model.frame_seconds, engine.settings.pruning
     most = _how_many(paths, sum(len(one.segment) for one in utterances))
     frames: list[Frame] = []
-    for _, segment, _, costs in utterances:
+    for _, segment, decoded, costs in utterances:
         room = MAX_LISTED - sum(len(frame.paths) for frame in frames)
         search = WatchedSearch(engine.decoder, pruning, LATTICE_BEAM, most, room)
         for number, frame in enumerate(_frames(search, costs), segment.start):
             time = round(start + number * seconds, 6)
             frames.append(dataclasses.replace(frame, frame=number, time=time))
+        if len(segment) and decoded.pruning != pruning:
+            frames[-1] = dataclasses.replace(frames[-1], retry=decoded.pruning)
     sound = Sound(samples, front_end.sample_rate, start)
     return Trace(tuple(frames), named(result, audio), pruning, engine.network, sound)
 

@@ -69,6 +69,9 @@ class Seq2SeqTranscriber:
             )
         self.model, self.settings, self.hints = model, settings, hints
 
+    def with_settings(self, **changes: float) -> "Seq2SeqTranscriber":
+        return Seq2SeqTranscriber(self.model, self.settings.changed(**changes), self.hints)
+
     def cutting(self, live: bool = False) -> Cutting:
         return Cutting(LIVE_PAUSE if live else CLOSING_PAUSE)
 

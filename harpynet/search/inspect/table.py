@@ -29,6 +29,14 @@ class Place(NamedTuple):
     spelling: int  # the index of that phone
 
 
+class Winner(NamedTuple):
+    """The path that took a state of an HMM from another. The HMM's row may show a better state."""
+
+    words: tuple[str, ...]
+    state: int
+    cost: float
+
+
 @dataclass(frozen=True, slots=True)
 class Path:
     """A row of the table: an HMM at a place in the network, shown by its best state."""
@@ -41,11 +49,13 @@ class Path:
     cost: float
     behind: float  # its rank less the frame's best; a rank is a cost with look-ahead added
     fate: Fate
-    into: int | None  # the index of the path that it was recombined into
+    into: int | None  # if it was recombined, the index of its HMM's row
+    winner: Winner | None  # and the path that it lost to there
     is_rival: bool = field(repr=False)  # it lost to other words, and not only to other timing
     place: Place = field(repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
+        winner = self.winner
         return {
             "words": list(self.words),
             "phone": self.phone,
@@ -56,6 +66,8 @@ class Path:
             "behind": round(self.behind, 3),
             "fate": self.fate,
             "into": self.into,
+            "winner": winner
+            and {"words": list(winner.words), "state": winner.state, "cost": round(winner.cost, 3)},
         }
 
 
@@ -67,6 +79,11 @@ class Frame:
     counts: Mapping[Fate, int]  # of all its paths, listed or not
     paths: tuple[Path, ...]  # the best few of each fate
     endings: tuple[Alternative, ...] | None = None  # the complete paths, if an utterance ends here
+    retry: Pruning | None = None  # that gave its result, if no path was complete
+
+    def shows_winner(self, path: Path) -> bool:
+        """Whether the row that a path was recombined into is the very path that it lost to."""
+        return path.into is not None and self.paths[path.into].state == path.state
 
     def shortened(self, most: int) -> "Frame":
         """With at most this many paths of each fate."""
@@ -91,6 +108,9 @@ class Frame:
         }
         if self.endings is not None:
             record["endings"] = [{"text": e.text, "cost": round(e.cost, 3)} for e in self.endings]
+        if self.retry:
+            beam = self.retry.beam if self.retry.beam < math.inf else None
+            record["retry"] = {"beam": beam, "max_active": self.retry.max_active}
         return record | {"version": FORMAT_VERSION}
 
     def __str__(self) -> str:
@@ -114,15 +134,24 @@ class TraceTables:
     sound: Sound | None = field(default=None, repr=False)
 
     @property
-    def retries(self) -> bool:
-        """Whether a search that left no complete path was run again, wider."""
-        return self.sound is not None and self.pruning != Pruning()
+    def retry_note(self) -> str:
+        """Says which search gave the result, if it was not the one that is shown."""
+        retries = [frame.retry for frame in self.frames if frame.retry]
+        if not retries:
+            return ""
+        n_utterances = sum(frame.endings is not None for frame in self.frames)
+        where = f" in {len(retries)} of {n_utterances} utterances" if n_utterances > 1 else ""
+        wider = " or ".join(dict.fromkeys(map(pruning_text, retries)))
+        return (
+            f"The search that is shown, with {pruning_text(self.pruning)}, left no complete "
+            f"path{where}. It was run again with {wider}, and the result is from that."
+        )
 
     def lines(self) -> Iterator[str]:
         for frame in self.frames:
             yield from frame_lines(frame)
             if frame.endings is not None:
-                yield from ending_lines(frame, self.retries)
+                yield from ending_lines(frame)
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
@@ -138,7 +167,6 @@ FATE_NAMES: dict[Fate, str] = {
 }
 LAST_WORDS = 5  # of a path, in a table
 NO_ENDING = "No path is complete: each was dropped, or is still short of a sentence's end."
-RETRIED = "The search was then run again with a wider beam, and the result is from that."
 _HEADINGS = ("#", "words", "phone", "state", "next", "towards", "cost", "behind", "fate")
 _NUMBERS = {"#", "state", "cost", "behind"}
 
@@ -150,21 +178,21 @@ def frame_lines(frame: Frame) -> Iterator[str]:
     cutoff = f"; cutoff {frame.cutoff:.1f} behind" if frame.cutoff < math.inf else ""
     yield f"Frame {frame.frame}{time}: {', '.join(counts) or 'no path is left'}{cutoff}"
     if frame.paths:
-        rows = [_HEADINGS, *(_cells(*pair) for pair in enumerate(frame.paths))]
+        rows = [_HEADINGS, *(_cells(frame, index) for index in range(len(frame.paths)))]
         has_states = frame.time is not None or any(path.state for path in frame.paths)
         columns = (one for one in zip(*rows, strict=True) if has_states or one[0] != "state")
         for row in zip(*map(_padded, columns), strict=True):
             yield f"  {'  '.join(row)}".rstrip()
 
 
-def ending_lines(frame: Frame, is_retried: bool) -> Iterator[str]:
+def ending_lines(frame: Frame) -> Iterator[str]:
     """Of an utterance's last frame."""
     if frame.endings:
         yield "Complete: " + ", ".join(f'"{one.text}" at {one.cost:.1f}' for one in frame.endings)
     else:
         yield NO_ENDING
-        if is_retried:
-            yield RETRIED
+    if frame.retry:
+        yield f"The search was run again with {pruning_text(frame.retry)}, which gave the result."
 
 
 def pruning_text(pruning: Pruning) -> str:
@@ -172,9 +200,18 @@ def pruning_text(pruning: Pruning) -> str:
     return f"{beam}, " + (f"k = {pruning.max_active:,}" if pruning.max_active else "no k")
 
 
-def _cells(index: int, path: Path) -> tuple[str, ...]:
-    words = ("… " if len(path.words) > LAST_WORDS else "") + " ".join(path.words[-LAST_WORDS:])
-    fate = FATE_NAMES[path.fate] + ("" if path.into is None else f" into {path.into}")
+def _last_words(words: Sequence[str]) -> str:
+    return ("… " if len(words) > LAST_WORDS else "") + " ".join(words[-LAST_WORDS:])
+
+
+def _cells(frame: Frame, index: int) -> tuple[str, ...]:
+    path = frame.paths[index]
+    words, fate = _last_words(path.words), FATE_NAMES[path.fate]
+    if frame.shows_winner(path):
+        fate += f" into {path.into}"
+    elif winner := path.winner:
+        fate += f' into "{_last_words(winner.words)}" at {winner.cost:.1f}'
+        fate += f", in state {winner.state} of row {path.into}"
     place = path.phone, str(path.state), path.next, "|".join(path.towards) or "-"
     return str(index), words or "-", *place, f"{path.cost:.1f}", f"{path.behind:.1f}", fate
 

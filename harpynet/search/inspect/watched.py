@@ -23,7 +23,7 @@ from harpynet.results.result import Alternative
 from harpynet.search import workspace
 from harpynet.search.decoder import TREE_CACHE, Decoder, Search
 from harpynet.search.hypothesis import RIVAL, WORD
-from harpynet.search.inspect.table import FATES, Frame, Path, Place
+from harpynet.search.inspect.table import FATES, Frame, Path, Place, Winner
 from harpynet.search.tokens import OUT_OF_REACH, PER_NAT
 from harpynet.search.workspace import NONE, Shortage
 from harpynet.settings import Pruning
@@ -40,6 +40,7 @@ _ROW = np.dtype(
         *((name, "i8") for name in ("token", "rank", "place", "node", "phone", "chosen", "state")),
         ("fate", "i8"),
         ("into", "i8"),  # the row of the HMM in which it lost
+        ("winner", "i8"),  # the token that it lost to
         ("is_rival", "?"),
     ]
 )
@@ -148,7 +149,7 @@ class WatchedSearch(Search):
         has_stayed = np.pad(~is_loser[:, 0, 0], (0, len(paths) - len(old)))
         rows = np.concatenate([hmms, inner, *self._newcomer_rows(paths, was_open, has_stayed)])
         lost = np.flatnonzero(rows["fate"] == RECOMBINED)
-        winners = paths["tokens"][rows["into"][lost], rows["state"][lost]]
+        rows["winner"][lost] = winners = paths["tokens"][rows["into"][lost], rows["state"][lost]]
         rows["is_rival"][lost] = self._hash(rows["token"][lost]) != self._hash(winners)
         return rows
 
@@ -248,7 +249,7 @@ class WatchedSearch(Search):
         return Frame(self.n_frames - 1, None, cutoff, counts, paths)
 
     def _path(self, row: tuple[int, ...]) -> Path:
-        token, rank, place, node, phone, chosen, state, fate, into, is_rival = row
+        token, rank, place, node, phone, chosen, state, fate, into, winner, is_rival = row
         history, phones = self._history(token & _LOW_BITS), self._network.phones
         return Path(
             words=self._words(history),
@@ -260,9 +261,13 @@ class WatchedSearch(Search):
             behind=(rank - int(self._tally["best"])) / PER_NAT,
             fate=FATES[fate],
             into=into if fate == RECOMBINED else None,
+            winner=self._winner(winner, state) if fate == RECOMBINED else None,
             is_rival=bool(is_rival),
             place=self._place(history.state, place),
         )
+
+    def _winner(self, token: int, state: int) -> Winner:
+        return Winner(self._words(self._history(token & _LOW_BITS)), state, self._cost(token))
 
     def _cost(self, token: int) -> float:
         return (self._offset + (token >> 32)) / PER_NAT

@@ -9,9 +9,11 @@ from small_sets import write_set
 
 from harpynet import OptionError, Recognizer
 from harpynet.evaluation.explain.explanation import explain_set
+from harpynet.evaluation.explain.findings import ONLY_WRITING
 from harpynet.evaluation.explain.page.errors_page import errors_page
 from harpynet.evaluation.tune.tuning import tune_set
 from harpynet.evaluation.wer.measures import read_test_set
+from harpynet.models.ctc.pieces import WordPieces
 
 ARPA = "\\data\\\nngram 1=5\n\\1-grams:\n-1 </s>\n-9 <s>\n-1 the\n-1 cat\n-1 sat\n\\end\\\n"
 
@@ -49,6 +51,42 @@ def test_ctc_can_spell_any_word_that_its_alphabet_can(tmp_path, lm, plain, doubt
     assert b"&lt;+" not in errors_page(explanation, "toy")
 
 
+def explained(folder, lm, written, said):
+    """By a model that has marks, and is sure of these pieces."""
+    labels = [*PIECES[:-1], ",", ".", "<pad>"]
+    scores = piece_spikes(labels, written)
+    model = dataclasses.replace(
+        tone_pieces(), alphabet=WordPieces(labels), log_probs=lambda _: scores
+    )
+    data = utterances(folder, (tones(0.3, "the zog sat down", 0.3), said))
+    return explain_set(Recognizer(model, lm=lm), data, tracing=True)
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [("▁the ▁z . o . g", "the zog"), ("▁the ▁z , o g", "the zog"), ("▁the ▁z o g", "the z.og")],
+)
+def test_right_letters_with_other_marks_are_put_down_to_the_writing(tmp_path, lm, written, said):
+    explanation = explained(tmp_path, lm, written, said)
+    (found,) = explanation.findings
+    assert [str(one.reason) for one in (found, *found.stretches)] == [ONLY_WRITING] * 2
+    assert "only capitals or marks differ" in explanation.advice[0]
+    assert "the sound" not in explanation.advice[0]
+    assert b"<audio" in errors_page(explanation, "toy")
+
+
+def test_marks_and_a_mishearing_in_one_utterance_have_a_reason_each(tmp_path, lm):
+    (found,) = explained(tmp_path, lm, "▁z . o g ▁the ▁c a t", "zog the sat").findings
+    marks, mishearing = (stretch.reason for stretch in found.stretches)
+    assert marks.note == ONLY_WRITING and mishearing.difference.acoustic > 10
+
+
+@pytest.mark.parametrize("written", ["▁a ▁t ▁t ▁t ▁b", "▁a ▁t ▁b", "▁t ▁t ▁b", "▁a ▁t ▁t ▁t ▁t ▁b"])
+def test_an_error_among_repeated_letters_has_the_cost_of_that_error(tmp_path, lm, written):
+    (found,) = explained(tmp_path, lm, written, "a t t b").findings
+    assert all(stretch.reason.difference.total > 10 for stretch in found.stretches)
+
+
 def test_tuning_runs_a_ctc_network_once(tmp_path, lm):
     plain, calls = tone_ctc(), []
     model = dataclasses.replace(plain, log_probs=lambda x: calls.append(x) or plain.log_probs(x))
@@ -84,6 +122,7 @@ def test_a_greedy_writer_makes_a_search_error_and_a_wide_one_a_model_error(tmp_p
     assert (reason.cause, reason.limit, reason.advised.max_active) == ("search", "max-active", 2)
     assert reason.score_difference == pytest.approx(-gap, abs=1e-4)
     assert b"<audio" in errors_page(greedy, "toy")
+    assert greedy.trial[1:] == (1, 1, 0, 1) and str(reason).endswith("finds it")
     right, wrong = explain_set(Recognizer(GardenPath(), max_active=2), data).findings
     assert (right.reason, wrong.reason.cause) == (None, "model")
     assert wrong.reason.score_difference == pytest.approx(gap, abs=1e-4)

@@ -142,12 +142,21 @@ def test_fates_are_those_of_a_plain_search(n_states, beam, k):
             hmms = {one[:2]: plain.shown(one) for one in fates}
             losers = [one for one in arrivals if one is not winners[one[:3]]]
             meetings = [
-                (plain.shown(one), hmms[one[:2]], one.words != winners[one[:3]].words)
+                (
+                    plain.shown(one),
+                    hmms[one[:2]],
+                    (won.words, won.state, won.cost),
+                    one.words != won.words,
+                )
                 for one in losers
+                for won in [winners[one[:3]]]
             ]
             for path in frame.paths:
                 if path.fate == "recombined":
-                    assert (shown(path), shown(frame.paths[path.into]), path.is_rival) in meetings
+                    row = frame.paths[path.into]
+                    assert (shown(path), shown(row), path.winner, path.is_rival) in meetings
+                    is_row = path.winner == (row.words, row.state, row.cost)
+                    assert frame.shows_winner(path) == is_row
             for one in losers:  # one that lost at a word's end is listed with one next phone only
                 if one.cost < best + frame.cutoff:
                     assert (one.words, one.phone) in {(p.words, p.phone) for p in frame.paths}
@@ -181,6 +190,7 @@ def test_watching_changes_nothing(seed):
                 winner = frame.paths[path.into]
                 assert (winner.phone, winner.next) == (path.phone, path.next)
                 assert winner.behind <= path.behind
+                assert path.winner.state == path.state and path.winner.cost <= path.cost
 
 
 @pytest.mark.slow

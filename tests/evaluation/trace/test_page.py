@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from recordings import DIGITS, DIGITS_GRAMMAR, ORDER, ROOT, recognizer
+from recordings import COFFEE_GRAMMAR, DIGITS, DIGITS_GRAMMAR, ORDER, ROOT, recognizer
 from slow_decoder import random_task
 
 import harpynet
@@ -77,6 +77,54 @@ def test_the_audio_and_the_frames_follow_each_other(page):
     assert page.get("$('audio').error?.message") is None
     page.get("void $('audio').play()")
     page.wait_for("$('audio').ended && $('#ending').textContent.includes('a large latte')")
+
+
+@pytest.mark.parametrize("focus", ["audio", "#timeline", "#view"])
+def test_the_keys_step_after_playing(page, focus):
+    page.need_sound()
+    page.show(order().to_html().encode(), width=375)
+    page.get("$('audio').loop = true")
+    page.wait_for("$('audio').readyState > 0")
+    page.click("audio", left=20)  # its button
+    page.wait_for("$('#slider').value > 5")
+    if focus != "audio":
+        page.click(focus)
+    page.press("ArrowLeft")
+    page.wait_for("$('audio').paused && !$('audio').seeking")
+    before = page.get("$('#slider').valueAsNumber")
+    for key, step in ("ArrowLeft", -1), ("Shift+ArrowRight", 10):
+        page.press(key)
+        page.wait_for("!$('audio').seeking")
+        before = min(max(before + step, 0), len(order().frames) - 1)
+        assert page.get("$('#slider').valueAsNumber") == before
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_skipping_shows_and_marks_a_meeting_with_its_winner(page, width):
+    one = recognizer(grammar=COFFEE_GRAMMAR)
+    trace = harpynet.trace(one, ORDER, end=1.0, paths=8)
+    meetings = [(f, p) for f in trace.frames[1:] for p in [p for p in f.paths if p.is_rival][:1]]
+    page.show(trace.to_html().encode(), width=width, height=600)
+    page.focus("#rivals")
+    for frame, loser in meetings[:12]:
+        page.press("Enter")
+        assert heading(page).startswith(f"Frame {frame.frame} ")
+        *_, lost, won = page.get("$$('[data-meeting]').map(row => row.textContent)")
+        assert f"{loser.cost:.1f}" in lost and lost.endswith("≠")
+        assert f"{' '.join(loser.winner.words[-5:])} at {loser.winner.cost:.1f}, " in won
+        boxes = page.get("$$('[data-meeting]').slice(-2).map(row => row.getBoundingClientRect())")
+        assert page.get("box('nav').bottom") <= boxes[0]["top"] < boxes[1]["bottom"] <= 600
+        assert page.get("box('#rivals').top") >= 0
+    assert {frame.shows_winner(loser) for frame, loser in meetings[:12]} == {True, False}
+
+
+def test_the_heading_tells_of_a_retry(page):
+    trace = harpynet.trace(recognizer(grammar=COFFEE_GRAMMAR).with_options(beam=8), ORDER, paths=1)
+    page.show(trace.to_html().encode())
+    told = " ".join(page.get("$('header p').textContent").split())
+    assert (
+        f"left no complete path. It was run again with Δ = {trace.frames[-1].retry.beam:g}," in told
+    )
 
 
 @pytest.mark.parametrize("backs_off", [False, True])

@@ -8,6 +8,7 @@ import pytest
 import soundfile
 from neural_fakes import ToneWriter, tone_ctc, tone_pieces, tones
 from recordings import (
+    COFFEE_GRAMMAR,
     DICTATION,
     DICTATION_TEXT,
     DIGITS,
@@ -119,7 +120,35 @@ def test_a_search_that_loses_every_path_is_shown_and_not_its_retry():
     assert trace.frames[-1].endings == ()
     assert trace.result.cost > 0
     assert 'id="node0"' in trace.to_html()
-    assert str(trace).endswith("run again with a wider beam, and the result is from that.")
+    retry = trace.frames[-1].to_dict()["retry"]
+    wider = f"run again with Δ = {retry['beam']:g}, k = {retry['max_active']:,}"
+    assert str(trace).endswith(f"{wider}, which gave the result.")
+    again = harpynet.trace(one.with_options(**retry), tones(0.5, "the", 0.5), RATE)
+    assert again.frames[-1].endings[0].cost == pytest.approx(trace.result.cost)
+    assert again.retry_note == ""
+
+
+def test_the_heading_tells_of_a_retry(harpynet_cli):
+    heading = harpynet_cli(
+        "trace", ORDER, "--grammar", COFFEE_GRAMMAR, "--beam", 8
+    ).stdout.partition("\n\n")[0]
+    assert "with Δ = 8, k = 4,000, left no complete path. It was run again with Δ = " in heading
+
+
+def test_a_winner_that_has_no_row_is_spelled_out():
+    one = recognizer(grammar=ROOT / "docs" / "small.jsgf")
+    frames = harpynet.trace(one, ORDER, start=0.75, end=1.82, paths=8).frames
+    seen = set()
+    for frame in frames:
+        for path, line in zip(frame.paths, str(frame).splitlines()[2:], strict=True):
+            if winner := path.winner:
+                row = frame.paths[path.into]
+                seen.add(is_row := winner == (row.words, row.state, row.cost))
+                words = " ".join(winner.words)
+                own = f'"{words}" at {winner.cost:.1f}, in state {path.state} of row '
+                assert line.endswith(f"recombined into {'' if is_row else own}{path.into}")
+                assert winner.cost <= path.cost
+    assert seen == {True, False}
 
 
 def test_text_from_a_pipe(harpynet_cli):

@@ -1,6 +1,7 @@
 """The utterances on the page: their groups, and each one's words, causes and audio."""
 
 import collections
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -8,14 +9,15 @@ from harpynet.evaluation.explain.advice import Mention
 from harpynet.evaluation.explain.explanation import Explanation
 from harpynet.evaluation.explain.findings import CAUSES, Finding
 from harpynet.evaluation.wer.alignment import Pair
-from harpynet.evaluation.wer.score import counted
+from harpynet.evaluation.wer.score import Counts, counted
 from harpynet.report.markup import Markup, joined, tag, with_code
 
 # ── Groups ────────────────────────────────────────────────────────────────────────────────────────
 # The groups of utterances that the page can show. Every count, link and filter is read from
 # these, so that they agree.
 
-LISTED = 6  # speakers, and confusions
+LISTED = 6  # speakers, words and confusions
+ENOUGH_WORDS = 10  # for a speaker to be ranked
 
 
 class Groups:
@@ -26,6 +28,7 @@ class Groups:
         self._menu: dict[str, dict[str, str]] = collections.defaultdict(dict)
         self._add_causes(explanation)
         self._add_speakers(explanation)
+        self._add_words(explanation)
         self._add_confusions(explanation)
         self._add_topics(explanation)
         warned = (found.utterance.id for found in explanation.findings if found.result.warnings)
@@ -64,11 +67,21 @@ class Groups:
 
     def _add_speakers(self, explanation: Explanation) -> None:
         score, self.speakers = explanation.score, dict[str, str]()
-        ranked = sorted(score.by_speaker.items(), key=lambda one: (-one[1].wer, -one[1].errors))
-        for index, (name, counts) in enumerate(ranked[:LISTED]):
-            if counts.errors and len(ranked) > 1:
-                own = (key for key, speaker in score.speakers.items() if speaker == name)
-                self.speakers[name] = self._add("Speaker", f"speaker-{index}", name, own)
+        counts = score.by_speaker
+        self.ranked = [name for name in counts if counts[name].words >= ENOUGH_WORDS]
+        wrong = [name for name in self.ranked if counts[name].errors and len(counts) > 1]
+        worst = sorted(wrong, key=lambda name: -_least_wer(counts[name]))[:LISTED]
+        for index, name in enumerate(sorted(worst, key=lambda name: -counts[name].wer)):
+            own = (key for key, speaker in score.speakers.items() if speaker == name)
+            self.speakers[name] = self._add("Speaker", f"speaker-{index}", name, own)
+
+    def _add_words(self, explanation: Explanation) -> None:
+        self.words: dict[str, str] = {}
+        read = (found for found in explanation.findings if not found.result.message)
+        wrong = {f.utterance.id: {pair.reference for pair in f.alignment.mistakes()} for f in read}
+        for index, (word, _, _) in enumerate(explanation.wrong_words(LISTED)):
+            own = (key for key, words in wrong.items() if word in words)
+            self.words[word] = self._add("Wrong word", f"word-{index}", word, own)
 
     def _add_confusions(self, explanation: Explanation) -> None:
         score, self.confusions = explanation.score, dict[Pair, str]()
@@ -84,6 +97,12 @@ class Groups:
             if isinstance(part, Mention) and part.topic not in self.topics:
                 key = part.topic.replace(" ", "-")
                 self.topics[part.topic] = self._add("Advice", key, part.topic, part.ids)
+
+
+def _least_wer(counts: Counts) -> float:
+    """The low end of Wilson's 95% interval. The fewer the words, the further below the WER."""
+    wer, slack = min(counts.wer, 1), 1.96**2 / counts.words
+    return (wer + slack / 2 - math.sqrt(slack * wer * (1 - wer) + slack**2 / 4)) / (1 + slack)
 
 
 # ── One utterance ─────────────────────────────────────────────────────────────────────────────────
@@ -141,8 +160,9 @@ def _columns(found: Finding, groups: Groups) -> Iterator[str]:
             yield f"{pair.reference or pair.hypothesis} "
         else:
             both = tag("del", pair.reference or "∅"), " ", tag("ins", pair.hypothesis or "∅")
-            cause, group = causes.get(column, "unreadable"), groups.confusions.get(pair)
-            yield joined(tag("span", *both, class_=cause, data_group=group), " ")
+            keys = groups.confusions.get(pair), groups.words.get(pair.reference or "")
+            cause, own = causes.get(column, "unreadable"), " ".join(filter(None, keys))
+            yield joined(tag("span", *both, class_=cause, data_group=own or None), " ")
 
 
 def _file(found: Finding) -> Markup:

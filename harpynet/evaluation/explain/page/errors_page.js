@@ -7,9 +7,10 @@ const INNER = String.raw`[^\s${UNSPACED}]`;
 const EDGE = String.raw`[^\s\p{P}${UNSPACED}]`;
 const WORD = new RegExp(`[${UNSPACED}]|${EDGE}(?:${INNER}*${EDGE})?`, "gu");
 
-const [list, kind, find, count] = ["list", "kind", "find", "count"].map((id) =>
+const [list, kind, find, count, note] = ["list", "kind", "find", "count", "hidden"].map((id) =>
   document.getElementById(id),
 );
+const [why, undo] = note.children;
 const bar = document.querySelector("nav");
 
 // Finding
@@ -64,12 +65,14 @@ function clearHighlights() {
 function filter() {
   const terms = (find.value.match(/\S+/g) ?? []).map(termOf);
   const wanted = new Set(terms.flatMap(({ words }) => words ?? []));
-  let shown = 0;
+  let [shown, matches] = [0, 0];
   clearHighlights();
   for (const utterance of utterances) {
     const { article, groups } = utterance;
     const fits = (term) => hasWords(utterance, term) || namesWith(utterance, term).length > 0;
-    article.hidden = !(groups.includes(kind.value) && terms.every(fits));
+    const isMatch = terms.every(fits);
+    matches += isMatch;
+    article.hidden = !(isMatch && groups.includes(kind.value));
     if (article.hidden) continue;
     shown += 1;
     if (wanted.size) {
@@ -80,27 +83,70 @@ function filter() {
     }
   }
   for (const error of list.querySelectorAll("[data-group]")) {
-    error.classList.toggle("picked", error.dataset.group === kind.value);
+    error.classList.toggle("picked", error.dataset.group.split(" ").includes(kind.value));
   }
   for (const audio of list.querySelectorAll("article[hidden] audio")) audio.pause();
   count.value = shown.toLocaleString("en");
+  tellWhatIsHidden(terms.length ? matches - shown : 0, shown);
 }
+
+function tellWhatIsHidden(nHidden, nShown) {
+  const [typed, group] = [`“${find.value.trim()}”`, kind.selectedOptions[0].text];
+  const those = `${nHidden.toLocaleString("en")}${nShown ? " more" : ""}`;
+  note.hidden = nShown > 0 && nHidden === 0;
+  undo.hidden = nHidden === 0;
+  why.textContent = nHidden
+    ? `${typed} is in ${those} utterance${nHidden > 1 ? "s" : ""}, which “Show ${group}” hides.`
+    : `No utterance has ${typed} as a whole word, or in its id or speaker.`;
+}
+
+// The filtered list is one step in the history, however often it changes, so Back returns to the
+// summary: to the link that was followed, if one was.
+let followed = null;
+
+function change(group, typed) {
+  if (kind.value !== group) kind.value = group;
+  if (find.value !== typed) find.value = typed; // which would move the caret
+  if (history.state) {
+    history.replaceState({ group, typed }, "");
+  } else {
+    history.scrollRestoration = "manual";
+    history.pushState({ group, typed }, "");
+  }
+  filter();
+}
+
+addEventListener("popstate", ({ state }) => {
+  [kind.value, find.value] = [state?.group ?? "", state?.typed ?? ""];
+  filter();
+  if (state) {
+    list.scrollIntoView();
+  } else {
+    scrollTo(0, 0);
+    followed?.focus();
+  }
+});
 
 for (const control of [kind, find]) {
   control.addEventListener("input", () => {
-    filter();
-    if (list.getBoundingClientRect().top < 0) list.scrollIntoView();
+    change(kind.value, find.value);
+    if (list.getBoundingClientRect().top < 0 || !note.hidden) list.scrollIntoView();
   });
 }
 for (const link of document.querySelectorAll("[data-show]")) {
   link.addEventListener("click", (event) => {
     event.preventDefault();
-    [kind.value, find.value] = [link.dataset.show, ""];
-    filter();
+    followed = link;
+    change(link.dataset.show, "");
     list.scrollIntoView();
     kind.focus({ preventScroll: true });
   });
 }
+undo.addEventListener("click", (event) => {
+  event.preventDefault();
+  change("", find.value);
+  find.focus({ preventScroll: true });
+});
 addEventListener("pageshow", filter); // a reload can bring back what was typed
 
 // A browser takes what is under the bar to be in view.

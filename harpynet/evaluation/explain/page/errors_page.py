@@ -9,7 +9,7 @@ from harpynet.errors import InputError
 from harpynet.evaluation.explain.advice import Mention, Paragraph, is_mismatch
 from harpynet.evaluation.explain.explanation import Explanation
 from harpynet.evaluation.explain.findings import CAUSES, Finding
-from harpynet.evaluation.explain.page.article import Groups, article, badge, confusion
+from harpynet.evaluation.explain.page.article import ENOUGH_WORDS, Groups, article, badge, confusion
 from harpynet.evaluation.explain.page.search_picture import search_figure
 from harpynet.evaluation.wer.score import Score, counted
 from harpynet.report.markup import Markup, code, document, joined, tag, with_code
@@ -49,7 +49,12 @@ def errors_page(
 
     articles = (article(found, groups, media(found)) for found in findings)
     header = tag("header", tag("h1", title), *summary(explanation, about or {}, groups))
-    listed = tag("section", _filters(groups, len(findings)), tag("main", *articles), id="list")
+    listed = tag(
+        "section",
+        _filters(groups, len(findings)),
+        tag("main", _hidden_note(), *articles),
+        id="list",
+    )
     return document(title, __package__, "errors_page", header, listed).encode()
 
 
@@ -85,6 +90,12 @@ def _filters(groups: Groups, n_utterances: int) -> Markup:
         tag("input", id="find", type="search", placeholder="A word or an id", aria_label="Find"),
         tag("span", count, f" of {n_utterances:,} utterances, worst first"),
     )
+
+
+def _hidden_note() -> Markup:
+    """The script says in it why a search shows nothing, or less than it found."""
+    why, undo = tag("span", role="status"), tag("a", "Search them all", href="#list")
+    return tag("p", why, " ", undo, id="hidden", class_="warning", hidden="")
 
 
 # ── The top of the page: the figures, what gave them, the advice, and the terms ───────────────────
@@ -143,7 +154,8 @@ def summary(
     )
     advice = (tag("li", *_linked(paragraph, groups)) for paragraph in explanation.paragraphs)
     yield tag("ul", *advice, id="advice")
-    yield tag("div", _speakers(score, groups), _confusions(score, groups), id="worst")
+    worst = _words(explanation, groups), _confusions(score, groups), _speakers(score, groups)
+    yield tag("div", *worst, id="worst")
     terms = _definitions({term: with_code(text) for term, text in TERMS.items()}, "terms")
     yield tag("details", tag("summary", "The terms on this page"), terms)
 
@@ -208,9 +220,27 @@ def _speakers(score: Score, groups: Groups) -> Markup | None:
         counts = score.by_speaker[name]
         link = groups.link(key, tag("bdi", name))
         rows.append([link, f"{counts.wer:.1%}", f"{counts.words:,}", f"{counts.utterances:,}"])
-    title = f"The worst of {len(score.by_speaker):,} speakers"
-    headings = "Speaker", "WER", "Words", "Utterances"
-    return _table("speakers", title, headings, rows) if rows else None
+    n_speakers, n_ranked = len(score.by_speaker), len(groups.ranked)
+    if n_speakers < 2 or not score.counts.errors:
+        return None
+    enough = f"{ENOUGH_WORDS} words or more"
+    if not rows:
+        why = f"None of the {n_speakers:,} speakers has an error and {enough}, so none is ranked."
+        return tag("p", why, id="speakers", class_="aside")
+    title = f"The worst of {counted(n_ranked, 'speaker')}"
+    if n_ranked < n_speakers:
+        title += f" with {enough}"
+    return _table("speakers", title, ["Speaker", "WER", "Words", "Utterances"], rows)
+
+
+def _words(explanation: Explanation, groups: Groups) -> Markup | None:
+    rows = []
+    for word, wrong, said in explanation.wrong_words(len(groups.words)):
+        key = groups.words[word]
+        link = groups.link(key, tag("bdi", word))
+        rows.append([link, f"{wrong:,}", f"{said:,}", f"{len(groups.ids[key]):,}"])
+    headings = "Word", "Wrong", "Said", "Utterances"
+    return _table("wrong-words", "The words most often wrong", headings, rows) if rows else None
 
 
 def _confusions(score: Score, groups: Groups) -> Markup | None:

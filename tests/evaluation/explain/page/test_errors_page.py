@@ -25,7 +25,7 @@ UNREADABLE = """(() => {
     const faults = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
     for (const article of $$("article")) article.style.contentVisibility = "visible";
     for (let node; (node = walker.nextNode()); ) {
-        if (node.parentElement.closest("script, select, svg > :not(.pinned)")) continue;
+        if (node.parentElement.closest("script, select, #hidden[hidden], svg > :not(.pinned)")) continue;
         for (const {0: word, index} of node.data.matchAll(/--[a-z-]+|[A-Za-z]+/g)) {
             const range = new Range();
             range.setStart(node, index);
@@ -113,7 +113,7 @@ def test_a_long_picture_opens_at_its_error_and_a_time_plays_from_there(page, tmp
     assert seconds > explanation.findings[0].stretches[-1].start - 0.4 > 10
 
 
-def test_hostile_text_stays_text(page, explanation):
+def test_hostile_text_stays_text(page, explanation, monkeypatch):
     found, word = explanation.findings[0], Word(HOSTILE, 0.5, 1.0)
     reason = Reason("vocabulary", missing=(HOSTILE,), note=HOSTILE)
     stretch = found.stretches[0]._replace(said=HOSTILE, heard=HOSTILE, reason=reason)
@@ -134,13 +134,78 @@ def test_hostile_text_stays_text(page, explanation):
         stretches=(),
     )
     explanation = dataclasses.replace(explanation, findings=[hostile, unread])
+    monkeypatch.setattr("harpynet.evaluation.explain.page.article.ENOUGH_WORDS", 1)
     page.show(errors_page(explanation, HOSTILE, {"Model": [HOSTILE]}))
-    page.fill("#find", HOSTILE)
+    page.fill("#find", f"{HOSTILE} nowhere")
     assert page.get("document.title") == f"Errors in {HOSTILE}"
     assert page.get("[$$('script').length, $$('img').length, window.hit]") == [1, 0, None]
     places = "h1", "h2", "#about", "#speakers", "#confusions", "option", ".words", ".warning"
-    for place in *places, "article td", "svg text", ".file":
+    for place in *places, "#wrong-words", "#hidden", "article td", "svg text", ".file":
         assert HOSTILE in page.get(f"$$('{place}').map((one) => one.textContent).join()"), place
+
+
+def with_texts(explanation, *entries):
+    """Each entry is a speaker, what was said and what was heard."""
+    found = dataclasses.replace(explanation.findings[0], reason=None, stretches=(), traces=())
+    findings = [
+        dataclasses.replace(
+            found,
+            utterance=Utterance(f"u{n}", "a.wav", said, speaker),
+            alignment=align_words(said.split(), heard.split()),
+        )
+        for n, (speaker, said, heard) in enumerate(entries)
+    ]
+    return dataclasses.replace(explanation, findings=findings)
+
+
+def rows_of(page, table):
+    return page.get(f"$$('{table} tbody tr').map((r) => [...r.cells].map((c) => c.textContent))")
+
+
+def test_the_word_that_goes_wrong_most_need_not_lead_the_pairs(page, explanation):
+    texts = [("e n", "a m"), ("e n", "b m"), ("e x e", "x e"), ("n", "n o")]
+    page.show(errors_page(with_texts(explanation, *((None, *pair) for pair in texts)), "test"))
+    assert rows_of(page, "#confusions")[0][0] == "n → m"
+    assert rows_of(page, "#wrong-words") == [["e", "3", "4", "3"], ["n", "2", "3", "2"]]
+    page.click("#wrong-words a")
+    assert page.get("$$('.picked del').map((word) => word.textContent)") == ["e"] * 3
+
+
+def test_only_speakers_with_enough_words_are_ranked(page, explanation):
+    def said(speaker, n_wrong, n_words):
+        return speaker, "yes " * n_words, "no " * n_wrong + "yes " * (n_words - n_wrong)
+
+    brief = [said(f"brief{n}", 1, 1) for n in range(7)]
+    page.show(errors_page(with_texts(explanation, *brief), "test"))
+    assert "None of the 7 speakers" in page.get("$('#speakers').textContent")
+    unlucky = [said(f"unlucky{n}", 4, 10) for n in range(6)]
+    page.show(errors_page(with_texts(explanation, *brief, *unlucky, said("long", 70, 200)), "test"))
+    assert page.get("$('#speakers caption').textContent").endswith(
+        "7 speakers with 10 words or more"
+    )
+    assert [row[1] for row in rows_of(page, "#speakers")] == [*["40.0%"] * 5, "35.0%"]
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_a_search_says_what_the_filter_hides_and_back_returns(page, html, width):
+    page.show(html, width=width, height=600)
+    page.click("#causes [data-show=search]")
+    page.focus("#find")
+    page.type("zqxv")
+    assert page.get(f"$$('{SHOWN}').length") == 0
+    assert "“zqxv” is in 1 utterance, which “Show search" in page.get("$('#hidden').innerText")
+    assert 0 < page.get("box('#hidden').bottom") < 600
+    page.click("#hidden a")
+    assert page.get(f"[$$('{SHOWN}').length, $('#hidden').hidden]") == [1, True]
+    page.type("x")
+    assert page.get("$('#hidden').innerText").startswith("No utterance has “zqxvx”")
+
+    page.get("history.back()")
+    page.wait_for(f"$$('{SHOWN}').length === 2")
+    assert page.get("[document.activeElement.dataset.show, $('#find').value]") == ["search", ""]
+    assert 0 <= page.get("box('#causes [data-show=search]').top") < 600
+    page.get("history.forward()")
+    page.wait_for("$('#find').value === 'zqxvx' && box('nav').top < 1")
 
 
 def test_many_utterances_are_found_by_word_id_and_link(page, explanation):
@@ -184,4 +249,5 @@ def test_many_utterances_are_found_by_word_id_and_link(page, explanation):
     page.press("Tab")
     page.type("s1")
     assert page.get("$('#count').value") == "49"
-    assert page.get(f"box('{SHOWN}').top - box('nav').bottom") == pytest.approx(0, abs=2)
+    assert page.get("box('main').top - box('nav').bottom") == pytest.approx(0, abs=2)
+    assert "in 51 more utterances" in page.get("$('#hidden').innerText")
