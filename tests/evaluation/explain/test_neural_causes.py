@@ -51,10 +51,10 @@ def test_ctc_can_spell_any_word_that_its_alphabet_can(tmp_path, lm, plain, doubt
     assert b"&lt;+" not in errors_page(explanation, "toy")
 
 
-def explained(folder, lm, written, said):
+def explained(folder, lm, written, said, doubts=()):
     """By a model that has marks, and is sure of these pieces."""
     labels = [*PIECES[:-1], ",", ".", "<pad>"]
-    scores = piece_spikes(labels, written)
+    scores = piece_spikes(labels, written, doubts)
     model = dataclasses.replace(
         tone_pieces(), alphabet=WordPieces(labels), log_probs=lambda _: scores
     )
@@ -81,10 +81,11 @@ def test_marks_and_a_mishearing_in_one_utterance_have_a_reason_each(tmp_path, lm
     assert marks.note == ONLY_WRITING and mishearing.difference.acoustic > 10
 
 
-@pytest.mark.parametrize("written", ["▁a ▁t ▁t ▁t ▁b", "▁a ▁t ▁b", "▁t ▁t ▁b", "▁a ▁t ▁t ▁t ▁t ▁b"])
-def test_an_error_among_repeated_letters_has_the_cost_of_that_error(tmp_path, lm, written):
-    (found,) = explained(tmp_path, lm, written, "a t t b").findings
-    assert all(stretch.reason.difference.total > 10 for stretch in found.stretches)
+@pytest.mark.parametrize("lost", [2, 5])
+def test_the_loss_of_one_repeated_word_has_its_cost_whichever_is_blamed(tmp_path, lm, lost):
+    written, doubts = "▁z o ▁the ▁the ▁the ▁the ▁s a t", [(lost, "<pad>", 5.0)]
+    (found,) = explained(tmp_path, lm, written, "zo the the the the sat", doubts).findings
+    assert [s.reason.difference.acoustic for s in found.stretches] == [pytest.approx(5, abs=0.01)]
 
 
 def test_tuning_runs_a_ctc_network_once(tmp_path, lm):

@@ -25,7 +25,7 @@ UNREADABLE = """(() => {
     const faults = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
     for (const article of $$("article")) article.style.contentVisibility = "visible";
     for (let node; (node = walker.nextNode()); ) {
-        if (node.parentElement.closest("script, select, #hidden[hidden], svg > :not(.pinned)")) continue;
+        if (node.parentElement.closest("script, select, #hidden, svg > :not(.pinned)")) continue;
         for (const {0: word, index} of node.data.matchAll(/--[a-z-]+|[A-Za-z]+/g)) {
             const range = new Range();
             range.setStart(node, index);
