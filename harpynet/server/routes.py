@@ -26,7 +26,9 @@ from harpynet.server.uploads import (
     notices_header,
 )
 
-Format = Literal["text", "srt", "vtt", "json", "textgrid", "ctm", "trn", "kaldi"]
+Format = Literal[
+    "text", "md", "srt", "vtt", "tsv", "json", "textgrid", "rttm", "ctm", "trn", "kaldi"
+]
 FORMATS = get_args(Format)
 
 
@@ -192,9 +194,7 @@ async def _recognition(
     def written() -> Record:
         record = result.to_dict()
         if form.formats:
-            record["formats"] = {
-                format: render(result, format, bare=True) for format in form.formats
-            }
+            record["formats"] = {one: render(result, one, paragraphs=True) for one in form.formats}
         if form.paragraphs:
             record["paragraphs"] = [
                 {
