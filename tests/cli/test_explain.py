@@ -107,9 +107,9 @@ def test_the_advice_says_what_a_wider_search_will_give(explain, sample):
     (advice,) = (text for text in report["advice"] if text.startswith("Search"))
     wider = explain(entries, *advice.split("`")[1].split())
     n_right = 2 - wider["wrong_utterances"]
-    assert f"put {n_right} right, and left {wider['errors']} word error" in advice
-    assert f"from {report['wer']:.1%} to about {wider['wer']:.1%}" in advice
-    assert report["wider_search"]["errors_after"] == wider["errors"] > 0
+    assert f"WER of {wider['wer']:.1%} in place of {report['wer']:.1%}" in advice
+    assert f"Of the 2 utterances with search errors, {n_right} came right" in advice
+    assert report["wider_search"]["errors"] == wider["errors"] > 0
     for number, found in enumerate(report["details"]):
         own = "--beam", found["advised_beam"], "--max-active", found["advised_max_active"]
         left = explain(entries[number:][:1], *own)["errors"]

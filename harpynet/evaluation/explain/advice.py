@@ -106,17 +106,15 @@ def _search(
 
 
 def _tried(trial: Trial, findings: Sequence[Finding]) -> Iterator[str]:
-    before, after = trial.errors_before, trial.errors_after
-    yield f"Decoding the {counted(trial.utterances, 'utterance')} with such errors again, with"
-    yield f"`{flags(trial.pruning)}`, put {trial.right_after:,} right, and left"
-    yield f"{counted(after, 'word error')} in place of {before:,}."
-    if after >= before:
-        yield "So a wider search does not help: it finds mistakes that the models like still more."
-        return
-    errors = sum(found.alignment.errors for found in findings)
+    before = sum(found.alignment.errors for found in findings)
     words = max(1, sum(found.alignment.words for found in findings))
-    yield f"Those options should take the WER from {errors / words:.1%} to about"
-    yield f"{(errors - before + after) / words:.1%}."
+    yield f"Decoded again with `{flags(trial.pruning)}`, the set has"
+    yield f"{counted(trial.errors, 'word error')}, and a WER of {trial.errors / words:.1%}"
+    yield f"in place of {before / words:.1%}."
+    yield f"Of the {counted(trial.lost, 'utterance')} with search errors,"
+    yield f"{trial.rescued:,} came right."
+    if trial.errors >= before:
+        yield "So a wider search does not help: it finds mistakes that the models like still more."
 
 
 def _model(cases: Sequence[_Case], setup: Setup, is_chief: bool) -> Iterator[str | Mention]:

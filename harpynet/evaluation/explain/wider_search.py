@@ -1,16 +1,18 @@
 """Tries a wider search before it is advised, so that the advice can say what will happen.
 
 Keeping the reference in the beam does not make it the answer. The wider search often finds a third
-path, which the models like better still, and which has errors of its own.
+path, which the models like better still, and which has errors of its own. It also spoils some
+utterances that pruning had put right by luck. So the whole set is decoded again.
 """
 
+import logging
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from harpynet.evaluation.explain.findings import Finding
+from harpynet.evaluation.explain.findings import Finding, flags
 from harpynet.settings import Pruning
 from harpynet.threads import ordered_map
 
@@ -19,15 +21,14 @@ COVERED = 0.9  # of the search errors. The last few can need a search that is ma
 
 ErrorsUnder = Callable[[Finding, Pruning], int]  # decodes an utterance again
 
+logger = logging.getLogger(__name__)
+
 
 class Trial(NamedTuple):
-    """One pruning, on all the utterances that have a stretch of search errors."""
-
     pruning: Pruning
-    utterances: int
-    errors_before: int
-    errors_after: int
-    right_after: int  # utterances
+    errors: int  # in the whole set
+    lost: int  # the utterances that had a stretch of search errors
+    rescued: int  # those of them that now have no error
 
     def to_dict(self) -> dict[str, Any]:
         pruning, record = self.pruning, self._asdict()
@@ -51,15 +52,18 @@ def try_wider(findings: Sequence[Finding], errors_under: ErrorsUnder, jobs: int)
     pruning = Pruning(beam=beam, max_active=int(k))
 
     def errors_after(found: Finding) -> int:
-        if (
-            found.reason
-            and found.reason.advised == pruning
-            and found.reason.errors_left is not None
-        ):
-            return found.reason.errors_left
+        if found.result.message:
+            return found.alignment.errors
+        reason = found.reason
+        if reason and reason.advised == pruning and reason.errors_left is not None:
+            return reason.errors_left
         return errors_under(found, pruning)
 
-    lost = [f for f in findings if any(s.reason.cause == "search" for s in f.stretches)]
-    before = sum(found.alignment.errors for found in lost)
-    after = list(ordered_map(errors_after, lost, jobs))
-    return Trial(pruning, len(lost), before, sum(after), after.count(0))
+    logger.info("decoding the set again, to see what %s gives", flags(pruning))
+    after = list(ordered_map(errors_after, findings, jobs))
+    lost = [
+        errors
+        for found, errors in zip(findings, after, strict=True)
+        if any(stretch.reason.cause == "search" for stretch in found.stretches)
+    ]
+    return Trial(pruning, sum(after), len(lost), lost.count(0))

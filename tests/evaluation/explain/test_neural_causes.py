@@ -13,6 +13,7 @@ from harpynet.evaluation.explain.findings import ONLY_WRITING
 from harpynet.evaluation.explain.page.errors_page import errors_page
 from harpynet.evaluation.tune.tuning import tune_set
 from harpynet.evaluation.wer.measures import read_test_set
+from harpynet.evaluation.wer.normaliser import BASIC
 from harpynet.models.ctc.pieces import WordPieces
 
 ARPA = "\\data\\\nngram 1=5\n\\1-grams:\n-1 </s>\n-9 <s>\n-1 the\n-1 cat\n-1 sat\n\\end\\\n"
@@ -59,7 +60,7 @@ def explained(folder, lm, written, said, doubts=()):
         tone_pieces(), alphabet=WordPieces(labels), log_probs=lambda _: scores
     )
     data = utterances(folder, (tones(0.3, "the zog sat down", 0.3), said))
-    return explain_set(Recognizer(model, lm=lm), data, tracing=True)
+    return explain_set(Recognizer(model, lm=lm), data, normaliser=BASIC, tracing=True)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +124,7 @@ def test_a_greedy_writer_makes_a_search_error_and_a_wide_one_a_model_error(tmp_p
     assert (reason.cause, reason.limit, reason.advised.max_active) == ("search", "max-active", 2)
     assert reason.score_difference == pytest.approx(-gap, abs=1e-4)
     assert b"<audio" in errors_page(greedy, "toy")
-    assert greedy.trial[1:] == (1, 1, 0, 1) and str(reason).endswith("finds it")
+    assert greedy.trial[1:] == (1, 1, 1) and str(reason).endswith("finds it")
     right, wrong = explain_set(Recognizer(GardenPath(), max_active=2), data).findings
     assert (right.reason, wrong.reason.cause) == (None, "model")
     assert wrong.reason.score_difference == pytest.approx(gap, abs=1e-4)
