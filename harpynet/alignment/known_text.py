@@ -56,7 +56,7 @@ def _tokens(
         before, after = text[max(at - 40, 0) : at], text[found.end() : found.end() + 40]
         alone = before.rstrip(" \t")[-1:] in "\n" and after.lstrip(" \t\r")[:1] in "\n"
         spans, is_aside = word_spans(token), bool(aside)
-        if not token[0].isalnum() and token[0] not in "'’" and is_entry(token):
+        if not token[0].isalnum() and token[0] not in f"'’{HIDDEN}" and is_entry(token):
             spans, is_aside = [(0, len(token))], False
         cuts = [0, *(_cut(token, a[1], b[0]) for a, b in itertools.pairwise(spans)), len(token)]
         for (first, last), left, right in zip(spans, cuts, cuts[1:], strict=False):

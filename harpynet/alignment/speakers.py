@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from harpynet.results.result import Result, Word
 from harpynet.results.turns import by_speaker
+from harpynet.text.documents import NUMBERED_SPEAKER
 from harpynet.text.subtitles import Aside
 from harpynet.text.visible import labels_in
 
@@ -19,12 +20,13 @@ def with_speakers(result: Result) -> Result:
     labels = _of_speakers(result.written or "", result.words)
     if not labels:
         return result
-    starts, names = [label.start for label in labels], [None, *(one.speaker for one in labels)]
-    words = tuple(
-        dataclasses.replace(word, speaker=names[bisect.bisect(starts, _place(word))])
-        for word in result.words
-    )
-    whole = Result(duration=result.duration, words=words, confidence=result.confidence)
+    starts, words = [label.start for label in labels], []
+    for word in result.words:
+        if not (n_before := bisect.bisect(starts, _place(word))):
+            words.append(word)
+        elif _place(word) >= (label := labels[n_before - 1]).end:  # a name is heard only by chance
+            words.append(dataclasses.replace(word, speaker=label.speaker))
+    whole = Result(duration=result.duration, words=tuple(words), confidence=result.confidence)
     return by_speaker(dataclasses.replace(result, utterances=(whole,)))
 
 
@@ -42,7 +44,11 @@ def _of_speakers(text: str, words: Sequence[Word]) -> list[Aside]:
         speech = _PARAGRAPH.match(text, label.end, end)
         if speech and is_said(*speech.span()):
             answered.append(label)
-    kept = [label for label in answered if votes[label.speaker] > 0]
+    kept = [
+        label
+        for label in answered
+        if votes[label.speaker] > 0 or NUMBERED_SPEAKER.fullmatch(label.speaker or "")
+    ]
     is_stray = len(kept) == 1 and is_said(0, kept[0].start)
     return [] if is_stray else kept
 

@@ -137,8 +137,9 @@ def _cheapest_runs(pieces: Sequence[_Piece], box: "_Box") -> list[Sequence[_Piec
         so_far = costs[first] + (_break_cost(*pieces[first - 1 : first + 1]) if first else 0)
         shares = list(box.shares(pieces, first)) or [1.0]  # one piece must go somewhere
         for end, share in enumerate(shares, first + 1):
-            is_brief = pieces[end - 1].end - pieces[first].start < SHORTEST_CUE
-            cost = so_far + 3 * (1 - share) ** 2 + (4 if is_brief else 1)
+            gone = pieces[end].start if end < len(pieces) else pieces[-1].end
+            haste = max(0.0, 1 - (gone - pieces[first].start) / SHORTEST_CUE)
+            cost = so_far + 1 + 3 * (1 - share) ** 2 + 12 * haste
             if cost < costs[end]:
                 costs[end], firsts[end] = cost, first
     ends = [len(pieces)]

@@ -7,6 +7,7 @@ An aligned text keeps the paragraphs that it was written in.
 
 import bisect
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ SILENCE = 4.0  # seconds that end one in the middle of a sentence
 BREATH = 0.3  # seconds that will do for a full stop, in a full paragraph
 FULL = 600  # characters, after which a paragraph ends with its sentence
 UNPUNCTUATED = 400  # characters without a mark, after which none is waited for
+
+_REMARK = re.compile(r"\([^()]*\)")
 
 
 class Paragraph(NamedTuple):
@@ -85,8 +88,10 @@ def written_paragraphs(result: Result, text: str) -> Iterator[tuple[int, Paragra
     for start, end in paragraph_spans(text, list(labels)):
         words = result.words[bisect.bisect_left(places, start) : bisect.bisect_left(places, end)]
         label, body = labels.get(start), TIMESTAMP.sub("", text[start:end])
-        if label:
-            body = text[label.end : end].lstrip("*") if is_marked else text[label.end : end]
+        if label:  # a remark that follows the name is kept, as in "ANNA (softly):"
+            remarks = _REMARK.findall(text, label.start, label.end)
+            kept = [remark for remark in remarks if remark not in (label.speaker or "")]
+            body = " ".join([*kept, text[label.end : end]])
         body = " ".join((without_markdown(body) if is_marked else body).split())
         if words:
             yield start, paragraph_of(words)._replace(text=body)

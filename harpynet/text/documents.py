@@ -46,7 +46,7 @@ def paragraph_spans(text: str, openings: Sequence[int] = ()) -> Iterator[tuple[i
 
 HEADING = re.compile(r"(?m)^(#{1,6}[ \t]+)\S.*")
 MARKDOWN_SIGNS = re.compile(r"\\(?=[!-/:-@\[-`{-~])(?P<escaped>.)|\*\*")
-_BOLD_NAME = re.compile(r"(?m)^(?:\S+\] )?\*\*[^\n]{1,80}?(?::\*\*|\*\*:)")
+BOLD_NAME = re.compile(r"(?m)^(?:\S{1,20}\] )?\*\*(?!\s)(.{1,80}?)(?::\*\*|\*\*:)")
 # Inline markup, with GitHub's and its mathematics; an entity; and what begins a list or a rule.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~$#]|&(?=#?\w+;)|^[-+=]|(?<=\d)[.)](?!\S)")
 
@@ -62,7 +62,7 @@ def as_markdown(line: str) -> str:
 
 
 def is_markdown(text: str) -> bool:
-    return bool(HEADING.match(text.lstrip()) or _BOLD_NAME.search(text))
+    return bool(HEADING.match(text.lstrip()) or BOLD_NAME.search(text))
 
 
 def without_markdown(text: str) -> str:
@@ -81,7 +81,7 @@ def is_document(text: str) -> bool:
     lines = _lines(text)
     if not lines:
         return False
-    if _BOLD_NAME.search(text) or all(TIMESTAMP.match(line) for line in lines):
+    if BOLD_NAME.search(text) or all(TIMESTAMP.match(line) for line in lines):
         return True
     is_spaced = len(lines) > 1 and not re.search(r"\S[ \t]*\n[ \t]*\S", text)
     if not (names := _names(lines)):
@@ -104,7 +104,7 @@ def document_words(text: str) -> str:
         text = HEADING.sub("", text)
     lines = [TIMESTAMP.sub("", line) for line in _lines(text)]
     lines = [without_markdown(line) for line in lines] if is_marked else lines
-    return " ".join(" ".join(without_names(lines, surely=bool(_BOLD_NAME.search(text)))).split())
+    return " ".join(" ".join(without_names(lines, surely=bool(BOLD_NAME.search(text)))).split())
 
 
 def without_names(turns: Sequence[str], surely: bool = False) -> Sequence[str]:

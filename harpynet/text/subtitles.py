@@ -10,6 +10,7 @@ import html
 import itertools
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -193,10 +194,14 @@ def asides(text: str) -> Iterator[Aside]:
     """They may overlap, since a label may have marks in it: "[00:12] ANNA (softly): Yes."."""
     yield from (Aside(*mark.span(), mark[0][0] in "[(") for mark in _MARK.finditer(text))
     unmarked = _MARK.sub(lambda mark: re.sub(".", " ", mark[0]), text)
-    for line in re.finditer(r"(?m)^.{1,200}", unmarked):
-        if label := _LABEL.match(unmarked, *line.span()):
+    lines = list(re.finditer(r"(?m)^.{1,200}", unmarked))
+    labels = [_LABEL.match(unmarked, *line.span()) for line in lines]
+    counts = Counter(label[1] for label in labels if label)
+    for line, label in zip(lines, labels, strict=True):
+        if label:
             names = label[1].split()
-            if len(names) <= _LONGEST_LABEL and (len(names) == 1 or not names[-1].islower()):
+            is_name = len(names) == 1 or not names[-1].islower() or counts[label[1]] > 1
+            if is_name and len(names) <= _LONGEST_LABEL:
                 is_evident = _is_name(label[1], unmarked[label.end() : line.end()])
                 yield Aside(*label.span(), is_evident, _name(label[1]))
         elif line[0].isupper() and len(line[0].split()) <= _LONGEST_LABEL:

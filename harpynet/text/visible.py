@@ -6,7 +6,15 @@ import collections
 import html
 import re
 
-from harpynet.text.documents import HEADING, MARKDOWN_SIGNS, PARTIAL, TIMESTAMP, is_markdown
+from harpynet.text.documents import (
+    BOLD_NAME,
+    HEADING,
+    MARKDOWN_SIGNS,
+    PARTIAL,
+    TIMESTAMP,
+    is_markdown,
+    without_markdown,
+)
 from harpynet.text.subtitles import (
     ENTITY,
     MARKUP,
@@ -40,21 +48,29 @@ def visible(text: str) -> tuple[str, list[Aside]]:
 
 
 def _of_document(text: str) -> tuple[str, list[Aside]]:
-    """Without the times of its paragraphs, and the signs of Markdown. Also its headings."""
+    """Without the times of its paragraphs, and the signs of Markdown. Also its headings, and
+    its names in bold."""
     shown = TIMESTAMP.sub(lambda time: " " * len(time[0]), text)
     shown = shown.replace(PARTIAL, " " * len(PARTIAL))
     if not is_markdown(text):
         return shown, []
     shown = MARKDOWN_SIGNS.sub(lambda sign: (sign["escaped"] or "").rjust(2, HIDDEN), shown)
-    return shown, [Aside(*heading.span()) for heading in HEADING.finditer(text)]
+    headings = [Aside(*heading.span()) for heading in HEADING.finditer(text)]
+    names = [
+        Aside(*name.span(), speaker=" ".join(without_markdown(name[1]).split()))
+        for name in BOLD_NAME.finditer(text)
+    ]
+    return shown, headings + names
 
 
 def labels_in(text: str) -> list[Aside]:
     """Those that may name speakers, in order. A line in capitals that comes once is a title."""
-    labels = [aside for aside in asides(visible(text)[0]) if aside.speaker]
+    shown, marked = visible(text)
+    labels = [aside for aside in asides(shown) if aside.speaker]
     counts = collections.Counter(label.speaker for label in labels)
     named = [one for one in labels if text[one.end - 1] == ":" or counts[one.speaker] > 1]
-    return sorted([*named, *voices(text)], key=lambda label: label.start)
+    by_start = {one.start: one for one in (*named, *marked, *voices(text)) if one.speaker}
+    return sorted(by_start.values(), key=lambda label: label.start)
 
 
 def hidden(shown: str, markup: re.Match[str]) -> str:
