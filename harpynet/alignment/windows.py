@@ -173,6 +173,15 @@ class _Break(NamedTuple):
     seconds: float  # of speech under the filler
     run: list[int]
 
+    @property
+    def is_short(self) -> bool:
+        return self.seconds < SHORTEST_SPEECH + SLOWEST_WORD * len(self.passed)
+
+    @property
+    def has_room(self) -> bool:
+        """Whether the words that it passes over would take about as long as that speech."""
+        return self.is_short and self.seconds >= QUICKEST_WORD * len(self.passed)
+
 
 @dataclass(frozen=True)
 class Timer:
@@ -195,28 +204,46 @@ class Timer:
         gap_cost = self.frames.model.calibration.gap
         if not (free := self._search(_window_automaton(window, self.text, gap_cost), window)):
             return None
-        positions, fillers = self._settled(free, window.span)
-        islands = _islands(fillers)
-        if positions == [word.position for word in free.words] and not islands:
+        breaks = _without_strays(list(self._breaks(free, window.span)))
+        disputed = [one for one in breaks if len(one.passed) > MOST_MISTAKES and one.has_room]
+        positions, fillers = self._settled(breaks, ())
+        if positions == [word.position for word in free.words] and not (
+            disputed or _islands(fillers)
+        ):
             return Timed(free, free)
-        costs = dict.fromkeys(fillers, gap_cost) | dict.fromkeys(islands, _DEAREST_LEAP * gap_cost)
-        automaton = _fixed_automaton([self.text.keys[at] for at in positions], costs)
-        return Timed(self._search(automaton, window._replace(positions=positions)) or free, free)
+        # A long leap is so cheap that the filler can win noisy or mumbled speech from its own
+        # words. So where there is just the speech for a passage, it is tried at the full price.
+        best, said = self._search_fixed(positions, fillers, window) or free, list[_Break]()
+        for one in disputed:
+            path = self._search_fixed(*self._settled(breaks, [*said, one]), window)
+            if path and path.cost < best.cost + LEAP_SHARE * gap_cost * len(one.passed):
+                best = path
+                said.append(one)
+        return Timed(best, free)
 
-    def _settled(self, path: Path, span: range) -> tuple[list[int], set[int]]:
+    def _search_fixed(self, positions: list[int], fillers: set[int], window: Window) -> Path | None:
+        gap_cost = self.frames.model.calibration.gap
+        costs = dict.fromkeys(fillers, gap_cost)
+        costs |= dict.fromkeys(_islands(fillers), _DEAREST_LEAP * gap_cost)
+        automaton = _fixed_automaton([self.text.keys[at] for at in positions], costs)
+        return self._search(automaton, window._replace(positions=positions))
+
+    def _settled(
+        self, breaks: Sequence[_Break], said: Sequence[_Break]
+    ) -> tuple[list[int], set[int]]:
         """The positions of the words to keep, and the numbers of those that a filler may precede.
 
         A word or two that stand for something else are mistakes, and no gap. They are put back,
-        and will be doubted.
+        and will be doubted. So are the passages that are known to be `said`.
         """
         positions: list[int] = []
         fillers, tokens = set(), self.text.tokens
-        for passed, seconds, run in _without_strays(list(self._breaks(path, span))):
-            is_short = seconds < SHORTEST_SPEECH + SLOWEST_WORD * len(passed)
+        for one in breaks:
+            passed, seconds, run = one
             is_slip = len(passed) == 1 and not tokens[passed[0]].alone
-            has_room = is_short and seconds >= QUICKEST_WORD * len(passed)
-            restored = passed if is_slip or (len(passed) <= MOST_MISTAKES and has_room) else []
-            if seconds and not (restored and is_short):
+            is_mistake = len(passed) <= MOST_MISTAKES and one.has_room
+            restored = passed if is_slip or is_mistake or one in said else []
+            if seconds and not (restored and one.is_short):
                 fillers |= {len(positions), len(positions) + len(restored)}
             positions += [*restored, *run]
         return positions, fillers

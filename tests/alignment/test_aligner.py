@@ -20,6 +20,7 @@ from recordings import (
 )
 
 from harpynet import InputError
+from harpynet.corpus.sets import read_set
 from harpynet.results.result import Result
 
 PREFACE = "This book was printed in London by William Brown and his three brothers."
@@ -162,3 +163,23 @@ def test_the_wrong_text_is_noticed():
 def test_in_silence_all_of_the_text_is_unspoken():
     result = recognizer().align(np.zeros(3 * RATE), " Good morning. ", RATE)
     assert (result.status, result.unspoken) == ("no-speech", ((1, 14),))
+
+
+@pytest.mark.slow
+def test_speech_in_loud_noise_keeps_its_words(shared):
+    clips = read_set(shared / "speech/voice-dev")[:20]
+    speech = np.concatenate([x / np.abs(x).max() / 2 for x in (samples_of(c.path) for c in clips)])
+    noise = np.resize(samples_of(shared / "speech/kitchen-noise.flac"), len(speech))
+    audio = speech + 1.5 * noise * speech.std() / noise.std()
+    result = recognizer(model="en-us-hybrid").align(audio, " ".join(c.text for c in clips), RATE)
+    assert (len(result.words), result.unspoken) == (210, ())
+
+
+def test_names_in_bold_are_speakers_and_no_words():
+    text = "# Notes\n\n[00:09] **Dr. Roth (host):** We are going\n\n**Speaker 2:** to the market\n"
+    result = recognizer().align(DICTATION, f"{text}this afternoon.")
+    assert (result.text, result.warnings) == (DICTATION_TEXT, ())
+    assert [(turn.speaker, len(turn.words)) for turn in result.utterances] == [
+        ("Dr. Roth (host)", 3),
+        ("Speaker 2", 5),
+    ]

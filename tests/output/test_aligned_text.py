@@ -163,3 +163,12 @@ def test_not_every_label_is_a_speaker(text, options):
     result = aligned(text, **options)
     assert {word.speaker for word in result.words} == {None}
     assert render(result, "md").split() == text.split()
+
+
+def test_a_name_in_small_letters_counts_if_it_recurs_and_a_remark_is_kept():
+    result = aligned("the doctor: Yes?\nBOB (softly): No.\nthe doctor: Good.")
+    assert render(result, "md").split("\n\n") == [
+        "**the doctor:** Yes?",
+        "**BOB:** (softly) No.",
+        "**the doctor:** Good.\n",
+    ]
