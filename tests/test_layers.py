@@ -15,8 +15,8 @@ PACKAGE = Path(harpynet.__file__).parent
 # From the lowest. A part may import from itself and from those before it.
 LAYERS = """
     errors arrays settings threads storage jit results report text audio features segmentation
-    lexicon corpus language models network search confidence alignment training recognition
-    output batch evaluation server cli __main__
+    lexicon corpus language models network search confidence alignment speakers training
+    recognition output batch evaluation server cli __main__
 """.split()  # noqa: SIM905
 
 

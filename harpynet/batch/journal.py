@@ -9,6 +9,7 @@ A recording that was half done is read and cut again, which is quick. Only the s
 line are decoded, so it ends with the very result of an unbroken run.
 """
 
+import base64
 import contextlib
 import functools
 import hashlib
@@ -181,6 +182,8 @@ def _sound(segment: Segment) -> str:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return [len(value), base64.b64encode(value.astype("<f4").tobytes()).decode()]
     return value.item() if isinstance(value, np.generic) else vars(value)
 
 
@@ -194,4 +197,7 @@ def _restored(fields: dict[str, Any]) -> Result:
     tuples["warnings"] = tuple(fields["warnings"])
     for name in "unspoken", "untranscribed", "missed":
         tuples[name] = tuple(map(tuple, fields[name]))
+    if fields["embeddings"]:
+        n_rows, packed = fields["embeddings"]
+        tuples["embeddings"] = np.frombuffer(base64.b64decode(packed), "<f4").reshape(n_rows, -1)
     return Result(**fields | tuples)

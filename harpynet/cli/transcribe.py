@@ -8,6 +8,7 @@ import click
 from harpynet.cli.shared.batches import is_one_file, output_options, write_batch
 from harpynet.cli.shared.options import (
     batch_options,
+    flags,
     recognition_options,
     split_option,
     stretch_options,
@@ -19,6 +20,7 @@ from harpynet.corpus.sets import gather_inputs
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @output_options
 @click.option("--lattices", type=Path, metavar="FOLDER", help="Also save lattices, in HTK SLF.")
+@flags("speakers", "speaker")
 @recognition_options()
 @split_option
 @stretch_options

@@ -145,6 +145,11 @@ class AcousticModel(Protocol):
         return False
 
     @member
+    def embedding_scorer(self) -> Callable[[Int32Array], SegmentScorer] | None:
+        """If it can tell voices apart: makes dictation's scorer, whose costs have embeddings."""
+        return None
+
+    @member
     def batch_size(self) -> int:
         """How many segments it scores together, if that many threads ask."""
         return 1

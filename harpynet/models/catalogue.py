@@ -23,7 +23,8 @@ _FOR_THE_GMM = frozenset({"adapt", "archives"})
 _FOR_THE_HYBRID = frozenset(
     {"grammar", "keywords", "wake", "lexicon", "pause_cost", "phones", "align", "trace"}
 )
-CHOOSING = _FOR_THE_GMM | _FOR_THE_HYBRID
+_FOR_GRANITE = frozenset({"speakers", "speaker"})
+CHOOSING = _FOR_THE_GMM | _FOR_THE_HYBRID | _FOR_GRANITE
 
 
 class Job(NamedTuple):
@@ -32,8 +33,14 @@ class Job(NamedTuple):
     made_for: str | None = None  # the model of its stored network or settings
 
     @property
-    def is_english(self) -> bool:
-        return self.language in (None, ENGLISH)
+    def needs_granite(self) -> str | None:
+        """The option for which no bundled model will do, and why."""
+        if self.language not in (None, ENGLISH):
+            reason = "the models that come with harpynet know only English"
+            return f"--language {self.language} needs it, since {reason}"
+        if _FOR_GRANITE.intersection(self.involves):
+            return "--speakers needs it, since no other model tells voices apart"
+        return None
 
 
 def default_model(job: Job) -> str:
@@ -42,7 +49,7 @@ def default_model(job: Job) -> str:
         return job.made_for
     if _FOR_THE_GMM.intersection(job.involves):
         return BUNDLED_MODEL
-    if job.is_english and _FOR_THE_HYBRID.intersection(job.involves):
+    if not job.needs_granite and _FOR_THE_HYBRID.intersection(job.involves):
         return BUNDLED_HYBRID
     return GRANITE
 

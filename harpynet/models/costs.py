@@ -31,6 +31,7 @@ class Costs:
     is_slow: bool = False  # expanding takes longer than reading the costs from a disk would
     narrowed: Callable[[Sequence[Float32Array], float], "Narrowed"] | None = None  # by a beam
     picked: Pick | None = None  # a quicker way from one of those to what `with_best` gives
+    embeddings: Float32Array | None = None  # of the voice in each frame, if they were asked for
 
     def __iter__(self) -> Iterator[Float32Array]:
         return map(self.expand, self.kept)

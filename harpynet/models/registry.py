@@ -128,7 +128,7 @@ class DefaultModels:
 
     def name_for(self, job: Job) -> str:
         name = default_model(job)
-        may_give_way = name == GRANITE and job.is_english and not job.made_for
+        may_give_way = name == GRANITE and not job.needs_granite and not job.made_for
         return BUNDLED_HYBRID if may_give_way and self._lacks_granite else name
 
     def loaded(self, job: Job, device: str) -> Model | None:
@@ -145,11 +145,8 @@ class DefaultModels:
             except UnreachableError as error:
                 if job.made_for:
                     raise
-                if not job.is_english:
-                    raise type(error)(
-                        f"{error}; --language {job.language} needs it, since the models that come "
-                        "with harpynet know only English"
-                    ) from None
+                if job.needs_granite:
+                    raise type(error)(f"{error}; {job.needs_granite}") from None
                 logger.warning("%s; using %s, which makes more errors", error, BUNDLED_HYBRID)
                 self._lacks_granite = True
                 return self._load(self.name_for(job), device)

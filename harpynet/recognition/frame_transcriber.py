@@ -108,7 +108,10 @@ class FrameTranscriber:
 
     def _search(self, segment: Segment, costs: Costs) -> DecodedUtterance:
         decoded = self.task.search(self.engine, costs)
-        return DecodedUtterance(self.conclude(segment, decoded, costs), segment, decoded, costs)
+        result = self.conclude(segment, decoded, costs)
+        if costs.embeddings is not None:
+            result = dataclasses.replace(result, embeddings=costs.embeddings)
+        return DecodedUtterance(result, segment, decoded, costs)
 
     def conclude(self, segment: Segment, decoded: Decoded, costs: Costs | None = None) -> Result:
         """Without its `costs`, the segment is scored again if the task needs them."""

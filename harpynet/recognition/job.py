@@ -48,7 +48,7 @@ def check_before_loading(options: Options, name: object) -> None:
 
 def check_files(options: Options) -> None:
     """For a recogniser that puts off loading its model. `job_of` has read the other files."""
-    for path in options.lexicon:
+    for path in (*options.lexicon, *options.sample_files):
         fingerprint(path)
     grammar = options.grammar
     if isinstance(grammar, str | os.PathLike) and not Path(grammar).is_fifo():

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from harpynet.models.transcriber import Hints
 
 LANGUAGES = "grammar", "lm", "network"
+MOST_SPEAKERS = 20
 _ANY_LANGUAGE = "auto"
 _NAMES_OF_LANGUAGES = {  # those of Granite and of the numerals; Whisper knows its own
     "da": "danish dansk dan",
@@ -125,6 +126,30 @@ def _phrases(name: str, phrases: Any) -> tuple[str, ...]:
     return checked_phrases(name, phrases)
 
 
+def _speakers(name: str, count: Any) -> int | str | None:
+    text = str(count).strip().lower()
+    if count is None or text == "auto":
+        return count and text
+    if not text.isdecimal() or not 1 <= int(text[:9]) <= MOST_SPEAKERS:
+        raise OptionError(f"{name} must be from 1 to {MOST_SPEAKERS}, or auto, not {count!r:.60}")
+    return int(text)
+
+
+def _samples(name: str, samples: Any) -> "tuple[tuple[str, PathLike | bytes], ...]":
+    """An open file is read now, so that the recogniser can be copied and sent to other hosts."""
+    if not isinstance(samples or {}, Mapping | tuple):
+        raise OptionError(f"{name} must map names to recordings, not {samples!r:.60}")
+    checked: dict[str, Any] = {}
+    for given, sample in dict(samples or {}).items():
+        who = " ".join((_text("a speaker's name", given) or "").split())
+        if not who or not who.isprintable() or who in checked:
+            raise OptionError(f"each speaker needs a name of their own, and {given!r:.60} is none")
+        sample = sample.read() if hasattr(sample, "read") else sample
+        is_read = isinstance(sample, bytes)
+        checked[who] = sample if is_read else _path(f"the sample of {who}", sample or "")
+    return tuple(checked.items())
+
+
 def _option(
     default: Any,
     check: Callable[[str, Any], Any] | None,
@@ -195,6 +220,12 @@ class Options:
         None, _text, "TEXT", "For Whisper: text whose names and style to follow."
     )
     numerals: bool = _option(False, None, None, 'Write "twenty five" as 25.')
+    speakers: int | str | None = _option(
+        None, _speakers, "N|auto", "Label who speaks: so many people, or as many as there are."
+    )
+    speaker: "tuple[tuple[str, PathLike | bytes], ...]" = _option(
+        (), _samples, "NAME=FILE", "Give this name to the voice in a sample; repeatable."
+    )
     beam: float | None = _setting("Δ", "Threshold beam in nats; inf for none.")
     max_active: int | None = _setting("K", "Paths kept; 0 for all.", int)
     lm_weight: float | None = _setting("W", "Weight of the language cost.")
@@ -253,6 +284,11 @@ class Options:
             raise OptionError("--wake goes before a grammar or dictation, and not before keywords")
         if self.adapt and (self.keywords or self.wake):
             raise OptionError("--adapt learns from whole sentences; leave out keywords and --wake")
+        if self.labels_speakers and (self.grammar is not None or self.keywords or self.wake):
+            raise OptionError("speakers are told apart in dictation, with no grammar or keywords")
+        most = self.speakers if isinstance(self.speakers, int) else MOST_SPEAKERS
+        if len(self.speaker) > most:
+            raise OptionError(f"{len(self.speaker)} voices are named, of at most {most} speakers")
         if self.numerals and not numerals.is_available():
             raise OptionError(
                 "--numerals needs text2num 3; run `pip install -U text2num`, which on an Intel Mac "
@@ -269,6 +305,14 @@ class Options:
         """The settings that are given, or that the settings file holds."""
         given = {name: value for name in _NUMBERS if (value := getattr(self, name)) is not None}
         return {**self.saved, **given}
+
+    @property
+    def labels_speakers(self) -> bool:
+        return bool(self.speakers or self.speaker)
+
+    @property
+    def sample_files(self) -> list[PathLike]:
+        return [sample for _, sample in self.speaker if not isinstance(sample, bytes)]
 
     @property
     def n_jobs(self) -> int:
@@ -310,6 +354,11 @@ class Options:
                 "keywords and --wake do not go with this model: they are found in the costs of "
                 f"frames, and it has none; use --model {BUNDLED_HYBRID}"
             )
+        if self.labels_speakers and not getattr(model, "embedding_scorer", None):
+            raise OptionError(
+                f"this model cannot tell speakers apart; use --model {GRANITE}, "
+                "or --channel each if every speaker has a channel"
+            )
         saved = dict(self.saved)
         if "tune" not in model.unsupported:  # `tune` has saved every weight, wanted or not
             saved = {name: value for name, value in saved.items() if name not in model.unsupported}
@@ -347,7 +396,10 @@ class Options:
             name: getattr(self, name) for name in sorted(self.given - {"settings", "jobs"})
         }
         paths = {name: _anywhere(getattr(self, name)) for name in ("model", *self.source)}
-        return arguments | self.numbers | paths | {"lexicon": tuple(map(_anywhere, self.lexicon))}
+        paths["lexicon"] = tuple(map(_anywhere, self.lexicon))
+        if self.speaker:
+            paths["speaker"] = {who: _anywhere(sample) for who, sample in self.speaker}
+        return arguments | self.numbers | paths
 
 
 FIELDS = {one.name: one for one in dataclasses.fields(Options) if one.metadata}

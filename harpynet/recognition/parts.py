@@ -36,7 +36,7 @@ from harpynet.recognition.live.commands import LiveCommands
 from harpynet.recognition.live.search import LiveDictation
 from harpynet.recognition.options import LANGUAGES, NAMES, Options
 from harpynet.recognition.pipeline import Pipeline, named
-from harpynet.recognition.stages import STAGES
+from harpynet.recognition.stages import CLOSING_STAGES, STAGES
 from harpynet.recognition.tasks import Dictation, FreeText, Task
 from harpynet.recognition.wake_gate import Wake
 from harpynet.results.joining import shifted
@@ -131,9 +131,11 @@ class Parts:
         options, transcriber = self.options, self.transcriber
         stages = [stage for make in STAGES if (stage := make(options, transcriber))]
         wake = Wake(self._spotter, self._spelled_out()) if options.wake else None
-        return Pipeline(
+        pipeline = Pipeline(
             self.model, self.model_name, transcriber, stages, wake, options.adapt, options.n_jobs
         )
+        closing = [last for close in CLOSING_STAGES if (last := close(options, pipeline))]
+        return dataclasses.replace(pipeline, closing_stages=closing)
 
     @property
     def transcriber(self) -> Transcriber:
@@ -195,6 +197,7 @@ class Parts:
             for name, source in self.options.source.items()
             if name == "grammar" or Path(source).is_file()
         ]
+        sources += map(fingerprint, self.options.sample_files)
         lexicons = None if isinstance(self.model, TextModel) else self.pronouncer.key
         return repr((self.portable(), lexicons, sources))
 
@@ -240,7 +243,10 @@ class Parts:
         if options.keywords:
             pruning = {name: numbers.get(name) for name in Spotter.active_settings}
             return self._spotter.at(options.sensitivity, **pruning)
-        return self._searching(self.language, options.lattices, **numbers)
+        transcriber = self._searching(self.language, options.lattices, **numbers)
+        if options.labels_speakers and self.model.embedding_scorer:
+            return transcriber.scored_by(self.model.embedding_scorer)
+        return transcriber
 
     def _searching(self, language: Language, lattices: bool, **numbers: float) -> FrameTranscriber:
         model, (network, task, scorer) = self._acoustic, language

@@ -31,6 +31,7 @@ from harpynet.threads import ordered_map
 
 # Rewrites an utterance's result, given the last one before it that had words.
 Stage = Callable[[Result, Result | None], Result]
+ClosingStage = Callable[[Result], Result]  # rewrites a whole recording's
 OnUtterance = Callable[[Result], object] | None
 Transcribe = Callable[[Segment], list[Result]]
 
@@ -76,6 +77,7 @@ class Pipeline:
     wake: Wake | None = None  # only what follows its phrases is transcribed
     adapts: bool = False  # each recording is decoded again, adapted to its speaker
     jobs: int = 1
+    closing_stages: Sequence[ClosingStage] = ()
     # Makes `transcribe` keep its results, and give those that an interrupted run kept.
     journalled: Callable[[Transcribe], Transcribe] | None = None
 
@@ -118,7 +120,12 @@ class Pipeline:
                 reported = done
         if progress and source.length.duration > reported:
             progress(source.length.duration - reported)
-        return shifted(run.result(source.length), source.start)
+        return shifted(self.closed(run.result(source.length)), source.start)
+
+    def closed(self, result: Result) -> Result:
+        for stage in self.closing_stages:
+            result = stage(result)
+        return result
 
     def searched(self, source: Source) -> tuple[Result, list[DecodedUtterance]]:
         """The result, and the costs and the search of each utterance in it."""
@@ -180,6 +187,8 @@ class Pipeline:
             if on_utterance and (own := crosstalk.own(utterance, channel)):
                 on_utterance(heard_on(own, channel))
 
+        if self.closing_stages:
+            raise OptionError("with --channel each, a channel is a speaker; leave out --speakers")
         front_end, results = self.model.front_end, []
         with channels_of(audio, part.get("track")) as (audio, channels):
             parts = {channel: part | {"channel": channel} for channel in channels}

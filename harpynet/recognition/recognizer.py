@@ -96,6 +96,8 @@ class Recognizer:
         """Begin recognising live audio."""
         if self.options.adapt:
             raise OptionError("adapting takes a second pass, which live audio cannot wait for")
+        if self.options.labels_speakers:
+            raise OptionError("speakers are told apart in a whole recording, and not in live audio")
         return Stream(self.parts.pipeline, sample_rate, channel)
 
     @property

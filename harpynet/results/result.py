@@ -124,6 +124,8 @@ class Result:
     alternatives: tuple[Alternative, ...] = ()
     utterances: tuple["Result", ...] = field(default=(), repr=False)  # the parts between pauses
     lattice: WordLattice | None = field(default=None, repr=False)  # of an utterance, if asked for
+    # An array of the voice in each frame of an utterance, until the speakers are labelled.
+    embeddings: Any = field(default=None, repr=False, compare=False)
     written: str | None = field(default=None, repr=False)  # the text that was aligned, as given
     unspoken: tuple[tuple[int, int], ...] = ()  # its passages that nobody says, in characters
     untranscribed: tuple[tuple[float, float], ...] = ()  # the times of speech that it lacks

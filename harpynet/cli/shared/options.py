@@ -74,9 +74,9 @@ def _named_files(
     files: dict[str, str] = {}
     for name, _, path in (pair.partition("=") for pair in given):
         if not name or not path:
-            raise click.BadParameter("give a name and a file, as in room=rooms.txt")
+            raise click.BadParameter("give a name and a file, as NAME=FILE")
         if name in files:
-            raise click.BadParameter(f"{name!r} is given twice; put its values in one file")
+            raise click.BadParameter(f"{name!r} is given twice; give it one file")
         files[name] = os.path.expanduser(path)  # noqa: PTH111 - a shell leaves a ~ after the =
     return files
 
@@ -89,7 +89,8 @@ def flag(name: str, **changes: Any) -> Callable[[Any], Any]:
     field = FIELDS[name]
     about = {key: value for key, value in field.metadata.items() if key != "check"}
     if field.default == ():
-        about |= {"multiple": True, "callback": _named_files if name == "lists" else None}
+        is_named = about["metavar"] == "NAME=FILE"
+        about |= {"multiple": True, "callback": _named_files if is_named else None}
     else:
         about |= {"default": field.default, "is_flag": field.default is False}
     spellings = _SPELLINGS.get(name, [f"--{name.replace('_', '-')}"])
@@ -101,8 +102,9 @@ def flags(*names: str) -> Callable[[Command], Command]:
 
 
 def recognition_options(*refused: str) -> Callable[[Command], Command]:
-    """All of them that the command takes. Keywords and lattices need flags of their own."""
-    return flags(*(name for name in FIELDS if name not in ("keywords", "lattices", *refused)))
+    """All of them that the command takes. Those that few take are left for them to add."""
+    left_out = "keywords", "lattices", "speakers", "speaker", *refused
+    return flags(*(name for name in FIELDS if name not in left_out))
 
 
 def model_option(help: str) -> Callable[[Any], Any]:

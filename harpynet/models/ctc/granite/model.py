@@ -1,5 +1,6 @@
 """Granite as an acoustic model: where its files come from, and its defaults."""
 
+import dataclasses
 import functools
 import json
 import logging
@@ -10,11 +11,11 @@ from typing import cast
 
 import numpy as np
 
-from harpynet.arrays import Float32Array
+from harpynet.arrays import Float32Array, Int32Array
 from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.models.base import Spelling, SpellingCosts, TaskName
 from harpynet.models.calibration import Calibration, Evidence, bundled_calibration
-from harpynet.models.costs import Costs
+from harpynet.models.costs import Costs, CostStream, SegmentScorer
 from harpynet.models.ctc import model as ctc
 from harpynet.models.ctc.figures import FigurePieces, FigureSpeller
 from harpynet.models.ctc.formatting import Written
@@ -25,6 +26,7 @@ from harpynet.models.ctc.granite.checkpoint import (
     Shape,
     is_lower_half,
 )
+from harpynet.models.ctc.granite.embeddings import EmbeddingNetwork, embedding_network
 from harpynet.models.ctc.granite.network import SAMPLE_RATE, GraniteNetwork, frame_samples
 from harpynet.models.ctc.pieces import WordPieces
 from harpynet.models.ctc.punctuation import in_sentences
@@ -65,6 +67,7 @@ logger = logging.getLogger(__name__)
 class GraniteModel(ctc.CtcModel):
     alphabet: WordPieces
     network: Callable[[Float32Array], Float32Array]  # gives probabilities
+    with_embeddings: EmbeddingNetwork | None = None
 
     ngram_path, cutting, writes_sentences = WORD_LIST, CUTTING, True
     spelling_costs = SPELLING_COSTS
@@ -78,6 +81,10 @@ class GraniteModel(ctc.CtcModel):
     def letters(self) -> Sequence[str]:
         of_phrases = set(map(name_of, self.alphabet.more_texts))
         return tuple(letter for letter in self.alphabet.letters if letter not in of_phrases)
+
+    @functools.cached_property
+    def embedding_scorer(self) -> Callable[[Int32Array], SegmentScorer] | None:
+        return functools.partial(_EmbeddingScorer, self) if self.with_embeddings else None
 
     def pronouncer(self, extras: Sequence[Path] = ()) -> Pronouncer:
         return FigureSpeller(self.alphabet, extras)
@@ -114,9 +121,7 @@ class GraniteModel(ctc.CtcModel):
     def shortlists_of(self, segment: Segment, k: int) -> Float32Array:
         own = cast(WaveformSegment, segment)
         before, after = own.context
-        is_loud = own.levels > (own.levels.min() + own.levels.max()) / 2
-        n_leading = SILENT_FRAMES if is_loud[:2].any() and not len(before) else 0
-        n_trailing = SILENT_FRAMES if is_loud[-2:].any() and not len(after) else 0
+        n_leading, n_trailing = _added_silence(own)
         frames = np.pad(
             np.concatenate([before, own.samples, after]), [(n_leading, n_trailing), (0, 0)]
         )
@@ -143,6 +148,39 @@ class GraniteModel(ctc.CtcModel):
         if len(rows) > LONG:
             return_freed_memory()
         return rows
+
+
+@dataclass(frozen=True)
+class _EmbeddingScorer:
+    """Scores as the model does, through a network that sets each frame's embedding aside."""
+
+    model: GraniteModel
+    columns: Int32Array
+
+    def score(self, segment: Segment) -> Costs:
+        def network(samples: Float32Array) -> Float32Array:
+            assert self.model.with_embeddings
+            probabilities, embeddings = self.model.with_embeddings(samples)
+            set_aside.append(embeddings)
+            return probabilities
+
+        set_aside: list[Float32Array] = []
+        own = cast(WaveformSegment, segment)
+        model = dataclasses.replace(self.model, network=network)
+        costs = model.segment_scorer(self.columns, "dictation").score(segment)
+        first = len(own.context[0]) + _added_silence(own)[0]
+        return dataclasses.replace(costs, embeddings=set_aside[0][first : first + len(own)].copy())
+
+    def start(self) -> CostStream:
+        return self.model.segment_scorer(self.columns, "dictation").start()
+
+
+def _added_silence(segment: WaveformSegment) -> tuple[int, int]:
+    """The frames before it and after it, where its speech reaches an edge that has no neighbour."""
+    before, after = segment.context
+    is_loud = segment.levels > (segment.levels.min() + segment.levels.max()) / 2
+    n_leading = SILENT_FRAMES if is_loud[:2].any() and not len(before) else 0
+    return n_leading, SILENT_FRAMES if is_loud[-2:].any() and not len(after) else 0
 
 
 def _without_blanks(rows: Float32Array, count: int) -> Float32Array:
@@ -175,6 +213,7 @@ def load_granite(
     return GraniteModel(
         alphabet=FigurePieces(unpack_strings(described["labels"]), blank=BLANK),
         network=network,
+        with_embeddings=embedding_network(network, shape),
         log_probs=lambda samples: np.log(np.maximum(network(samples), np.finfo("f").tiny)),
         frame_seconds=frame_samples(shape) / SAMPLE_RATE,
     )

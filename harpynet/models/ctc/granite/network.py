@@ -10,7 +10,7 @@ The output layer reads the lower half too, and its guesses are fed back in (Noza
 import functools
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -65,8 +65,18 @@ class GraniteNetwork:
 
     def __call__(self, samples: Float32Array) -> Float32Array:
         """(frames, pieces) probabilities."""
+        *_, hidden = self.lower_states(samples)
+        return self.probabilities(hidden)
+
+    def lower_states(self, samples: Float32Array) -> Iterator[Float32Array]:
+        """The output of each block of the lower half, in turn."""
         shortfall = max(0, frame_samples(self._shape) - len(samples))
-        hidden = _through(self._lower, features(np.pad(samples, (0, shortfall)), self._shape))
+        hidden = features(np.pad(samples, (0, shortfall)), self._shape)
+        for block in self._lower:
+            yield (hidden := _through([block], hidden))
+
+    def probabilities(self, hidden: Float32Array) -> Float32Array:
+        """From the last of the lower states, which it overwrites."""
         probabilities = _through([self._output], hidden)
         if not self._upper:
             return probabilities

@@ -1,0 +1,1 @@
+"""Who speaks when: from an embedding of each word's voice to a speaker for each word."""

@@ -1,0 +1,137 @@
+"""Groups a recording's words by their voices.
+
+    words ─▶ phrases ─▶ too many clusters ─▶ resegment ─▶ merge the two most alike
+                                                 ▲                    │
+                                                 └────────────────────┘
+
+To *resegment* is to find the cheapest speaker for every word by the Viterbi search, where a change
+of speaker has a price, and to move each cluster to the mean of its new words. Merging stops at the
+number of speakers, or else when all the voices that are left are far enough apart.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+
+from harpynet.arrays import Float64Array, Int64Array
+from harpynet.jit.kernel import kernel
+
+PHRASE = 12  # frames of words, which are first clustered as one
+MOST_PHRASES = 1500  # so many, spread over a recording, are enough to find its voices
+SPARE_CLUSTERS, FIRST_CLUSTERS = 8, 12  # to begin with: beyond a known number, or without one
+ROUNDS = 8  # of resegmenting, at most
+EVIDENCE = 8.0  # nats in a frame, for each unit in the logarithm of its distance from a voice
+SOFTENING = 1.5  # usual distances, added to every one, so that a near word is not too sure
+STEADY = 100  # frames: more say little more of a voice, since it changes as its owner talks
+DISTINCT = 17.0  # the contrast from which two clusters are two people
+_USUAL_LENGTH = 250.0  # of a voice's embedding, squared
+
+
+class Words(NamedTuple):
+    embeddings: Float64Array  # (words, dimensions)
+    weights: Float64Array  # (words,) the frames that each stands for
+    change_costs: Float64Array  # (words,) nats for a new speaker at each
+
+
+class Clusters(NamedTuple):
+    of_word: Int64Array  # (words,)
+    voices: Float64Array  # (clusters, dimensions) the mean of each one's words
+    weights: Float64Array  # (clusters,)
+
+
+def cluster(words: Words, n_speakers: int | None = None, fewest: int = 1) -> Clusters:
+    """There may be fewer than were asked for, if there are few words."""
+    fewest = n_speakers or fewest
+    n_first = max(fewest + SPARE_CLUSTERS, 0 if n_speakers else FIRST_CLUSTERS)
+    clusters = _first_clusters(words, n_first, fewest)
+    while len((clusters := _resegmented(words, clusters, fewest)).voices) > fewest:
+        contrasts = _contrasts(clusters)
+        if n_speakers is None and contrasts.min() >= DISTINCT:
+            break
+        kept, merged = np.unravel_index(contrasts.argmin(), contrasts.shape)
+        clusters = grouped(words, np.where(clusters.of_word == merged, kept, clusters.of_word))
+    return clusters
+
+
+def grouped(words: Words, labels: Int64Array) -> Clusters:
+    """The clusters are numbered from 0, in the order of their labels."""
+    _, of_word = np.unique(labels, return_inverse=True)
+    weights = np.bincount(of_word, words.weights).astype(np.float64)
+    sums = [np.bincount(of_word, words.weights * column) for column in words.embeddings.T]
+    return Clusters(of_word, np.column_stack(sums) / weights[:, None], weights)
+
+
+def _first_clusters(words: Words, count: int, fewest: int) -> Clusters:
+    """By Ward's method. A word alone says too little of its voice, so it clusters phrases."""
+    phrases = grouped(words, _phrases(words))
+    if len(phrases.voices) < fewest:
+        phrases = grouped(words, np.arange(len(words.weights)))
+    step = -(-len(phrases.voices) // MOST_PHRASES)
+    if len(some := phrases.voices[::step]) == 1:
+        return phrases
+    count = max(fewest, min(count, len(some) // 2 + 1))
+    labels = fcluster(linkage(some, "ward"), count, "maxclust")
+    if step > 1:
+        centres = np.array([some[labels == one].mean(axis=0) for one in np.unique(labels)])
+        labels = _squared_distances(phrases.voices, centres).argmin(axis=1)
+    return grouped(words, labels[phrases.of_word])
+
+
+def _phrases(words: Words) -> Int64Array:
+    """Each word's phrase. One ends early where the speaker may well change."""
+    is_break = words.change_costs < words.change_costs.max()
+    numbers, length = np.zeros(len(is_break), np.int64), 0.0
+    for place, weight in enumerate(words.weights.tolist()):
+        if length >= (PHRASE / 2 if is_break[place] else PHRASE):
+            numbers[place], length = 1, 0.0
+        length += weight
+    return numbers.cumsum()
+
+
+def _resegmented(words: Words, clusters: Clusters, fewest: int) -> Clusters:
+    for _ in range(ROUNDS):
+        distances = _squared_distances(words.embeddings, clusters.voices)
+        usual = np.median(distances[np.arange(len(distances)), clusters.of_word])
+        # With a logarithm, as under Student's t, one odd word cannot outweigh its neighbours.
+        costs = EVIDENCE * words.weights[:, None] * np.log(distances + SOFTENING * usual + 1e-6)
+        labels = np.empty(len(costs), np.int64)
+        _cheapest_path(costs, words.change_costs, labels)
+        if np.array_equal(labels, clusters.of_word) or len(np.unique(labels)) < fewest:
+            break
+        clusters = grouped(words, labels)
+    return clusters
+
+
+def _contrasts(clusters: Clusters) -> Float64Array:
+    """(clusters, clusters): the distance between two voices, over what chance would give. Unusual
+    voices also vary more."""
+    variances = 1 / clusters.weights + 1 / STEADY
+    lengths = np.linalg.norm(clusters.voices, axis=1) / np.sqrt(_USUAL_LENGTH)
+    chance = 300 * np.add.outer(variances, variances) * np.sqrt(np.outer(lengths, lengths))
+    contrasts = _squared_distances(clusters.voices, clusters.voices) / chance
+    np.fill_diagonal(contrasts, np.inf)
+    return contrasts
+
+
+def _squared_distances(rows: Float64Array, centres: Float64Array) -> Float64Array:
+    squares = np.add.outer(np.square(rows).sum(axis=1), np.square(centres).sum(axis=1))
+    return np.maximum(squares - 2 * rows @ centres.T, 0)
+
+
+@kernel
+def _cheapest_path(costs: Float64Array, change_costs: Float64Array, labels: Int64Array) -> None:
+    """Fill `labels`. Each of the (words, speakers) costs becomes that of the best path to it."""
+    for word in range(len(costs)):
+        if word:
+            by_change = costs[word - 1, labels[word - 1]] + change_costs[word]
+            for speaker in range(costs.shape[1]):
+                costs[word, speaker] += min(costs[word - 1, speaker], by_change)
+        labels[word] = 0
+        for speaker in range(costs.shape[1]):
+            if costs[word, speaker] < costs[word, labels[word]]:
+                labels[word] = speaker
+    for word in range(len(costs) - 1, 0, -1):
+        by_change = costs[word - 1, labels[word - 1]] + change_costs[word]
+        if costs[word - 1, labels[word]] <= by_change:
+            labels[word - 1] = labels[word]
