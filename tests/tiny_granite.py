@@ -7,6 +7,9 @@ import ml_dtypes
 import numpy as np
 from safetensors.numpy import save_file
 
+from harpynet.models.ctc import punctuation
+from harpynet.recognition.live import cuts
+
 LABELS = ["<unk>", "<|nospeech|>", "▁", ".", ",", "▁The", "▁the"]
 LABELS += [space + letter for space in ("▁", "") for letter in string.ascii_lowercase]
 WIDTH, N_HEADS, N_BLOCKS, WINDOW, N_BANDS = 32, 2, 4, 16, 80
@@ -24,6 +27,13 @@ ENCODER = {
     "subsample_layers": [0, 1],
     "vocab_size": len(LABELS),
 }
+
+
+def end_sentences_at_long_pauses(monkeypatch):
+    """As in a file. Random weights cannot tell a stream whether a sentence is over."""
+    monkeypatch.setattr(cuts, "SHORT_PAUSE", 60)
+    monkeypatch.setattr(cuts, "ends_sentence", lambda word: True)
+    monkeypatch.setattr(punctuation, "_is_whole", lambda *call: True)
 
 
 def write_granite(folder, seed=0):

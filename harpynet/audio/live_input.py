@@ -1,12 +1,15 @@
-"""Live audio from standard input or a microphone, and notices for the ways in which it can be
-missing.
+"""Live audio from standard input, a microphone or a file, and notices for the ways in which it can
+be missing. Another thread gathers what arrives, so nothing is lost while the decoder is busy.
 """
 
 import logging
+import math
+import os
 import queue
 import sys
 import threading
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,37 +17,87 @@ import numpy as np
 from harpynet.arrays import Float32Array
 from harpynet.audio.converter import SampleConverter
 from harpynet.audio.formats import OPENING_BYTES, format_named_by
+from harpynet.audio.recording import Recording
 from harpynet.audio.samples import checked_rate
 from harpynet.errors import InputError, MissingExtraError
 from harpynet.storage.files import reading
 
 logger = logging.getLogger(__name__)
 
-_CHUNK_BYTES = 9600  # at most, when audio has piled up
+_CHUNKS_A_SECOND = 10
+_MOST_WAITING_CHUNKS = 600  # a minute, which outlasts the first compilation
 _PATIENCE_SECONDS = 5
 _MUTED_SECONDS = 3
 
 
-def piped_chunks() -> Iterator[bytes]:
-    """Bytes as they arrive. A file with a header, and an empty pipe, are refused."""
-    notice = "standard input: no audio has come yet; check the program that feeds it"
-    impatience = threading.Timer(_PATIENCE_SECONDS, logger.warning, [notice])
-    impatience.start()
-    with reading("standard input"):
+def played_chunks(recording: Recording) -> Iterator[Float32Array]:
+    size = recording.sample_rate // _CHUNKS_A_SECOND
+    for block in recording.blocks():
+        yield from np.split(block, range(size, len(block), size))
+
+
+def is_piped() -> bool:
+    """Whether standard input may hold audio. A service's is the null device, or closed."""
+    if sys.stdin is None or sys.stdin.isatty():
+        return False
+    try:
+        return not os.path.samestat(os.fstat(sys.stdin.fileno()), Path(os.devnull).stat())
+    except OSError:  # it is no file of the system's
+        return True
+
+
+def piped_chunks(rate: int) -> Iterator[bytes]:
+    """Reading begins at once: a pipe holds two seconds, and a recorder drops what does not fit."""
+    if sys.stdin is None:
+        raise InputError("standard input: is closed; pipe in audio, or name a file")
+    # Python could not exit while a thread held the lock of the buffered file.
+    pipe = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+    size = 2 * (checked_rate(rate) // _CHUNKS_A_SECOND)
+    waiting: queue.Queue[bytes | OSError] = queue.Queue(_MOST_WAITING_CHUNKS)
+
+    def read(n_bytes: int) -> bytes:
+        chunk = b""
+        while len(chunk) < n_bytes and (more := pipe.read(n_bytes - len(chunk))):
+            chunk += more
+        return chunk
+
+    def gather() -> None:
         try:
-            chunk = sys.stdin.buffer.read(OPENING_BYTES)
-        finally:
-            impatience.cancel()
-        if not chunk:
-            raise InputError("standard input: is empty; check the program that feeds it")
-        if name := format_named_by(chunk):
-            raise InputError(
-                f"standard input: is {name}, not bare samples; give it to `harpynet transcribe -`, "
-                "or pipe it through `ffmpeg -i - -f s16le -ac 1 -ar 16000 -`"
-            )
-        while chunk:
-            yield chunk
-            chunk = sys.stdin.buffer.read1(_CHUNK_BYTES)  # type: ignore[union-attr]
+            chunk = read(size * math.ceil(OPENING_BYTES / size))
+            while chunk:
+                waiting.put(chunk)
+                chunk = read(size)
+            waiting.put(b"")
+        except OSError as error:
+            waiting.put(error)
+
+    threading.Thread(target=gather, daemon=True).start()
+    return _bare_samples(waiting)
+
+
+def _bare_samples(waiting: "queue.Queue[bytes | OSError]") -> Iterator[bytes]:
+    """A file with a header, and an empty pipe, are refused."""
+
+    def take(timeout: float | None = None) -> bytes:
+        with reading("standard input"):
+            if isinstance(chunk := waiting.get(timeout=timeout), OSError):
+                raise chunk
+            return chunk
+
+    try:
+        chunk = take(_PATIENCE_SECONDS)
+    except queue.Empty:
+        logger.warning("standard input: no audio has come yet; check the program that feeds it")
+        chunk = take()
+    if not chunk:
+        raise InputError("standard input: is empty; check the program that feeds it")
+    if name := format_named_by(chunk[:OPENING_BYTES]):
+        raise InputError(
+            f"standard input: is {name}, not bare samples; name the file, give it to `harpynet "
+            "transcribe -`, or pipe it through `ffmpeg -i - -f s16le -ac 1 -ar 16000 -`"
+        )
+    yield chunk
+    yield from iter(take, b"")
 
 
 def watched_for_muting(
@@ -74,9 +127,6 @@ def watched_for_muting(
 
 # ── Microphones, through the sounddevice extra ────────────────────────────────────────────────────
 
-_CHUNKS_A_SECOND = 10
-_MOST_WAITING_CHUNKS = 600  # a minute, which outlasts the first compilation
-
 
 def microphone_chunks(sample_rate: int, device: int | str | None = None) -> Iterator[Float32Array]:
     """Float32 mono chunks of about 0.1 s, until the generator is closed.
@@ -105,7 +155,6 @@ def microphone_chunks(sample_rate: int, device: int | str | None = None) -> Iter
 
 
 def _record(sounddevice: Any, device: int | str | None, rate: int) -> Iterator[Float32Array]:
-    """PortAudio's thread fills a queue, so that nothing is lost while the decoder is busy."""
     waiting: queue.Queue[Float32Array] = queue.Queue(_MOST_WAITING_CHUNKS)
     lost = warned = False
 

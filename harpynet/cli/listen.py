@@ -28,9 +28,9 @@ logger = logging.getLogger(__name__)
 
 
 @click.command("listen")
-@click.argument("source", metavar="[-]", type=click.Choice(["-"]), required=False)
+@click.argument("source", metavar="[FILE]", required=False)
 @click.option("-f", "--format", type=click.Choice(["text", "json"]), default="text")
-@click.option("--rate", default=16000, show_default=True, help="Samples a second.")
+@click.option("--rate", default=16000, show_default=True, help="Samples a second, in a pipe.")
 @click.option("--input", "microphone", metavar="NAME", help="The microphone's name or number.")
 @click.option("--partial", is_flag=True, help='With -f json, also print {"partial": words} lines.')
 @keyword_options
@@ -46,30 +46,41 @@ def command(
     """Recognise live speech, and print each utterance as it ends. Ctrl-C stops.
 
     It listens to the microphone or, if something is piped in, to raw 16-bit little-endian mono
-    samples on standard input. On a terminal, words show while they are being spoken.
+    samples on standard input. A FILE is played to it, as fast as it can take it. On a terminal,
+    words show while they are being spoken.
 
     \b
     Examples:
+      harpynet listen
       harpynet listen --grammar commands.txt --wake "hey computer"
       harpynet listen --keyword "smart mirror" --keyword jarvis
       arecord -t raw -f S16_LE -r 16000 | harpynet listen -f json
     """
-    from harpynet.audio.live_input import microphone_chunks, piped_chunks, watched_for_muting
+    from harpynet.audio import live_input
+    from harpynet.audio.recording import open_recording
     from harpynet.recognition.recognizer import Recognizer
 
     if partial and format != "json":
         raise OptionError("--partial goes with -f json")
-    options = with_keywords(options)
-    stream = Recognizer(**options).stream(rate)
+    if source and microphone:
+        raise OptionError("--input names a microphone; give that or a file, and not both")
+    options, recording = with_keywords(options), None
     chunks: Iterator[Any]
-    if source or not (microphone or sys.stdin.isatty()):
-        chunks = piped_chunks()
+    if source and source != "-":
+        recording = click.get_current_context().with_resource(open_recording(source, rate))
+        chunks = live_input.played_chunks(recording)
+    elif source or (not microphone and live_input.is_piped()):
+        chunks = live_input.watched_for_muting(live_input.piped_chunks(rate), rate)
     else:
-        chunks = microphone_chunks(rate, microphone)
+        chunks = live_input.watched_for_muting(live_input.microphone_chunks(rate, microphone), rate)
+    recognizer = Recognizer(**options)
+    stream = recognizer.stream(rate)
+    # The search for a command's partial words also finds its end sooner.
+    stream.partials = partial or sys.stderr.isatty() or not recognizer.parts.pipeline.dictates
     numbers, shown = itertools.count(1), ""
     warnings, heard = _Warnings(), False
 
-    def publish(result: Result, utterances: tuple[Result, ...]) -> None:
+    def publish(utterances: tuple[Result, ...]) -> None:
         nonlocal heard
         if utterances:
             heard = True
@@ -82,17 +93,21 @@ def command(
 
     with open_output(format, None, [], bare=True) as output:
         with contextlib.suppress(KeyboardInterrupt):
-            for chunk in watched_for_muting(chunks, rate):
+            for chunk in chunks:
                 with _uninterrupted():
                     result = stream.feed(chunk)
-                    publish(result, stream.take_utterances())
+                    publish(stream.take_utterances())
                     warnings.tell(result, SURE_SECONDS)
-                if not result.utterances and result.text != shown:
+                if result.utterances:
+                    shown = ""
+                elif result.text != shown:
                     _show(shown := result.text)
                     if partial:
                         click.echo(json.dumps({"partial": shown}))
         result = stream.finish()
-        publish(result, result.utterances)
+        if recording:
+            result = dataclasses.replace(result, warnings=(*result.warnings, *recording.warnings))
+        publish(result.utterances)
         _show("")
         warnings.tell(result, 0)
         if not heard:

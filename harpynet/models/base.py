@@ -135,6 +135,11 @@ class AcousticModel(Protocol):
         return Streaming()
 
     @member
+    def lighter(self) -> "AcousticModel | None":
+        """A quicker form with the same units, if it is too slow to give its own partial words."""
+        return None
+
+    @member
     def cutting(self) -> Cutting:
         """How it wants a file cut. A task may ask for a longer pause."""
         return Cutting()

@@ -71,6 +71,11 @@ def _load_named(name: PathLike, device: str) -> Model:
     return model
 
 
+def load_english_drafter() -> Model:
+    """The model that gives English partial words for one that has a `lighter` form."""
+    return load_model(BUNDLED_HYBRID)
+
+
 def name_of(model: Model) -> str | None:
     """As it was given to `load_model`. A model of the user's own making has none."""
     return next((name for known, name in list(_names.items()) if known is model), None)

@@ -22,8 +22,9 @@ from harpynet.language.grammar.graph import DICTATION
 from harpynet.language.hotwords import Hotwords
 from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.models.base import AcousticModel
+from harpynet.models.catalogue import ENGLISH
 from harpynet.models.costs import SegmentScorer
-from harpynet.models.registry import Model, name_of, with_frames
+from harpynet.models.registry import Model, load_english_drafter, name_of, with_frames
 from harpynet.models.transcriber import TextModel, Transcriber
 from harpynet.network.boosting import Bonus, boosted
 from harpynet.network.network import Network
@@ -33,6 +34,7 @@ from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.recognition.job import JOB_OPTIONS
 from harpynet.recognition.keywords import Spotter
 from harpynet.recognition.live.commands import LiveCommands
+from harpynet.recognition.live.drafts import Drafts, English
 from harpynet.recognition.live.search import LiveDictation
 from harpynet.recognition.options import LANGUAGES, NAMES, Options
 from harpynet.recognition.pipeline import Pipeline, named
@@ -60,6 +62,7 @@ READS: dict[str, Collection[str]] = {
     "network": _OF_THE_NETWORK,
     "language": _OF_THE_NETWORK,
     "transcriber": NAMES - {"model", "device", "jobs", "adapt", "numerals"},
+    "english": (),
     "parts": NAMES,
 }
 KEPT = 2  # of each part, for different keys; a server may be asked for any number
@@ -135,7 +138,11 @@ class Parts:
             self.model, self.model_name, transcriber, stages, wake, options.adapt, options.n_jobs
         )
         closing = [last for close in CLOSING_STAGES if (last := close(options, pipeline))]
-        return dataclasses.replace(pipeline, closing_stages=closing)
+        dictates = self._dictates
+        drafts = self._drafts if dictates and getattr(self.model, "lighter", None) else None
+        return dataclasses.replace(
+            pipeline, closing_stages=closing, dictates=dictates, drafts=drafts
+        )
 
     @property
     def transcriber(self) -> Transcriber:
@@ -202,6 +209,12 @@ class Parts:
         return repr((self.portable(), lexicons, sources))
 
     @property
+    def _dictates(self) -> bool:
+        if self.options.wake or self.options.keywords:
+            return False
+        return isinstance(self.model, TextModel) or not self.language.task.must_complete
+
+    @property
     def _phrase_pronouncer(self) -> Pronouncer:
         return self.pronouncer.for_phrases(self.options.language_code)
 
@@ -235,6 +248,22 @@ class Parts:
         network, grammar = self._network
         words = set(network.words) if grammar else set()
         return frozenset(p for p in self.options.wake if words.issuperset(split_words(p)))
+
+    def _drafts(self) -> Drafts:
+        """The model for English would not know the user's own words."""
+
+        def english() -> English:
+            parts = Parts(Options(), load_english_drafter(), Memo())
+            words = frozenset(parts.language.network.words)
+            return English(parts.pipeline.frame_transcriber, words)
+
+        options, model = self.options, self._acoustic.lighter
+        assert model is not None
+        own = self.pipeline.frame_transcriber
+        lighter = own.scored_by(lambda columns: model.segment_scorer(columns, "dictation"))
+        if options.hotwords or options.source or options.language_code not in (None, ENGLISH):
+            return Drafts(lighter, None)
+        return Drafts(lighter, lambda: self.memo.get("english", english))
 
     def _new_transcriber(self) -> Transcriber:
         options, numbers = self.options, self.options.numbers

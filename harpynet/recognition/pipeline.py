@@ -19,6 +19,7 @@ from harpynet.models.costs import PrecomputedScorer
 from harpynet.models.registry import Model, with_frames
 from harpynet.models.transcriber import Transcriber
 from harpynet.recognition.frame_transcriber import FrameTranscriber
+from harpynet.recognition.live.drafts import Drafts
 from harpynet.recognition.tasks import DecodedUtterance
 from harpynet.recognition.wake_gate import Wake, WakeGate
 from harpynet.results.dialogue import Crosstalk, dialogue
@@ -80,6 +81,8 @@ class Pipeline:
     closing_stages: Sequence[ClosingStage] = ()
     # Makes `transcribe` keep its results, and give those that an interrupted run kept.
     journalled: Callable[[Transcribe], Transcribe] | None = None
+    dictates: bool = False  # any words may come, so live speech may be cut between any two
+    drafts: Callable[[], Drafts] | None = None  # gives a stream its partial words
 
     @property
     def cutting(self) -> Cutting:

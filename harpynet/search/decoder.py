@@ -191,10 +191,6 @@ class Search:
         endings = self._endings()
         return self._read_back(int(endings[0]), True) if len(endings) else None
 
-    def drop_held_frames(self) -> None:
-        """Forget the frames that were only looked ahead at, so that `finish` gives `ending`."""
-        self._held, self._held_costs = self._held.rows(len(self._held_costs)), self._held_costs[:0]
-
     def finish(self) -> Outcome:
         """End the search. If no complete path is left, the best is the best partial one."""
         self._check_unfinished()

@@ -182,6 +182,15 @@ class Endpointer:
         """The same, with its pause and the frames that have no verdict yet."""
         return self._segment(self._rows[: self._n_rows + self._n_ahead], keeps_end=True)
 
+    def pause(self) -> slice:
+        """The frames since the last sound, on the recording's clock. Those that have no verdict
+        yet count too, if all are quieter than that sound."""
+        size, n_sounding = self._tick_frames, self._n_ticks - self.quiet
+        levels = self._rows[: self._n_rows + self._n_ahead, 0]
+        last_sound = levels[max(0, n_sounding - 1) * size :][:size].max()
+        end = self._n_rows if (levels[self._n_rows :] >= last_sound).any() else len(levels)
+        return slice((self._first + n_sounding) * size, self._first * size + end)
+
     def resume_at(self, frame: int) -> None:
         """Drop what comes before the tick of a frame. Any sound after it is the open segment."""
         self._resumed = frame // self._tick_frames

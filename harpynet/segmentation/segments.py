@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -67,12 +67,16 @@ class WaveformSegment(Segment):
         return self.samples[:0], self.samples[:0]
 
 
+Pause = Literal["short", "long"]
+
+
 @dataclass(frozen=True, eq=False)
 class SurroundedSegment(WaveformSegment):
     """With the nearest frames of the segments beside it, for its model to hear as context."""
 
     before: Float32Array
     after: Float32Array
+    pause: Pause | None = None  # that it has ended in, if it is live and more may come
 
     @property
     def context(self) -> tuple[Float32Array, Float32Array]:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 from neural_fakes import RATE, tone_pieces, tones
-from tiny_granite import write_granite
+from tiny_granite import end_sentences_at_long_pauses, write_granite
 
 from harpynet import Grammar, Recognizer, trace
 from harpynet.audio.recording import read_audio
@@ -90,8 +90,7 @@ def test_a_model_of_word_pieces(grammar, tmp_path):
 
 def test_a_model_that_writes_capitals(speech, tmp_path, monkeypatch):
     monkeypatch.setattr(Dictation, "accepts", lambda *_: True)  # random weights write only noise
-    # A stream keeps less of a pause than a file does, and these weights would write words in it.
-    speech = np.where(np.abs(speech) < 1e-3, 0, speech)
+    end_sentences_at_long_pauses(monkeypatch)
     (folder := tmp_path / "set").mkdir()
     recognizer = Recognizer(write_granite(tmp_path / "granite"))
     (text,) = set(texts_by_route(recognizer, set_of(folder, speech, WORDS)).values())

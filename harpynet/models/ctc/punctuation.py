@@ -18,6 +18,7 @@ from harpynet.models.ctc.formatting import Written, parts_of
 from harpynet.models.ctc.shortlists import costs_of, labels_of
 from harpynet.models.ctc.symbols import Symbols
 from harpynet.results.result import Word
+from harpynet.segmentation.segments import Pause
 from harpynet.text.words import is_unspaced
 from harpynet.text.written import STOPS, capitalised, ends_sentence, is_short_form
 
@@ -25,6 +26,9 @@ MARKS = STOPS + ",:;、"
 LIKELY = 0.6  # the summed chance from which a mark is written; a long spike counts twice
 LONGEST_RUN, SHORTEST_CLAUSE = 18, 3  # words with no mark
 FAINT = 0.02  # the least chance of a mark that may break a long run
+# The chance that a stop needs at a live pause. The lower serves after a long one, unless the word
+# is as small as articles and prepositions are.
+SURE_STOP, LIKELY_STOP, SMALL_WORD = 0.99, 0.93, 3
 
 _CLOSING = re.compile(rf" ?(?:\.{{3,}}|[{MARKS}])")
 _ENGLISH = frozenset(
@@ -36,18 +40,24 @@ _FIRST_PERSON = re.compile(r"i(?:'(?:m|d|ll|ve))?")
 
 
 def in_sentences(
-    written: Sequence[Written], symbols: Symbols, rows: Float32Array, goes_on: bool
+    written: Sequence[Written],
+    symbols: Symbols,
+    rows: Float32Array,
+    goes_on: bool,
+    pause: Pause | None = None,
 ) -> list[Word]:
     """`rows` are the utterance's shortlists. It ends a sentence, unless it was cut from speech
-    that `goes_on`. Whether it begins one is for the utterance before it to say."""
+    that `goes_on`, or is in doubt at a live `pause`. Whether it begins one is for the utterance
+    before it to say."""
     written = _without_lone_marks(written)
     if not written:
         return []
     chances = _chances(written, symbols, rows)
     is_marked = chances.sum(axis=1) >= LIKELY
     _break_long_runs(is_marked, chances.sum(axis=1))
-    if not goes_on:
-        is_marked[-1], chances[-1, len(STOPS) :] = True, 0
+    if pause or not goes_on:
+        is_marked[-1] = not pause or _is_whole(written[-1], symbols, rows, pause)
+        chances[-1, len(STOPS) :] = 0
 
     parts = [parts_of(one.word.word) for one in written]
     is_english = any(inside.lower() in _ENGLISH for _, inside, _ in parts)
@@ -62,6 +72,13 @@ def in_sentences(
     return words
 
 
+def _is_whole(last: Written, symbols: Symbols, rows: Float32Array, pause: Pause) -> bool:
+    """A model ends whatever it hears with a stop, even after "the", but is then less sure of it."""
+    stops = _marks_by_frame(symbols, rows[last.last :])[:, : len(STOPS)].sum(axis=1)
+    is_small = len(parts_of(last.word.word)[1]) <= SMALL_WORD
+    return bool(stops.max() >= (SURE_STOP if pause == "short" or is_small else LIKELY_STOP))
+
+
 def _begins_sentence(previous: str, is_english: bool) -> bool:
     """After what may be a German ordinal, as in "am 3. dieses Monats", the model knows best."""
     return ends_sentence(previous) and (is_english or not _ORDINAL.fullmatch(previous))
@@ -74,11 +91,15 @@ def _without_lone_marks(written: Sequence[Written]) -> list[Written]:
 
 def _chances(written: Sequence[Written], symbols: Symbols, rows: Float32Array) -> Float64Array:
     """(words, marks) that each mark closes each word. A spike may be split over two frames."""
-    has_mark = _marks_of_labels(symbols)[labels_of(rows)]
-    by_frame = np.einsum("fl,flm->fm", np.exp(-costs_of(rows)), has_mark)
+    by_frame = _marks_by_frame(symbols, rows)
     totals = np.vstack([np.zeros(len(MARKS)), by_frame.cumsum(axis=0, dtype=np.float64)])
     ends = [*(one.first for one in written[1:]), len(rows)]
     return totals[ends] - totals[[one.last for one in written]]
+
+
+def _marks_by_frame(symbols: Symbols, rows: Float32Array) -> Float32Array:
+    has_mark = _marks_of_labels(symbols)[labels_of(rows)]
+    return np.einsum("fl,flm->fm", np.exp(-costs_of(rows)), has_mark)
 
 
 @functools.lru_cache(maxsize=2)

@@ -14,13 +14,12 @@ import numpy as np
 from harpynet.arrays import Float32Array
 from harpynet.models.base import AcousticModel
 from harpynet.models.costs import CostStream, SegmentScorer
-from harpynet.models.transcriber import Ending, LiveUtterance, OpenSegment
+from harpynet.models.transcriber import LiveUtterance, OpenSegment
 from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.results.result import Result, Word
 from harpynet.search.decoder import Search
 from harpynet.search.engine import Attempt, Engine
 from harpynet.search.look_ahead import held_frames
-from harpynet.segmentation.endpointer import IMPATIENT, LONGEST, TICKS_A_SECOND
 from harpynet.segmentation.segments import Segment
 from harpynet.settings import Pruning
 
@@ -33,8 +32,6 @@ RESCORING_GROWTH, RESCORING_STEP = 1.4, 0.6
 # For other tasks it scores windows. In seconds: how often, what one holds of the frames that were
 # scored already, and the frames at its end that are left for later.
 WINDOW_STEP, WINDOW_PAST, WINDOW_EDGE = 0.6, 1.5, 0.1
-# Seconds without a pause, between which ever poorer places to end an utterance are taken.
-CUT_FROM, CUT_BY = IMPATIENT / TICKS_A_SECOND, LONGEST / TICKS_A_SECOND - 2
 
 
 class Schedule(NamedTuple):
@@ -156,22 +153,6 @@ class LiveDictation(LiveUtterance):
                 self._n_searched = search.n_frames
                 self._words = self._transcriber.timed_words(heard.so_far, search.partial())
         return self._words
-
-    def ended_early(self, heard: OpenSegment) -> Ending | None:
-        """Speech that never pauses is ended between two words. Left to the endpointer, it would
-        be cut behind the search, and half a minute would have to be decoded again at once."""
-        so_far, seconds = heard.so_far, self._model.frame_seconds
-        urgency = (len(so_far) * seconds - CUT_FROM) / (CUT_BY - CUT_FROM)
-        if urgency <= 0 or not (attempt := self._kept(so_far)) or self._live.n_fed < len(so_far):
-            return None
-        search, slack = attempt.search, urgency * self._transcriber.settings.beam
-        ending = search.ending()
-        if not ending or (urgency < 1 and ending.cost - search.partial().cost > slack):
-            return None
-        search.drop_held_frames()
-        searched = so_far.part(0, search.n_frames)
-        results = self._transcriber.completed(searched, attempt.finish())
-        return Ending(results, searched.end + round(0.5 / TICKS_A_SECOND / seconds))
 
     def finish(self, segment: Segment) -> list[Result]:
         """A long utterance keeps its search, if the model can do with that."""

@@ -10,12 +10,14 @@ from harpynet.arrays import Float32Array
 from harpynet.audio.converter import SampleConverter
 from harpynet.audio.samples import Chunk
 from harpynet.errors import OptionError
-from harpynet.models.transcriber import OpenSegment
+from harpynet.models.transcriber import Ending, OpenSegment
+from harpynet.recognition.live.cuts import Cuts
 from harpynet.recognition.pipeline import Pipeline, Run
 from harpynet.results.joining import join
 from harpynet.results.result import Result, Word
-from harpynet.segmentation.endpointer import TICKS_A_SECOND
+from harpynet.segmentation.endpointer import TICKS_A_SECOND, Endpointer
 from harpynet.segmentation.segmenter import SegmentStream
+from harpynet.segmentation.segments import Segment
 
 
 class Stream:
@@ -31,7 +33,9 @@ class Stream:
         self._converter = SampleConverter(
             sample_rate, front_end.sample_rate, channel, needed_hz=front_end.upper_hz
         )
-        cutting = self._transcriber.cutting(live=True)
+        self._cuts = Cuts(self._transcriber, front_end) if pipeline.dictates else None
+        self._drafts = pipeline.drafts() if pipeline.drafts else None
+        cutting = self._cuts.cutting if self._cuts else self._transcriber.cutting(live=True)
         # None once the stream is closed.
         self._segments: SegmentStream | None = SegmentStream(front_end, cutting)
         self._earlier = join([], 1, 0.0)  # the utterances that have ended, as one result
@@ -47,7 +51,7 @@ class Stream:
         segments = self._open_segments()
         if len(samples := self._converter.feed(chunk)):
             self._follow(segments, samples, last=False)
-        partial = self._run.staged(Result(words=self._partial))
+        partial = self._run.staged(Result(words=self._partial_words(segments.endpointer)))
         words = self._earlier.words + partial.words
         return dataclasses.replace(
             self._earlier,
@@ -94,17 +98,36 @@ class Stream:
         endpointer = segments.endpointer
         for ended in segments.feed(samples, last):
             if ended is not None:
-                self._end(self._live.finish(ended))
+                self._end(self._results_of(ended, last))
             elif endpointer.is_open and not last and len(so_far := endpointer.so_far()):
                 heard = OpenSegment(so_far, endpointer.latest(), endpointer.quiet / TICKS_A_SECOND)
-                self._partial = self._live.update(heard) if self.partials else ()
-                if ending := self._live.ended_early(heard):
+                if ending := self._tick(heard, endpointer):
                     endpointer.resume_at(ending.frame)
                     self._end(ending.results)
+
+    def _results_of(self, segment: Segment, last: bool) -> list[Result]:
+        if self._cuts:
+            return self._cuts.finish(self._live, segment, last)
+        return self._live.finish(segment)
+
+    def _tick(self, heard: OpenSegment, endpointer: Endpointer) -> Ending | None:
+        self._partial = self._live.update(heard) if self.partials and not self._drafts else ()
+        if self._cuts:
+            return self._cuts.ended_early(self._live, heard, endpointer.pause())
+        return self._live.ended_early(heard)
+
+    def _partial_words(self, endpointer: Endpointer) -> tuple[Word, ...]:
+        """Drafts decide nothing, so they are made only of what is open when a chunk ends."""
+        words = self._partial
+        if self._drafts and self.partials and endpointer.is_open:
+            words = self._drafts.words(endpointer.latest())
+        return self._cuts.new_words(words) if self._cuts else words
 
     def _end(self, results: list[Result]) -> None:
         self._live.close()
         self._live, self._partial = self._transcriber.start(), ()
+        if self._drafts:
+            self._drafts.end([word for result in results for word in result.words])
         if spoken := [one for one in results if one.status != "no-speech" or one.untranscribed]:
             self._run.add(spoken)
             nbest = self._transcriber.settings.nbest

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import librosa
 import numpy as np
 import pytest
-from tiny_granite import write_granite
+from tiny_granite import end_sentences_at_long_pauses, write_granite
 
 from harpynet import InputError, OptionError, Recognizer, load_model
 from harpynet.audio.recording import read_audio
@@ -96,6 +96,7 @@ def test_less_than_a_frame_is_one_frame(folder, length):
 
 def test_threads_and_streams_change_nothing(folder, speech, monkeypatch):
     monkeypatch.setattr(Dictation, "accepts", lambda *_: True)  # random weights are often unsure
+    end_sentences_at_long_pauses(monkeypatch)
     long = np.concatenate([speech, np.zeros(40_000, "f"), 0.5 * speech])
     one, two = (Recognizer(folder, jobs=jobs).transcribe(long, 16000) for jobs in (1, 2))
     assert one == two

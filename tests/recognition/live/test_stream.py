@@ -13,9 +13,9 @@ from recordings import (
     samples_of,
 )
 
-from harpynet import OptionError, score
+from harpynet import OptionError
 from harpynet.recognition.frame_transcriber import FrameTranscriber
-from harpynet.recognition.live import search as live
+from harpynet.recognition.live import cuts
 
 pytestmark = pytest.mark.slow
 
@@ -50,8 +50,7 @@ def test_partial_results_keep_within_a_second_of_the_audio(sample):
 
 
 def test_speech_that_never_pauses_is_ended_between_words_and_not_decoded_again(monkeypatch):
-    monkeypatch.setattr(live, "CUT_FROM", 7.0)
-    monkeypatch.setattr(live, "CUT_BY", 9.0)
+    monkeypatch.setattr(cuts, "LONGEST", 9.0)
     one, speech = recognizer(), samples_of(DICTATION)
     words = one.transcribe(speech, RATE).words
     speech = np.tile(speech[round(words[0].start * RATE) : round(words[-1].end * RATE)], 5)
@@ -61,11 +60,9 @@ def test_speech_that_never_pauses_is_ended_between_words_and_not_decoded_again(m
         FrameTranscriber, "decode", lambda *call: whole_passes.append(call) or decode(*call)
     )
     (ended,) = stream.feed(speech).utterances
-    assert 6.5 < ended.duration < 9.5
+    assert 4 < ended.duration < 7
     assert not whole_passes
-    # The cut falls on a tick, so the end of a word may be heard again as another.
-    scored = score({"all": " ".join([DICTATION_TEXT] * 5)}, {"all": stream.finish().text})
-    assert scored.errors == scored.insertions <= 1
+    assert stream.finish().text == " ".join([DICTATION_TEXT] * 5)
 
 
 def test_a_command_ends_soon_after_it_is_spoken_and_can_be_taken_away():

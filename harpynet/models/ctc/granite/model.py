@@ -34,7 +34,7 @@ from harpynet.models.ctc.shortlists import costs_of, labels_of, shortlists
 from harpynet.models.onnx_runtime import check_device
 from harpynet.models.units import name_of
 from harpynet.results.result import Word
-from harpynet.segmentation.segments import Segment, WaveformSegment
+from harpynet.segmentation.segments import Segment, SurroundedSegment, WaveformSegment
 from harpynet.settings import Settings
 from harpynet.storage.archive import Arrays, pack_strings, unpack_strings
 from harpynet.storage.cache import cached_arrays, fingerprint
@@ -68,6 +68,7 @@ class GraniteModel(ctc.CtcModel):
     alphabet: WordPieces
     network: Callable[[Float32Array], Float32Array]  # gives probabilities
     with_embeddings: EmbeddingNetwork | None = None
+    lower_half: Callable[[Float32Array], Float32Array] | None = None  # and so does this, sooner
 
     ngram_path, cutting, writes_sentences = WORD_LIST, CUTTING, True
     spelling_costs = SPELLING_COSTS
@@ -86,6 +87,10 @@ class GraniteModel(ctc.CtcModel):
     def embedding_scorer(self) -> Callable[[Int32Array], SegmentScorer] | None:
         return functools.partial(_EmbeddingScorer, self) if self.with_embeddings else None
 
+    @functools.cached_property
+    def lighter(self) -> "GraniteModel | None":
+        return dataclasses.replace(self, network=self.lower_half) if self.lower_half else None
+
     def pronouncer(self, extras: Sequence[Path] = ()) -> Pronouncer:
         return FigureSpeller(self.alphabet, extras)
 
@@ -96,7 +101,8 @@ class GraniteModel(ctc.CtcModel):
         self, written: Sequence[Written], segment: Segment, rows: Float32Array
     ) -> Sequence[Word]:
         _, after = cast(WaveformSegment, segment).context
-        return in_sentences(written, self.alphabet, rows, goes_on=len(after) > 0)
+        pause = segment.pause if isinstance(segment, SurroundedSegment) else None
+        return in_sentences(written, self.alphabet, rows, goes_on=len(after) > 0, pause=pause)
 
     def word_evidence(self, spellings: Iterable[Spelling], costs: Costs) -> Evidence:
         """A word is as sure as its least sure piece. The lattice says little here, since one text
@@ -214,6 +220,7 @@ def load_granite(
         alphabet=FigurePieces(unpack_strings(described["labels"]), blank=BLANK),
         network=network,
         with_embeddings=embedding_network(network, shape),
+        lower_half=network.lower_half(),
         log_probs=lambda samples: np.log(np.maximum(network(samples), np.finfo("f").tiny)),
         frame_seconds=frame_samples(shape) / SAMPLE_RATE,
     )

@@ -7,6 +7,7 @@ The output layer reads the lower half too, and its guesses are fed back in (Noza
 2021). Those guesses are a recogniser in themselves, which is `granite-fast`.
 """
 
+import copy
 import functools
 import logging
 import math
@@ -84,6 +85,12 @@ class GraniteNetwork:
         _feed_back(probabilities, self._feedback["rows"], self._feedback["scales"], hidden)
         del probabilities
         return _through([*self._upper, self._output], hidden)
+
+    def lower_half(self) -> "GraniteNetwork":
+        """It shares this one's sessions."""
+        half = copy.copy(self)
+        half._upper = []
+        return half
 
     def _session(self, block: int | None) -> "Session":
         """Of that block, or of the output layer."""
