@@ -3,8 +3,8 @@
 `--step N` takes every Nth utterance: at 6, the headlines take about a quarter of an hour.
 The parts of docs/performance.md choose their own models. `--model` is for the others.
 
-`beams` and the parts for Whisper and CTC need the `neural` extra, and `cores` and `dask` the `dask`
-extra. `scoring`, `home_assistant` and the server's parts need the `test` extra.
+`beams` and the parts for Whisper and CTC need the `neural` extra, and `cores`, `dask` and `listen`
+the `dask` extra. `scoring`, `home_assistant` and the server's parts need the `test` extra.
 The peers come from:
 
     pip install transcribe-cpp faster-whisper matplotlib kenlm flashlight-text pygtrie
@@ -36,6 +36,8 @@ GROUPS = {
         Part("vocabulary", "speed.decoding:vocabulary", "time and errors over vocabulary size"),
         Part("beams", "speed.decoding:beams", "errors against time; redraws docs/beams.svg"),
         Part("live", "speed.live:live", "a stream's cost, and its slowest chunk"),
+        Part("listen", "speed.live:listen", "Granite's `listen --partial`: its cost and memory"),
+        Part("final", "speed.live:final", "from the end of a 5 s utterance to Granite's words"),
         Part("feed", "speed.live:feed", "the slowest `feed`, in speech that never pauses"),
         Part("first", "speed.processes:first", "a run with no cache, beside the next"),
         Part("start", "speed.processes:start", "time and memory of short whole commands"),
@@ -76,7 +78,7 @@ def main():
     parser = parts_parser(__doc__, GROUPS)
     add = parser.add_argument_group("options of some parts").add_argument
     add("--set", help="the test set to align (libri-dev)")
-    add("--hours", type=float, help="of listening, or for footprint (1)")
+    add("--hours", type=float, help="of listening, or for footprint (1) or listen (0.1)")
     add("--gguf", help="Granite's Q8_0 file, for transcribe.cpp")
     add("--streams", type=positive, help="that the server holds at once (40 or 10)")
     add("--seconds", type=positive, help="for which streams are begun (45), or of each upload (60)")

@@ -23,6 +23,9 @@ GROUPS = {
     "The same page (granite)": [
         Part("granite_words", "accuracy.granite:words", "word errors, beside greedy decoding"),
         Part("granite_commands", "accuracy.granite:commands", "orders, digits and phrase lists"),
+        Part("live_joined", "accuracy.live:joined", "a long recording, streamed and as a file"),
+        Part("live_pauses", "accuracy.live:pauses", "full stops at pauses in mid-sentence"),
+        Part("live_partials", "accuracy.live:partial_words", "partial words that the final change"),
         Part("granite_sounds", "accuracy.granite:sounds", "sounds that are taken for words"),
     ],
     "docs/voice-control.md": [

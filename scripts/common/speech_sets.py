@@ -85,6 +85,22 @@ def tunes(count: int) -> list[Clip]:
     return found
 
 
+def room_tone(clip: Clip, seconds: float) -> np.ndarray:
+    """Noise with the spectrum of the clip's quietest moment that is not digital silence."""
+    size, count = 800, round(seconds * RATE)
+    blocks = clip.samples[: len(clip.samples) // size * size].reshape(-1, size)
+    levels, window = blocks.std(axis=1), np.hanning(size)
+    quietest = blocks[np.where(levels > 1e-5, levels, np.inf).argmin()]
+    gains = np.abs(np.fft.rfft(quietest * window)) / np.linalg.norm(window)
+    spectrum = np.fft.rfft(np.random.default_rng(0).normal(size=count))
+    spectrum *= np.interp(np.fft.rfftfreq(count), np.fft.rfftfreq(size), gains)
+    return np.fft.irfft(spectrum, count).astype(np.float32)
+
+
+def chunks(samples: np.ndarray) -> list[np.ndarray]:
+    return np.split(samples, range(CHUNK, len(samples), CHUNK))
+
+
 def _loudest_block(samples: np.ndarray) -> float:
     blocks = samples[: len(samples) // 2048 * 2048].reshape(-1, 2048).astype(np.float64)
     return float((blocks**2).sum(axis=1).max())

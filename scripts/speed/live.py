@@ -1,6 +1,9 @@
 """The parts of benchmark.py that time live audio."""
 
 import collections
+import itertools
+import subprocess
+import time
 
 import numpy as np
 import soundfile
@@ -9,6 +12,8 @@ import harpynet
 from common import speech_sets as sets
 from speed.decoding import Stopwatch
 from speed.processes import HARPYNET, MODELS, moment, run, speech_file
+
+REPORTS = 6  # of a long run
 
 
 def partial(data, scratch, step=1):
@@ -66,3 +71,60 @@ def live(data, step=1):
             f"{name}: {watch['all'] / sets.seconds(clips):.3f} of real time; "
             f"slowest chunk {slowest['chunk']:.2f} s, slowest finish {slowest['finish']:.2f} s"
         )
+
+
+def listen(data, scratch, model="granite", hours=0.1):
+    """A whole process, to which libri-dev is played over and over. The start-up does not count."""
+    import psutil  # which the other parts can do without
+
+    speech = np.concatenate([clip.samples for clip in sets.load(data, "libri-dev", 4)])
+    pcm, size = sets.pcm(speech), round(hours * 3600 / REPORTS) * 2 * sets.RATE
+    command = [*HARPYNET, "listen", "-f", "json", "--partial", "--model", model]
+    run(*command, speech_file(data, 301, scratch))  # fills the cache
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as child:
+        process, looped = psutil.Process(child.pid), itertools.cycle(_slices(pcm))
+
+        def play(n_bytes):
+            """Returns when it has caught up."""
+            child.stdin.writelines(itertools.islice(looped, n_bytes // (2 * sets.CHUNK)))
+            child.stdin.flush()
+            while process.cpu_percent(interval=1):
+                pass
+            return sum(process.cpu_times()[:2])
+
+        began = play(20 * 2 * sets.RATE)
+        for number in range(1, REPORTS + 1):
+            seconds = number * size / 2 / sets.RATE
+            yield (
+                f"{seconds / 60:.0f} minutes: {(play(size) - began) / seconds:.3f} of a core, "
+                f"{process.memory_info().rss / 1e6:.0f} MB"
+            )
+
+
+def _slices(pcm):
+    size = 2 * sets.CHUNK
+    return [pcm[at : at + size] for at in range(0, len(pcm) - size, size)]
+
+
+def final(data, model="granite", step=1):
+    """From the last word's end, by forced alignment, to the result. Decoding is processor time."""
+    recognizer, aligner = harpynet.Recognizer(model), harpynet.Recognizer("en-us-hybrid")
+    clips = sets.load(data, "libri-dev", step)
+    clips = [clip for clip in clips if abs(len(clip.samples) / sets.RATE - 5) <= 0.5]
+    recognizer.stream(sets.RATE).feed(np.append(clips[0].samples, sets.room_tone(clips[0], 3)))
+    waits, decodings = [], []
+    for clip in clips:
+        end = aligner.align(clip.samples, clip.utterance.text, sets.RATE).words[-1].end
+        with recognizer.stream(sets.RATE) as stream:
+            for chunk in sets.chunks(np.append(clip.samples, sets.room_tone(clip, 3))):
+                began, heard = time.process_time(), stream.feed(chunk).duration
+                if stream.take_utterances() and heard > end:
+                    waits.append(heard - end)
+                    decodings.append(time.process_time() - began)
+                    break
+    totals = np.add(waits, decodings)
+    yield (
+        f"{len(totals)} of {len(clips)} utterances: median {np.median(totals):.2f} s, "
+        f"90% {np.quantile(totals, 0.9):.2f} s; the pause {np.median(waits):.2f} s, "
+        f"decoding {np.median(decodings):.2f} s"
+    )

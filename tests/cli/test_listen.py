@@ -1,14 +1,21 @@
 import io
+import json
+import os
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
+import soxr
 from recordings import COFFEE_GRAMMAR, ORDER, ORDER_TEXT, hiss, samples_of
 
+from harpynet.audio import live_input
 from harpynet.audio.formats import format_named_by
 from harpynet.audio.live_input import watched_for_muting
+from harpynet.cli.main import main
 
 
 @pytest.fixture
@@ -96,3 +103,51 @@ def test_an_empty_pipe_is_an_error(listen):
     run = listen(b"")
     assert run.exit_code == 1
     assert "standard input: is empty" in run.stderr
+
+
+@pytest.mark.slow
+def test_a_file_is_played_whatever_its_rate(harpynet_cli, tmp_path):
+    order = soxr.resample(np.concatenate([samples_of(ORDER), hiss(2)] * 2), 16000, 44100)
+    soundfile.write(path := tmp_path / "orders.flac", np.column_stack([order, order]), 44100)
+    run = harpynet_cli("listen", path, "--grammar", COFFEE_GRAMMAR, "-f", "json", "--partial")
+    lines = [json.loads(line) for line in run.stdout.splitlines()]
+    assert [line["text"] for line in lines if "text" in line] == [ORDER_TEXT] * 2
+    assert sum("partial" in line for line in lines) > 6
+    assert not warnings_of(run)
+
+
+@pytest.mark.slow
+def test_a_files_fault_is_told_once(harpynet_cli, tmp_path):
+    order = soxr.resample(samples_of(ORDER), 16000, 8000)
+    soundfile.write(path := tmp_path / "order.wav", (12 * order).clip(-1, 1), 8000)
+    told = warnings_of(harpynet_cli("listen", path, "--grammar", COFFEE_GRAMMAR))
+    assert [sum(fault in line for line in told) for fault in ("narrow-band", "clipped")] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"), [(["lost.wav"], "lost.wav"), ([ORDER, "--input", "3"], "not both")]
+)
+def test_a_wrong_source_is_refused(harpynet_cli, arguments, message):
+    run = harpynet_cli("listen", *arguments)
+    assert run.exit_code
+    assert message in run.stderr
+
+
+@pytest.mark.parametrize("is_closed", [False, True])
+def test_a_service_with_no_input_gets_the_microphone(is_closed, monkeypatch, capsys):
+    monkeypatch.setattr(live_input, "microphone_chunks", lambda *_: iter([samples_of(ORDER)]))
+    with Path(os.devnull).open() as nothing:
+        monkeypatch.setattr(sys, "stdin", None if is_closed else nothing)
+        main(["listen", "--grammar", str(COFFEE_GRAMMAR)], standalone_mode=False)
+    assert capsys.readouterr().out == f"{ORDER_TEXT}\n"
+
+
+@pytest.mark.timeout(30)
+def test_a_recorder_can_write_while_the_decoder_is_busy(monkeypatch):
+    pcm, (reading, writing) = bare(hiss(30)), os.pipe()
+    with os.fdopen(reading) as stdin:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        chunks = live_input.piped_chunks(16000)
+        with os.fdopen(writing, "wb") as recorder:
+            recorder.write(pcm)
+        assert b"".join(chunks) == pcm
