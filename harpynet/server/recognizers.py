@@ -20,27 +20,25 @@ logger = logging.getLogger(__name__)
 
 WATCH_SECONDS = 0.5
 _RATE = 16000
+_OF_SPEAKERS = "speakers", "speaker"
 # The server's options that are meant for its own grammar or n-gram.
-_NOT_FOR_NETWORKS = "lexicon", "lists", "hotwords", "wake"
+_NOT_FOR_NETWORKS = "lexicon", "lists", "hotwords", "wake", *_OF_SPEAKERS
 _NOT_FOR_KEYWORDS = "hotwords", "wake", "beam", "max_active", "min_confidence", "settings"
+_NOT_FOR_LIVE_AUDIO = "adapt", *_OF_SPEAKERS  # these need the whole recording
 
 
 class ServedModel:
     """One model under the server's options. `declared` are its languages, if the user gave them."""
 
     def __init__(self, recognizer: Recognizer, declared: Sequence[str] = ()) -> None:
-        self.recognizer = self.live = recognizer
-        if recognizer.options.adapt:  # live audio cannot wait for a second pass
-            self.live = recognizer.with_options(adapt=False)
+        self.recognizer, self.live = recognizer, _without(recognizer, _NOT_FOR_LIVE_AUDIO)
         self.name = _public_name(recognizer)
         self._own_languages = tuple(getattr(recognizer.model, "languages", ()))
         codes = tuple(dict.fromkeys(filter(None, map(self.code_of, declared))))
         self.usual_language = recognizer.options.language_code or next(iter(codes), "en")
         self.languages = codes or self._own_languages or (self.usual_language,)
-        try:
-            self.takes_hints = bool(recognizer.with_options(prompt="text"))
-        except OptionError:
-            self.takes_hints = False
+        self.takes_hints = _allows(recognizer, prompt="text")
+        self.tells_speakers = _allows(recognizer, speakers="auto")
 
     @property
     def is_multilingual(self) -> bool:
@@ -81,9 +79,11 @@ class Loaded:
             self._any_job = Recognizer(**self.options)
         self.own = self.for_commands = ServedModel(self._any_job.for_job(), languages)
         self.models = [self.own]
-        if (other := self._any_job.for_job("grammar")).model is not self.own.recognizer.model:
+        other = _without(self._any_job, _OF_SPEAKERS).for_job("grammar")
+        if other.model is not self.own.recognizer.model:
             self.for_commands = ServedModel(other)
             self.models.append(self.for_commands)
+        _ = self.own.recognizer.parts.pipeline  # a faulty sample of a voice is found now
         _warm_up(self.own.live)
         self.spotter: Recognizer | None = None
         self.wake_words: Sequence[str] = ()
@@ -98,7 +98,7 @@ class Loaded:
 
     def for_keywords(self, keywords: Sequence[Any]) -> dict[str, Any]:
         """The changes of options with which to spot these."""
-        return {"keywords": keywords, "adapt": False, **self._unset(_NOT_FOR_KEYWORDS)}
+        return {"keywords": keywords, **self._unset(_NOT_FOR_KEYWORDS + _NOT_FOR_LIVE_AUDIO)}
 
     def for_network(self, path: Path) -> dict[str, Any]:
         return {"network": path, **self._unset(_NOT_FOR_NETWORKS)}
@@ -138,6 +138,18 @@ class Reloader:
             logger.error("%s; the version before it is still served", cause)
         else:
             logger.info("loaded %s again, in %.1f s", names, time.monotonic() - began)
+
+
+def _without(recognizer: Recognizer, names: Sequence[str]) -> Recognizer:
+    given = recognizer.options.given.intersection(names)
+    return recognizer.with_options(**dict.fromkeys(given)) if given else recognizer
+
+
+def _allows(recognizer: Recognizer, **options: Any) -> bool:
+    try:
+        return bool(recognizer.with_options(**options))
+    except OptionError:
+        return False
 
 
 def _warm_up(recognizer: Recognizer) -> None:

@@ -24,6 +24,8 @@ from harpynet.server.uploads import (
     checked_duration,
     decode_upload,
     notices_header,
+    stem_of,
+    with_speakers,
 )
 
 Format = Literal[
@@ -56,6 +58,14 @@ class RecognitionForm(ChoicesForm):
     channel: Annotated[int, Field(ge=1)] | Literal["each"] | None = Field(
         None, description="One channel, from 1, or each apart. Default: they are mixed."
     )
+    speakers: Annotated[int, Field(ge=1)] | Literal["auto"] | None = Field(
+        None, description="Labels who speaks: so many people, or as many as there are."
+    )
+    speaker: list[UploadFile] = Field(
+        [],
+        max_length=limits.MOST_SAMPLES,
+        description="A sample of a voice, which gets the file's name without its suffix.",
+    )
     formats: list[Format] = Field(
         [],
         max_length=len(FORMATS),
@@ -74,6 +84,7 @@ class TimedWord(BaseModel):
     start: float
     end: float
     confidence: float | None
+    speaker: str | None = None
 
 
 class Hit(BaseModel):
@@ -114,6 +125,7 @@ class Health(BaseModel):
 class Info(BaseModel):
     models: list[str] = Field(description="The first does the server's own job.")
     grammar: str | None = Field(description="The name of the server's grammar, if it has one.")
+    speakers: bool = Field(description="Whether it can tell them apart.")
     formats: list[str]
     max_upload: float = Field(description="In MB.")
 
@@ -139,6 +151,7 @@ def own_routes(service: Service) -> APIRouter:
         return Info(
             models=[model.name for model in service.loaded.models],
             grammar=Path(str(grammar)).name if grammar else None,
+            speakers=service.loaded.own.tells_speakers,
             formats=[*FORMATS],
             max_upload=service.limits.max_upload,
         )
@@ -167,8 +180,12 @@ def own_routes(service: Service) -> APIRouter:
             raise Refusal(400, "a transcript says what is said; send no grammar, lists or keywords")
         if form.transcript and form.channel == "each":
             raise Refusal(400, "a transcript is aligned with one channel, or with their mix")
+        if form.transcript and (form.speakers or form.speaker):
+            raise Refusal(400, "a transcript names its own speakers; send no speakers or samples")
         duration = await checked_duration(service, form.file)
         chosen = await _choose(service, form)
+        voices = [(stem_of(sample), sample.file) for sample in form.speaker]
+        chosen = await with_speakers(service, chosen, form.speakers, voices)
         headers = notices_header(chosen.notices)
         if form.stream:
             return EventStream(functools.partial(_events, service, form, chosen, duration), headers)

@@ -18,11 +18,12 @@ from starlette.types import Receive, Scope, Send
 
 from harpynet import HarpynetError, Result, measure_audio
 from harpynet.server.choices import Chosen
-from harpynet.server.limits import SAMPLES_A_SECOND, Refusal
+from harpynet.server.limits import SAMPLE_SECONDS, SAMPLES_A_SECOND, Refusal
 from harpynet.server.replies import error_record
 from harpynet.server.service import Service
 
 Record = dict[str, Any]
+Voice = tuple[str, BinaryIO]  # a speaker's name, and a sample
 Emit = Callable[[Record], Coroutine[Any, Any, None]]
 
 _MOST_NOTICES, _NOTICE_LENGTH = 4, 300  # clients bound the size of a header
@@ -45,24 +46,49 @@ CLOSES_FILES = [Depends(_close_files)]
 async def checked_duration(service: Service, upload: UploadFile) -> float:
     """Reading is far quicker than recognising, so audio that is too long is refused first."""
     return await service.workers.run_brief(
-        functools.partial(duration_of, upload.file, service.limits.max_duration)
+        functools.partial(_duration_of, upload.file, service.limits.max_duration, "--max-duration")
     )
 
 
-def duration_of(file: BinaryIO, limit: float) -> float:
-    seconds = 0.0
+def _duration_of(file: BinaryIO, limit: float, source: str) -> float:
+    seconds, too_long = 0.0, f"the audio passes the limit of {limit:g} s ({source})"
     with closing(measure_audio(file)) as sizes:
         for seconds, samples in sizes:
             check_cancelled()
             if seconds > limit:
-                raise Refusal(413, f"the audio passes the limit of {limit:g} s (--max-duration)")
+                raise Refusal(413, too_long)
             if samples > limit * SAMPLES_A_SECOND:
                 raise Refusal(
                     413,
-                    f"the audio passes the limit of {limit:g} s (--max-duration) at "
-                    f"{SAMPLES_A_SECOND:,} samples a second; send fewer channels, or a lower rate",
+                    f"{too_long} at {SAMPLES_A_SECOND:,} samples a second; "
+                    "send fewer channels, or a lower rate",
                 )
     return seconds
+
+
+async def with_speakers(
+    service: Service, chosen: Chosen, count: int | str | None, voices: Sequence[Voice]
+) -> Chosen:
+    """What is not given stays as the server has it. No sample is kept after its request."""
+
+    def work() -> Chosen:
+        for name, sample in voices:
+            try:
+                _duration_of(sample, SAMPLE_SECONDS, "for a speaker's sample")
+            except HarpynetError as error:
+                raise Refusal(400, f"the sample of {name!r:.60}: {error}") from None
+            sample.seek(0)
+        given = {"speakers": count, "speaker": dict(voices)}
+        options = {name: value for name, value in given.items() if value}
+        return chosen._replace(recognizer=chosen.recognizer.with_options(**options))
+
+    if len(dict(voices)) < len(voices):
+        raise Refusal(400, "two speakers' samples have the same name; send one of each voice")
+    return await service.workers.run_brief(work) if count or voices else chosen
+
+
+def stem_of(upload: UploadFile) -> str:
+    return PureWindowsPath(upload.filename or "").stem
 
 
 async def decode_upload(
@@ -76,10 +102,9 @@ async def decode_upload(
         upload.file.seek(0)
         return decode(upload.file, progress=lambda _: check_cancelled(), **arguments)
 
-    name = upload.filename or ""
     result = await service.workers.run(work)
     return dataclasses.replace(
-        result, id=PureWindowsPath(name).stem, path=name or None, model=chosen.model.name
+        result, id=stem_of(upload), path=upload.filename or None, model=chosen.model.name
     )
 
 

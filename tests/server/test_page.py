@@ -212,6 +212,15 @@ def test_a_dropped_file_shows_its_words_and_gives_every_format(page):
     assert all(page.is_visible(f"#get-{format}") for format in FORMATS)
 
 
+def test_a_conversation_comes_in_paragraphs_by_speaker(browser, with_granite, conversation):
+    with opened(browser, with_granite) as page:
+        page.select_option("#speakers", "2")
+        page.set_input_files("#file", conversation[0])
+        wait_until_done(page)
+        assert page.locator(".speaker").all_inner_texts() == ["Speaker 1", "Speaker 2"] * 2
+        assert "**Speaker 2:**" in downloaded(page, "md").path().read_text()
+
+
 def test_each_command_has_its_own_slots(page):
     page.click("#try summary")
     page.fill("#grammar", f"[Code]\n({DIGITS_TEXT}){{code}}\n[Order]\n({ORDER_TEXT}){{wish}}")
