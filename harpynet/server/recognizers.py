@@ -158,8 +158,10 @@ def _warm_up(recognizer: Recognizer) -> None:
     time, harmonics = np.arange(2 * _RATE) / _RATE, 120 * np.arange(1, 30)[:, None]
     gains = sum(1 / (1 + ((harmonics - formant) / 90) ** 2) for formant in (730, 1090, 2440))
     buzz = (gains * np.sin(2 * np.pi * harmonics * time)).sum(axis=0) * (abs(time - 1) < 0.6)
+    samples = 0.1 * buzz + np.random.default_rng(0).normal(0, 1e-3, len(time))
     with recognizer.stream(_RATE) as stream:
-        stream.feed(0.1 * buzz + np.random.default_rng(0).normal(0, 1e-3, len(time)))
+        for half in np.split(samples, 2):  # the first ends in mid-sound, and so gets partial words
+            stream.feed(half)
         stream.finish()
 
 
