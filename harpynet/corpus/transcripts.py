@@ -88,7 +88,7 @@ class Transcripts:
 
     @property
     def is_marked(self) -> bool:
-        return not all(isinstance(text, str) for text in self.texts.values())
+        return tuple in set(map(type, self.texts.values()))
 
 
 @dataclass

@@ -19,9 +19,9 @@ from typing import NamedTuple
 
 import jiwer
 
+import harpynet
 from common.parts import CheckFailedError
 from harpynet.corpus.markup import parse_markup
-from harpynet.evaluation.wer.normaliser import Normaliser
 from harpynet.evaluation.wer.score import score_transcripts
 
 
@@ -45,6 +45,10 @@ def with_markup(text: str) -> str:
     """One word in ten becomes optional, or gets alternatives."""
     forms = 9 * ["{}"] + ["({})"] + 9 * ["{}"] + ["{{ {} / um / @ }}"]
     return " ".join(map(str.format, itertools.cycle(forms), text.split()))
+
+
+def as_sentence(text: str) -> str:
+    return text.replace(" ", ", ", 1).capitalize() + "."
 
 
 def cpu_seconds() -> float:
@@ -77,26 +81,26 @@ class Row(NamedTuple):
         return f"{name:<46}{ours:8.3f}{theirs:8.3f}{ours / theirs:8.2f}  {verdict}"
 
 
-def against_jiwer(utterances: int, words: int) -> list[Row]:
+def against_jiwer(utterances: int, words: int) -> Iterator[Row]:
     references, hypotheses = random_transcripts(utterances, words)
     lists = list(references.values()), list(hypotheses.values())
     name, runs = f"{utterances:,} x {words:,} words", 2 if utterances > 1 else 5
     theirs = least_time(lambda: jiwer.process_words(*lists), runs)
     theirs_with_cer = theirs + least_time(lambda: jiwer.process_characters(*lists), 1)
-    wer = least_time(lambda: score_transcripts(references, hypotheses).wer, runs)
-    everything = least_time(lambda: score_transcripts(references, hypotheses).to_dict(), runs)
-    sclite = least_time(lambda: score_transcripts(references, hypotheses, sclite=True).wer, runs)
-    english = Normaliser("english")
-    forgiving = least_time(lambda: score_transcripts(references, hypotheses, normalise=english), 1)
+    wer = least_time(lambda: harpynet.score(*lists).wer, runs)
+    sentences = [list(map(as_sentence, texts)) for texts in lists]
+    punctuated = least_time(lambda: harpynet.score(*sentences).wer, runs)
+    everything = least_time(lambda: harpynet.score(*lists).to_dict(), runs)
+    sclite = least_time(lambda: harpynet.score(*lists, sclite=True).wer, runs)
+    yield Row(f"{name}, WER", wer, theirs, 0.5 if utterances > 1 else 1.5)
+    yield Row(f"{name}, WER, punctuated", punctuated, theirs, None)
+    yield Row(f"{name}, all (jiwer: WER, CER)", everything, theirs_with_cer, 1.5)
+    yield Row(f"{name}, sclite (jiwer: WER)", sclite, theirs, None)
+    forgiving = least_time(lambda: harpynet.score(*lists, normaliser="english"), 1)
     marked = {key: parse_markup(key, with_markup(text)) for key, text in references.items()}
     choosing = least_time(lambda: score_transcripts(marked, hypotheses), 1)
-    return [
-        Row(f"{name}, WER", wer, theirs, 1.5),
-        Row(f"{name}, all (jiwer: WER, CER)", everything, theirs_with_cer, 1.5),
-        Row(f"{name}, sclite (jiwer: WER)", sclite, theirs, None),
-        Row(f"{name}, English normaliser", forgiving, theirs, None),
-        Row(f"{name}, alternatives", choosing, theirs, None),
-    ]
+    yield Row(f"{name}, English normaliser", forgiving, theirs, None)
+    yield Row(f"{name}, alternatives", choosing, theirs, None)
 
 
 def against_importing_numpy() -> Row:

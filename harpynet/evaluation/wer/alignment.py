@@ -1,8 +1,8 @@
 """The alignment of a hypothesis with its reference. Every word measure is read from it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import count, pairwise, product
-from typing import Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
@@ -31,6 +31,8 @@ class Alignment(NamedTuple):
     @property
     def words(self) -> int:
         """What the errors are a share of."""
+        if not self.excused:
+            return len(self.reference)
         return len(self.reference) + sum(edit[0] == "insert" for edit in self.excused)
 
     @property
@@ -74,14 +76,14 @@ def align_words(
         return Alignment(reference, hypothesis, ())
     if sclite:
         return Alignment(reference, hypothesis, _sclite_edits(reference, hypothesis))
-    # rapidfuzz would compare words by their hashes. Small numbers are exact, and faster.
-    numbers: dict[str, int] = {}
-    fresh = count()
-    edits = Levenshtein.editops(
-        list(map(numbers.setdefault, reference, fresh)),
-        list(map(numbers.setdefault, hypothesis, fresh)),
-    )
-    return Alignment(reference, hypothesis, cast(list[Edit], edits.as_list()))
+    # rapidfuzz compares words by their 64-bit hashes. For a long text, small numbers are faster.
+    sides: Sequence[Sequence[Hashable]] = reference, hypothesis
+    if len(reference) > 64:
+        numbers: dict[str, int] = {}
+        fresh = count()
+        sides = [list(map(numbers.setdefault, side, fresh)) for side in (reference, hypothesis)]
+    edits: Any = Levenshtein.editops(sides[0], sides[1]).as_list()
+    return Alignment(reference, hypothesis, edits)
 
 
 # ── sclite's choice ───────────────────────────────────────────────────────────────────────────────

@@ -123,10 +123,13 @@ def measure(wanted: Transcripts, heard: Transcripts, normaliser: Normaliser, scl
             f"{heard.name or 'the hypotheses'}: has no slots, and the reference has only slots; "
             "write it with -f json"
         )
-    unscored = set(wanted.ids).difference(wanted.texts)
+    texts = heard.texts
+    if len(wanted.texts) < len(wanted.ids):  # some utterances have no reference
+        unscored = set(wanted.ids).difference(wanted.texts)
+        texts = {key: text for key, text in texts.items() if key not in unscored}
     words = score_transcripts(
         wanted.texts,
-        {key: text for key, text in heard.texts.items() if key not in unscored},
+        texts,
         speakers=wanted.speakers,
         normalise=normaliser,
         sclite=sclite or wanted.is_marked or heard.is_marked,
@@ -149,6 +152,8 @@ def _side(given: Any, name: str) -> _Side:
     if isinstance(given, bytes) or not isinstance(given, Iterable):
         raise OptionError(f"the {name} must be a string, a list of strings, or a dict of them")
     items = list(given)
+    if set(map(type, items)) == {str}:
+        return items
     if items and all(isinstance(item, Utterance | Result) for item in items):
         ids = {item.id for item in items}
         if len(ids) == len(items) and all(ids):

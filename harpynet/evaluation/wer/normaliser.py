@@ -74,7 +74,10 @@ _NOTE = re.compile(r"\[[^\[\]]{1,40}\]|<[^\s<>]{1,40}>|\{[^\s{}]{1,40}\}|\+\+\w{
 def _spoken_words(text: str) -> list[str]:
     if "[" in text or "<" in text or "{" in text or "+" in text:  # far quicker than the search
         text = _NOTE.sub(" ", text)
-    return _caseless_words(text)
+    if text.isascii():
+        return split_words(text)
+    words = _caseless_words(text)
+    return by_character(words) if is_unspaced(text) else words
 
 
 def _or_characters(split: Split) -> Split:
@@ -85,8 +88,8 @@ def _or_characters(split: Split) -> Split:
 
 
 NORMALISERS: dict[str, Split] = {
-    "spoken": _or_characters(_spoken_words),  # and then the hypothesis is respelled
-    "basic": _or_characters(_spoken_words),
+    "spoken": _spoken_words,  # and then the hypothesis is respelled
+    "basic": _spoken_words,
     "english": _or_characters(english_words),
     "none": _or_characters(str.split),
 }
@@ -133,16 +136,21 @@ class Normaliser:
 
     def align(self, reference: Text, hypothesis: Text, *, sclite: bool = False) -> Alignment:
         """Transcripts in NIST's markup are always aligned as its sclite does."""
-        if self.name in ("spoken", "basic"):
-            reference = spelled_like(reference, hypothesis)
-            hypothesis = spelled_like(hypothesis, reference)
         if not (isinstance(reference, str) and isinstance(hypothesis, str)):
-            return self._align_marked(reference, hypothesis)
+            return self._align_marked(*self._in_one_spelling(reference, hypothesis))
+        if not (reference.isascii() and hypothesis.isascii()):
+            reference, hypothesis = map(str, self._in_one_spelling(reference, hypothesis))
         plain = align_words(self.words(reference), self.words(hypothesis), sclite=sclite)
         if self.name != "spoken" or not plain.edits:
             return plain
         words = respelled(plain, reference, hypothesis, self.words)
         return align_words(plain.reference, words, sclite=sclite) if words else plain
+
+    def _in_one_spelling(self, reference: Text, hypothesis: Text) -> tuple[Text, Text]:
+        if self.name not in ("spoken", "basic"):
+            return reference, hypothesis
+        reference = spelled_like(reference, hypothesis)
+        return reference, spelled_like(hypothesis, reference)
 
     def _align_marked(self, reference: Text, hypothesis: Text) -> Alignment:
         plain = self._align_networks(reference, hypothesis)
@@ -249,8 +257,6 @@ _ALL_BUT_THOSE = re.compile("[^ıß]+")
 
 def _caseless_words(text: str) -> list[str]:
     """As `split_words`, with one form for letters that share a capital, such as ﬁ and fi."""
-    if text.isascii():
-        return split_words(text)
     text = unicodedata.normalize("NFC", text)
     return [word if word.isascii() else _by_way_of_capitals(word) for word in split_words(text)]
 

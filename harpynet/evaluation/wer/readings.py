@@ -8,7 +8,7 @@ import functools
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from harpynet.text.number_words import ENGLISH, NUMBER_WORDS
 from harpynet.text.spoken import (
@@ -44,16 +44,30 @@ _SHORT_FORMS: dict[str, dict[str, list[str]]] = {
     "it": {"sig": ["signor", "signore"], "dott": ["dottor", "dottore"], "ecc": ["eccetera"]},
     "pt": {"sr": ["senhor"], "sra": ["senhora"], "dr": ["doutor"], "dra": ["doutora"]},
 }
-_EVERY_SHORT_FORM = frozenset(itertools.chain(*_SHORT_FORMS.values()))
+_EVERY_SHORT_FORM = frozenset(filter(str.isalpha, itertools.chain(*_SHORT_FORMS.values())))
 _MONTHS = re.compile(
     "january|february|march|april|may|june|july|august|september|october|november|december"
 )
 _SCALES = ("thousand", "million", "billion", "trillion")
 _LONGEST_CODE = 11  # digits that may be said in any mixture of ones and pairs
 
-_PLAIN_WORD = re.compile(r"[^\d\-.&%+#°@_]+")
-_ROMAN = re.compile(r"[ivx]+(?:'s)?")
-_CODE = re.compile(r"[a-z]+\d+")
+_EVERY_LONG_FORM = frozenset(
+    form.split()[0] for table in _SHORT_FORMS.values() for own in table.values() for form in own
+)
+_SMALL_NUMBER = re.compile(
+    r"(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|first|second|third"
+    r"|\w+teen|\w+ty|\w+th)(?:'s)?"
+)
+# The first that fits is a word's kind. Any other is "written", with signs, hyphens or stops.
+_KINDS: dict[str, Callable[[str], object]] = {
+    "short": lambda word: word in _EVERY_SHORT_FORM or re.fullmatch(r"[ivx]+(?:'s)?", word),
+    "letter": re.compile("[a-z]").fullmatch,
+    "long": lambda word: word in _EVERY_LONG_FORM or _SMALL_NUMBER.fullmatch(word),
+    "plain": re.compile(r"[^\d\-.&%+#°@_]+").fullmatch,
+    "number": str.isdecimal,
+    "code": re.compile(r"[a-z]+\d+").fullmatch,
+}
+_ORDINARY = frozenset({"plain", "long"})
 _MONEY = re.compile(r"([$€£])([\d.,]+)")
 _ORDINAL = re.compile(r"(\d{1,4})(?:\.?[ºª]|e|er|re|ère|ème)")
 _UNIT = re.compile(r"kg|mg|km|cm|mm|ml|oz|lb|ft|mph|gb|mb|[ap]\.?m")
@@ -62,22 +76,28 @@ _AFTER_A_WORD = re.compile(r"(?<!\w)(\w++) (?=([IVX]+(?:['’]s)?)\b)")
 
 
 class _Kinds(dict[str, str]):
-    """Each word's kind: "plain", a "code" such as b12, a "letter", or else "written"."""
-
     def __missing__(self, word: str) -> str:
-        if word in _EVERY_SHORT_FORM or _ROMAN.fullmatch(word):
-            kind = "written"
-        elif _PLAIN_WORD.fullmatch(word):
-            kind = "letter" if len(word) == 1 and word.isascii() else "plain"
-        else:
-            kind = "code" if _CODE.fullmatch(word) else "written"
         if len(self) > 100_000:
             self.clear()
-        self[word] = kind
-        return kind
+        self[word] = next((kind for kind, test in _KINDS.items() if test(word)), "written")
+        return self[word]
 
 
-kind_of = _Kinds().__getitem__  # a dict is looked up in half the time of functools' cache
+_kind_of = _Kinds().__getitem__  # a dict is looked up in half the time of functools' cache
+
+
+def may_be_readings(wrong: Sequence[str]) -> bool:
+    """Whether some of an utterance's wrong words might stand for others. Most often none can."""
+    if (kinds := set(map(_kind_of, wrong))) <= _ORDINARY:
+        return False
+    if "written" in kinds or kinds >= {"short", "long"}:
+        return True
+    if kinds == {"number"}:  # 427 and "4 2 7", or 10000 and "10 000"
+        text = f" {' '.join(wrong)} "
+        return " 000 " in text or any(f" {' '.join(one)} " in text for one in wrong if one[1:])
+    if "number" in kinds or "code" in kinds:
+        return kinds != {"code"}
+    return sum(len(word) == 1 for word in wrong) > 1  # "f b i"
 
 
 def languages_of(words: Sequence[str]) -> tuple[str, ...]:
@@ -96,7 +116,7 @@ class Readings:
         """The ways to say the words from `place` on, each with how many of them it takes."""
         word, after = words[place], words[place + 1 : place + 4]
         yield from ((1, form) for form in self._of_capitals.get(word, ()))
-        if kind_of(word) in ("plain", "letter") or len(word) > MAX_LENGTH:
+        if _kind_of(word) in ("plain", "letter", "long") or len(word) > MAX_LENGTH:
             return
         for written in word, *self._with_signs.get(word, ()):
             yield from ((1, form) for form in _readings(written, self._languages))

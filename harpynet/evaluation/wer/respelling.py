@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harpynet.evaluation.wer.alignment import Alignment
-from harpynet.evaluation.wer.readings import Readings, kind_of, languages_of
+from harpynet.evaluation.wer.readings import Readings, languages_of, may_be_readings
 
 Split = Callable[[str], list[str]]
 
@@ -44,7 +44,7 @@ def respelled(plain: Alignment, reference: str, hypothesis: str, split: Split) -
     said, heard = plain.reference, plain.hypothesis
     wrong = [said[i] for operation, i, _ in plain.edits if operation != "insert"]
     wrong += [heard[j] for operation, _, j in plain.edits if operation != "delete"]
-    if not _may_be_spelling(list(map(kind_of, wrong))):
+    if not may_be_readings(wrong):
         return None
     languages, doubted = languages_of(said), set(wrong)
     ours, theirs = Readings(reference, languages), Readings(hypothesis, languages)
@@ -59,13 +59,6 @@ def respelled(plain: Alignment, reference: str, hypothesis: str, split: Split) -
             words += [*heard[done : in_heard.start + start], *others]
             done = in_heard.start + end
     return [*words, *heard[done:]] if done else None
-
-
-def _may_be_spelling(kinds: list[str]) -> bool:
-    """A quick look at the wrong words, which spares most utterances the rest."""
-    if "written" in kinds:
-        return True
-    return 0 < kinds.count("code") < len(kinds) or kinds.count("letter") > 1
 
 
 def _stretches(plain: Alignment) -> Iterator[tuple[slice, slice]]:
@@ -98,12 +91,20 @@ def _spelled_out(
     compounds = sorted((word for word in known if "-" in word[1:]), key=len, reverse=True)
     for place, word in enumerate(words):
         for length, reading in readings.at(words, place) if word in doubted else ():
-            plain = hyphenated = f" {' '.join(split(reading)).replace('-', ' ')} "
-            for compound in compounds:
-                hyphenated = hyphenated.replace(f" {compound.replace('-', ' ')} ", f" {compound} ")
-            for form in dict.fromkeys([plain, hyphenated]):
-                if not known.isdisjoint(parts := tuple(form.split())):
-                    yield _Path(place, place + length, parts)
+            forms = [_words_of(reading, split)]
+            if compounds:
+                text = f" {' '.join(forms[0])} "
+                for compound in compounds:
+                    text = text.replace(f" {compound.replace('-', ' ')} ", f" {compound} ")
+                forms.append(tuple(text.split()))
+            for form in forms:
+                if not known.isdisjoint(form):
+                    yield _Path(place, place + length, form)
+
+
+@functools.lru_cache(maxsize=2**16)
+def _words_of(reading: str, split: Split) -> tuple[str, ...]:
+    return tuple(" ".join(split(reading)).replace("-", " ").split())
 
 
 def _written_like(

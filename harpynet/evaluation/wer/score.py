@@ -1,5 +1,7 @@
 """Error rates of a set of transcripts. Counts are pooled over utterances before dividing."""
 
+import contextlib
+import gc
 import logging
 import math
 from collections import Counter, defaultdict
@@ -348,22 +350,40 @@ def score_transcripts(
         logger.warning("no hypothesis for %s: counted as deletions", some_of(map(str, missing)))
     if not isinstance(normalise, Normaliser):
         normalise = BASIC if normalise else Normaliser("none")
+    _check_lengths(references)
+    _check_lengths(hypotheses)
     alignments = {}
-    for key, reference in references.items():
-        hypothesis = hypotheses.get(key, "")
-        if max(len(every_word(reference)), len(every_word(hypothesis))) > MAX_CHARACTERS:
-            raise InputError(
-                f"the transcript of {str(key)[:80]!r} is over the limit of {MAX_CHARACTERS:,} "
-                "characters; split it into several utterances"
-            )
-        try:
-            alignments[key] = normalise.align(reference, hypothesis, sclite=sclite)
-        except InputError as error:
-            raise InputError(f"the transcript of {str(key)[:80]!r}: {error}") from None
+    with _without_collecting_garbage():
+        for key, reference in references.items():
+            try:
+                alignments[key] = normalise.align(reference, hypotheses.get(key, ""), sclite=sclite)
+            except InputError as error:
+                raise InputError(f"the transcript of {str(key)[:80]!r}: {error}") from None
     if alignments and not any(alignment.reference for alignment in alignments.values()):
         logger.warning("the references hold no words, so the WER is just the number of insertions")
     texts = references, hypotheses
     return Score(alignments, missing, speakers or {}, *texts, normaliser=normalise, sclite=sclite)
+
+
+def _check_lengths(texts: Mapping[Id, Text]) -> None:
+    for key, text in texts.items():
+        if len(text if isinstance(text, str) else every_word(text)) > MAX_CHARACTERS:
+            raise InputError(
+                f"the transcript of {str(key)[:80]!r} is over the limit of {MAX_CHARACTERS:,} "
+                "characters; split it into several utterances"
+            )
+
+
+@contextlib.contextmanager
+def _without_collecting_garbage() -> Iterator[None]:
+    """Aligning makes many lists and no garbage. Looking for some would take a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def counted(count: int, noun: str) -> str:
