@@ -19,13 +19,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harpynet.evaluation.wer.alignment import Alignment
+from harpynet.evaluation.wer.alignment import Alignment, Edit
 from harpynet.evaluation.wer.readings import Readings, languages_of, may_be_readings
 
 Split = Callable[[str], list[str]]
 
 _CONTEXT = 3  # right words on each side of errors, since "and" or "five" may be paired wrongly
-_LONGEST_STRETCH = 2000  # words of both sides; the time goes with the square of this
+_MOST_ERRORS = 2000  # in one stretch; the time goes with the square of this
 
 
 class _Path(NamedTuple):
@@ -42,15 +42,15 @@ def respelled(plain: Alignment, reference: str, hypothesis: str, split: Split) -
     `plain` aligns the two texts' words as `split` gives them.
     """
     said, heard = plain.reference, plain.hypothesis
-    wrong = [said[i] for operation, i, _ in plain.edits if operation != "insert"]
-    wrong += [heard[j] for operation, _, j in plain.edits if operation != "delete"]
-    if not may_be_readings(wrong):
+    if not may_be_readings(_wrong_words(plain, plain.edits)):
         return None
-    languages, doubted = languages_of(said), set(wrong)
+    languages = languages_of(said)
     ours, theirs = Readings(reference, languages), Readings(hypothesis, languages)
     words, done = list[str](), 0
-    for in_said, in_heard in _stretches(plain):
-        wanted, found = said[in_said], heard[in_heard]
+    for in_said, in_heard, edits in _stretches(plain):
+        if not may_be_readings(wrong := _wrong_words(plain, edits)):
+            continue
+        wanted, found, doubted = said[in_said], heard[in_heard], set(wrong)
         paths = [
             *_spelled_out(found, theirs, wanted, doubted, split),
             *_written_like(wanted, ours, found, doubted, split),
@@ -61,22 +61,28 @@ def respelled(plain: Alignment, reference: str, hypothesis: str, split: Split) -
     return [*words, *heard[done:]] if done else None
 
 
-def _stretches(plain: Alignment) -> Iterator[tuple[slice, slice]]:
+def _wrong_words(plain: Alignment, edits: Sequence[Edit]) -> list[str]:
+    said, heard = plain.reference, plain.hypothesis
+    wrong = [said[i] for operation, i, _ in edits if operation != "insert"]
+    return wrong + [heard[j] for operation, _, j in edits if operation != "delete"]
+
+
+def _stretches(plain: Alignment) -> Iterator[tuple[slice, slice, list[Edit]]]:
     """Each run of errors with the right words around it, in the reference and the hypothesis."""
-    runs: list[list[int]] = []  # where each begins on both sides, and where it ends
-    for operation, i, j in plain.edits:
-        if (
-            not runs
-            or i - runs[-1][2] > 2 * _CONTEXT
-            or i + j - sum(runs[-1][:2]) > _LONGEST_STRETCH
-        ):
-            runs.append([i, j])
-        runs[-1][2:] = i + (operation != "insert"), j + (operation != "delete")
+    runs: list[list[Edit]] = []
+    for edit in plain.edits:
+        is_near = runs and edit[1] - runs[-1][-1][1] <= 2 * _CONTEXT
+        if not is_near or len(runs[-1]) == _MOST_ERRORS:
+            runs.append([])
+        runs[-1].append(edit)
+    lasts = (run[-1] for run in runs)
+    ends = [(i + (kind != "insert"), j + (kind != "delete")) for kind, i, j in lasts]
     # Neighbours share the right words between them.
-    gaps = [(after[0] - run[2]) // 2 for run, after in pairwise(runs)]
-    room = [min(n, _CONTEXT) for n in (runs[0][0], *gaps, len(plain.reference) - runs[-1][2])]
-    for (i, j, end_i, end_j), before, after in zip(runs, room, room[1:], strict=False):
-        yield slice(i - before, end_i + after), slice(j - before, end_j + after)
+    gaps = [(run[0][1] - end[0]) // 2 for end, run in zip(ends, runs[1:], strict=False)]
+    room = [min(n, _CONTEXT) for n in (runs[0][0][1], *gaps, len(plain.reference) - ends[-1][0])]
+    for run, (end_i, end_j), (before, after) in zip(runs, ends, pairwise(room), strict=True):
+        _, i, j = run[0]
+        yield slice(i - before, end_i + after), slice(j - before, end_j + after), run
 
 
 def _spelled_out(
