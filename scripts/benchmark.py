@@ -61,8 +61,9 @@ GROUPS = {
         Part("lists", "speed.voice:lists", "time to change a list of 1,000 names"),
         Part("home_assistant", "speed.voice:home_assistant", "time to compile its sentences"),
     ],
-    "docs/scoring.md": [
+    "docs/scoring.md and docs/data-sets.md": [
         Part("scoring", "speed.scoring:scoring", "counting errors beside jiwer; reads no DATA"),
+        Part("parquet", "speed.parquet:growth", "time and memory as a Parquet set grows tenfold"),
     ],
     "docs/server.md, on loopback (Granite for dictation and uploads, en-us for memory)": [
         Part("server_latency", "speed.server:latency", "an order, beside a PocketSphinx process"),
