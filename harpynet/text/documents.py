@@ -48,17 +48,13 @@ HEADING = re.compile(r"(?m)^(#{1,6}[ \t]+)\S.*")
 MARKDOWN_SIGNS = re.compile(r"\\(?=[!-/:-@\[-`{-~])(?P<escaped>.)|\*\*")
 BOLD_NAME = re.compile(r"(?m)^(?:\S{1,20}\] )?\*\*(?!\s)(.{1,80}?)(?::\*\*|\*\*:)")
 # Inline markup, with GitHub's and its mathematics; an entity; and what begins a list or a rule.
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~$#]|&(?=#?\w+;)|^[-+=]|(?<=\d)[.)](?!\S)")
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~$#]|&(?=#?\w+;)|^[-+=]")
+_LIST_NUMBER = re.compile(r"^\d+(?=[.)](?!\S))")
 
 
 def as_markdown(line: str) -> str:
     """Escaped, so that it is shown as it is."""
-
-    def escaped(sign: re.Match[str]) -> str:
-        is_harmless = sign[0] in ".)" and not line[: sign.start()].isdecimal()
-        return sign[0] if is_harmless else f"\\{sign[0]}"
-
-    return _MARKUP.sub(escaped, line)
+    return _LIST_NUMBER.sub(r"\g<0>\\", _MARKUP.sub(r"\\\g<0>", line))
 
 
 def is_markdown(text: str) -> bool:

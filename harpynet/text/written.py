@@ -73,7 +73,7 @@ def _opens(character: str) -> bool:
 STOPS = ".?!。"
 _CLAUSE_MARKS = ",;:…—–，、；："
 _SHORT_FORM = re.compile(r"(?:[^\W\d_]\.)*[^\W\d_]|bzw|usw|ca|ecc|sra?")  # U.S, z, bzw
-_LAST_MARKS = re.compile(r"\W*(.*?)(\W*)")
+_LAST_MARKS = re.compile(r"\W*(.*?)(\W*)", re.DOTALL)
 _FIRST_WORD = re.compile(r"[^\w\s]*(\w+)")
 
 

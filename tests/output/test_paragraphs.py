@@ -60,3 +60,8 @@ def test_only_a_long_recording_has_paragraphs_unasked():
     assert render(long, "text", bare=True) == render(short, "text", paragraphs=True) == "go\n\non\n"
     assert render(long, "text", bare=True, paragraphs=False) == "go on\n"
     assert render(long, "text") == ": go on\n"
+
+
+def test_a_word_may_hold_a_line_break():
+    words = Word("New\nYork.", 0, 1), Word("Yes", 4, 5)
+    assert [one.text for one in paragraphs(Result(words=words))] == ["New York.", "Yes"]

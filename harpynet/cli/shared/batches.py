@@ -181,6 +181,8 @@ def write_batch(
         results = reported_batch(operation, utterances, options, explain, recognizer, display)
         if (options.get("nbest") or 1) > 1 and "json" not in formats:
             logger.warning("alternatives are written only with -f json")
+        if "rttm" in formats and operation == "transcribe" and not _has_speakers(options):
+            logger.warning("rttm names no speakers without --speakers or --channel each")
         with _keeping_parts(outputs, display, len(utterances)), contextlib.closing(results):
             for result in results:
                 with display.cleared() if outputs[0].is_printed else contextlib.nullcontext():
@@ -206,8 +208,11 @@ def _skipped(files: Sequence[FileEach], ids: Sequence[str]) -> set[str]:
 def _read_as_decoded(output: Output, options: Mapping[str, Any]) -> Output | None:
     """The output, if it is text for a terminal, and no word waits for the end to get a speaker."""
     is_read = output.is_printed and output.format == "text" and output.bare and sys.stdout.isatty()
-    has_speakers = options["channel"] == "each" or options.get("speakers") or options.get("speaker")
-    return output if is_read and not has_speakers else None
+    return output if is_read and not _has_speakers(options) else None
+
+
+def _has_speakers(options: Mapping[str, Any]) -> bool:
+    return bool(options["channel"] == "each" or options.get("speakers") or options.get("speaker"))
 
 
 @contextlib.contextmanager
