@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harpynet.corpus.utterance import Utterance
 from harpynet.errors import OptionError
-from harpynet.evaluation.wer.systems import as_cell
+from harpynet.output.formats import spreadsheet_cell
 from harpynet.output.writers import choose_format, ctm_writer, open_output
 from harpynet.results.result import Result
 
@@ -46,7 +46,7 @@ def _table_writer(store: Callable[[str, str], None], separator: str) -> Save:
             return
         # A spreadsheet would run a cell that starts like a formula. Readers undo the id's escape.
         key = re.sub(r"^[-=+@]", lambda match: f"%{ord(match[0]):02X}", result.id)
-        waiting.append((key, as_cell(result.text)))
+        waiting.append((key, spreadsheet_cell(result.text)))
         text = io.StringIO()
         csv.writer(text, delimiter=separator, lineterminator="\n").writerows(waiting)
         store(result.id, text.getvalue())

@@ -20,6 +20,7 @@ from harpynet.evaluation.wer.resampling import (
     paired_p_value,
 )
 from harpynet.evaluation.wer.score import BY_CHARACTER, Score
+from harpynet.output.formats import spreadsheet_cell
 from harpynet.results.notebook import html_table
 
 TABLES = ("text", "csv", "markdown")
@@ -203,12 +204,7 @@ def _csv_table(systems: Systems, by: Sequence[str]) -> str:
 def _csv_cell(value: Any) -> Any:
     if isinstance(value, float):
         return round(value, 6)
-    return as_cell(value) if isinstance(value, str) else value
-
-
-def as_cell(text: str) -> str:
-    """A spreadsheet would run a text that starts like a formula."""
-    return re.sub(r"^(?=\s*[-=+@])", "'", text)
+    return spreadsheet_cell(value) if isinstance(value, str) else value
 
 
 def _figures(score: Score, test: Comparison | None) -> dict[str, Any]:
