@@ -15,7 +15,7 @@ import click
 
 from harpynet.cli.shared.batches import phrases_sought
 from harpynet.cli.shared.options import keyword_options, recognition_options, with_keywords
-from harpynet.cli.shared.terminal import printable
+from harpynet.cli.shared.terminal import printable, shows_progress
 from harpynet.errors import OptionError
 from harpynet.output.writers import open_output
 from harpynet.results.joining import MISSED
@@ -133,7 +133,7 @@ class _Warnings:
 
 
 def _show(words: str) -> None:
-    if sys.stderr.isatty():
+    if shows_progress():
         tail = printable(words)[1 - shutil.get_terminal_size().columns :]
         click.echo(CLEAR_LINE + tail, nl=False, err=True)
 

@@ -6,49 +6,80 @@ import importlib
 import io
 import logging
 import os
+import shlex
 import signal
 import sys
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
+from harpynet.cli.shared.command import Group, dressed, quiet_option
 from harpynet.errors import HarpynetError, OptionError, shortened
 
 # Summaries stand here so that --help imports no command, and a command imports no other.
-COMMANDS = {
-    "transcribe": "Turn recordings into text.",
-    "evaluate": "Decode a data set and measure its word error rate.",
-    "score": "Measure the word error rate of transcript files.",
-    "align": "Find the times of the words and phones of a known text.",
-    "listen": "Recognise live speech.",
-    "spot": "Find phrases in any speech.",
-    "serve": "Serve recognition over HTTP, a WebSocket and Wyoming.",
-    "explain": "Find the cause of each error on a data set.",
-    "trace": "Show the search's paths, frame by frame.",
-    "tune": "Find the best weights and the cheapest beam for a data set.",
-    "compile": "Compile a recognition network to a file.",
-    "grammar": "Check, test, sample or draw a grammar.",
-    "lexicon": "Show how words are pronounced.",
-    "lm": "Build and measure n-gram language models.",
-    "models": "List the models that have names, or fetch one.",
-    "train": "Train an acoustic model from transcribed speech.",
-    "adapt": "Adapt an acoustic model to a voice or a microphone.",
-    "features": "Write features or log-likelihoods as a Kaldi archive.",
+_GROUPS = {
+    "Recognise speech": {
+        "transcribe": "Turn recordings into text or subtitles.",
+        "listen": "Recognise live speech.",
+        "align": "Find the times of the words of a known text.",
+        "spot": "Find phrases in any speech.",
+        "serve": "Serve recognition over HTTP, a WebSocket and Wyoming.",
+    },
+    "Measure and improve": {
+        "evaluate": "Decode a data set and measure its word error rate.",
+        "score": "Measure the word error rate of transcript files.",
+        "explain": "Find the cause of each error on a data set.",
+        "tune": "Find the best weights and the cheapest beam for a data set.",
+    },
+    "Say what to expect": {
+        "grammar": "Check, test, sample or draw a grammar.",
+        "lexicon": "Show how words are pronounced.",
+        "lm": "Build and measure n-gram language models.",
+        "compile": "Compile a recognition network to a file.",
+    },
+    "Models": {
+        "models": "List the models that have names, or fetch one.",
+        "train": "Train an acoustic model from transcribed speech.",
+        "adapt": "Adapt an acoustic model to a voice or a microphone.",
+    },
+    "Look inside": {
+        "trace": "Show the search's paths, frame by frame.",
+        "features": "Write features or log-likelihoods as a Kaldi archive.",
+        "cache": "Show where the cache is and how large, or empty it.",
+    },
 }
+COMMANDS = {name: summary for group in _GROUPS.values() for name, summary in group.items()}
 
 
-class _Commands(click.Group):
+class _Commands(Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        return importlib.import_module(f"harpynet.cli.{cmd_name}").command
+        return dressed(importlib.import_module(f"harpynet.cli.{cmd_name}").command)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        width = max(map(len, COMMANDS))
+        for title, group in _GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), text) for name, text in group.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        """Click's own would import each command for its summary."""
+        names = (name for name in COMMANDS if name.startswith(incomplete))
+        options = click.Command.shell_complete(self, ctx, incomplete)
+        return [*(CompletionItem(name, help=COMMANDS[name]) for name in names), *options]
+
+    def _without_a_command(self, ctx: click.Context, args: list[str]) -> str:
+        typed = args[0]
+        if typed == "help":
+            return f"Did you mean `{shlex.join(['harpynet', *args[1:], '--help'])}`?"
+        if typed == "-" or "." in typed or "/" in typed or os.path.exists(typed):  # noqa: PTH110
+            return f"Did you mean `{shortened(shlex.join(['harpynet', 'transcribe', *args]))}`?"
+        return super()._without_a_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         # Work is shared out by -j alone. BLAS reads this as numpy loads, which is yet to happen.
@@ -77,15 +108,19 @@ class _Messages(logging.Handler):
         click.echo(f"harpynet: {kind}{shortened(record.getMessage())}", file=sys.stderr)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    "harpynet",
+    cls=_Commands,
+    params=[quiet_option()],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="harpynet")
 @click.pass_context
 def main(ctx: click.Context) -> None:
     """Speech recognition with one network and one beam search.
 
     \b
-    Example:
-      harpynet transcribe talk.wav
+    Begin with `harpynet transcribe talk.wav`. Each command has its own --help.
     """
     logger, messages = logging.getLogger("harpynet"), _Messages()
     logger.setLevel(logging.INFO)

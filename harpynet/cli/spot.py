@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from harpynet.cli.shared.batches import is_one_file, output_options, write_batch
+from harpynet.cli.shared.batches import hit_output_options, is_one_file, write_batch
 from harpynet.cli.shared.options import (
     batch_options,
     flag,
@@ -21,8 +21,8 @@ from harpynet.errors import OptionError
 @click.command("spot")
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @keyword_options
-@flag("sensitivity")
-@output_options
+@flag("sensitivity", section="own")
+@hit_output_options
 @flags("model", "language", "lexicon", "device", "jobs")
 @stretch_options
 @batch_options()
@@ -32,14 +32,15 @@ def command(
     """Find phrases in any speech. They are typed, and need no training.
 
     An INPUT is an audio file, a folder of them, a data set, or - for standard input. The text
-    format lists the phrases that were found; json, ctm and subtitles give their times too.
+    format has a line for each find, with its start and end in seconds.
 
     \b
     Examples:
-      harpynet spot talk.wav --keyword "climate change" -f json
+      harpynet spot talk.wav --keyword "climate change"
       harpynet spot calls/ --keywords products.txt -o hits.ctm
     """
     if not (options := with_keywords(options))["keywords"]:
         raise OptionError("say what to spot, with --keyword PHRASE or --keywords FILE")
+    options |= {"lists_hits": True, "paragraphs": False}
     utterances = gather_inputs(inputs)
     write_batch("transcribe", utterances, format, output, is_one_file(inputs, utterances), options)

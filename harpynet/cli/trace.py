@@ -13,6 +13,7 @@ from harpynet.cli.shared.batches import report_result
 from harpynet.cli.shared.options import (
     OutputPath,
     check_order,
+    one_channel_option,
     recognition_options,
     stretch_options,
 )
@@ -47,9 +48,7 @@ READABLE = 8  # paths of each fate, in text or on the page
 )
 @recognition_options("wake", "sensitivity", "prompt")
 @stretch_options
-@click.option(
-    "--channel", type=click.IntRange(1), metavar="N", help="One channel, from 1. Default: mix."
-)
+@one_channel_option
 def command(
     audio: str,
     as_json: bool,

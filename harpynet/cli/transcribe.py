@@ -13,15 +13,19 @@ from harpynet.cli.shared.options import (
     split_option,
     stretch_options,
 )
+from harpynet.cli.shared.sections import section
 from harpynet.corpus.sets import gather_inputs
 
 
 @click.command("transcribe")
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @output_options
-@click.option("--lattices", type=Path, metavar="FOLDER", help="Also save lattices, in HTK SLF.")
-@flags("speakers", "speaker")
+@section(
+    "output",
+    click.option("--lattices", type=Path, metavar="FOLDER", help="Also save lattices, in HTK SLF."),
+)
 @recognition_options()
+@flags("speakers", "speaker")
 @split_option
 @stretch_options
 @batch_options()

@@ -5,11 +5,13 @@ Reference counting is off, which makes a call between them ten times cheaper. A 
 only helpers of its own package and of those around it, since the cache is keyed on their sources.
 """
 
+import atexit
 import contextlib
 import functools
 import hashlib
 import inspect
 import logging
+import os
 import pickle
 from collections.abc import Callable
 from pathlib import Path
@@ -32,6 +34,7 @@ from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, mod
 from harpynet.errors import InputError
 from harpynet.storage.archive import read_arrays, write_arrays
 from harpynet.storage.bundled import cache_folder
+from harpynet.storage.cache import evict_old_kernels
 
 # ── Inlining ──────────────────────────────────────────────────────────────────────────────────────
 # Makes kernels quicker to compile, which is most of the very first run.
@@ -159,8 +162,7 @@ class _CheckedCache(FunctionCache):
                 write_arrays(path, {"code": code})
 
     def _path_for(self, signature: Any, codegen: Any) -> Path:
-        versions = numba.__version__, np.__version__
-        key = [_described(kind) for kind in signature], codegen.magic_tuple(), versions
+        key = [_described(kind) for kind in signature], codegen.magic_tuple()
         digest = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
         return Path(self.cache_path, f"{self._impl.filename_base}.{digest}.npz")
 
@@ -176,7 +178,7 @@ def _cached(dispatcher: Any) -> Any:
     package = Path(inspect.getfile(dispatcher.py_func)).parent
     config: Any = numba.config
     users_folder = config.CACHE_DIR
-    config.CACHE_DIR = str(cache_folder() / "kernels" / _digest(package, config.BOUNDSCHECK))
+    config.CACHE_DIR = str(_in_use(cache_folder(), _digest(package, config.BOUNDSCHECK)))
     try:
         with contextlib.suppress(RuntimeError):  # no folder is writable
             dispatcher._cache = _CheckedCache(dispatcher.py_func)
@@ -186,13 +188,28 @@ def _cached(dispatcher: Any) -> Any:
 
 
 @functools.cache
+def _in_use(cache: Path, digest: str) -> Path:
+    """The folder of some kernels. Unused ones go at exit, once all that are used are marked."""
+    with contextlib.suppress(OSError):
+        os.utime(folder := cache / "kernels" / digest)
+    _evict_at_exit(cache)
+    return folder
+
+
+@functools.cache
+def _evict_at_exit(cache: Path) -> None:
+    atexit.register(evict_old_kernels, cache)
+
+
+@functools.cache
 def _digest(package: Path, bounds_checked: object) -> str:
     """Numba notices edits to a kernel's own file only, and no change of bounds checking."""
     jit = Path(__file__).parent
     around = [folder for folder in package.parents if jit.parent in folder.parents]
     sources = [path for folder in (jit, package, *around) for path in sorted(folder.glob("*.py"))]
     contents = b"".join(path.read_bytes() for path in sources)
-    return hashlib.sha256(contents + repr(bounds_checked).encode()).hexdigest()[:16]
+    build = bounds_checked, numba.__version__, np.__version__
+    return hashlib.sha256(contents + repr(build).encode()).hexdigest()[:16]
 
 
 @functools.cache

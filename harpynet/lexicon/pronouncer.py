@@ -32,7 +32,7 @@ MAX_TOKEN_LENGTH = 200  # characters; a longer token must be in a lexicon
 
 _VERSION = 3  # of everything that decides a pronunciation, the guesser included
 _GUESSER_VERSION = 2
-_GUESSES_LISTED = 50
+_GUESSES_LISTED = 3
 MARKER = re.compile(r"<.*>|\[.*\]|\+\+.*\+\+")  # <unk> and [noise] are not said as written
 _ACRONYM = re.compile("[b-df-hj-np-tv-xz]{1,6}")
 _POSSIBLE_ACRONYM = re.compile("[a-z]{2,4}")
@@ -238,19 +238,12 @@ def _usable_forms(token: str, derive: Callable[[str], list[Pronunciation]]) -> l
 
 
 def describe_guesses(pronounced: Pronounced) -> str:
-    """The one warning that lists the guessed words, each with its likeliest phones."""
+    """The one warning of the guessed words."""
     guessed = pronounced.guessed
-    listed = ", ".join(
-        f"{word} ({' '.join(pronounced.pronunciations[word][0])})"
-        for word in guessed[:_GUESSES_LISTED]
-    )
+    listed = ", ".join(guessed[:_GUESSES_LISTED])
     if len(guessed) > _GUESSES_LISTED:
         listed += f" and {len(guessed) - _GUESSES_LISTED:,} more"
-    count = "1 word that is" if len(guessed) == 1 else f"{len(guessed):,} words that are"
-    return (
-        f"guessed how to say {count} not in the lexicon: {listed}; "
-        "to correct a guess, edit what `harpynet lexicon WORD` prints and pass it with --lexicon"
-    )
+    return f"guessed how to say {listed}; see `harpynet lexicon`"
 
 
 # ── A model's own lexicon in a form that loads quickly: sorted words, searched by bisection ───────

@@ -24,7 +24,7 @@ from harpynet.results.result import Word
 from harpynet.segmentation.endpointer import Cutting
 from harpynet.segmentation.segments import Segment, WaveformFrontEnd
 from harpynet.settings import Settings
-from harpynet.storage.bundled import BUNDLED_NGRAM
+from harpynet.storage.bundled import BUNDLED_NGRAM, SMALL_NGRAM
 
 if TYPE_CHECKING:
     from builtins import property as member
@@ -38,8 +38,8 @@ FirstPass = Callable[["AcousticModel", Segment], Int32Array]
 # The reason against each option or use that only a GMM has.
 NEEDS_GAUSSIANS = MappingProxyType(
     {
-        "adapt": "adapting fits a speaker to Gaussians, and this model has none",
-        "archives": "archives go with GMM models",
+        "adapt": "adapting fits a speaker to Gaussians, and this model has none; use --model en-us",
+        "archives": "archives go with GMM models; use --model en-us",
     }
 )
 
@@ -110,7 +110,11 @@ class AcousticModel(Protocol):
     @member
     def languages(self) -> Sequence[str]:
         """The codes of those that it is known to write, which needs no hint of which is spoken."""
-        return ("en",) if self.ngram_path and Path(self.ngram_path).name == BUNDLED_NGRAM else ()
+        is_english = self.ngram_path and Path(self.ngram_path).name in (
+            BUNDLED_NGRAM,
+            SMALL_NGRAM.name,
+        )
+        return ("en",) if is_english else ()
 
     @member
     def letters(self) -> Sequence[str]:

@@ -16,6 +16,7 @@ from harpynet.storage.files import PathLike
 
 GRANITE, GRANITE_FAST = "granite", "granite-fast"
 OWN_NAMES = GRANITE, GRANITE_FAST, BUNDLED_HYBRID, BUNDLED_MODEL  # no folder can take these over
+WHISPER = "openai/whisper-small"  # the size that messages suggest
 ENGLISH = "en"
 
 # What a job may involve beyond dictation: options by their names, and uses.

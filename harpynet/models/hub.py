@@ -220,7 +220,8 @@ def _in_words(size: int) -> str:
 @contextlib.contextmanager
 def _progress_bar(total: int, wanted: bool) -> Iterator[Callable[[int, int], None]]:
     """Gives a function that takes the bytes of the finished files, and those of the next."""
-    if not (wanted and sys.stderr and sys.stderr.isatty()):
+    is_quiet = not logger.isEnabledFor(logging.WARNING)
+    if is_quiet or not (wanted and sys.stderr and sys.stderr.isatty()):
         yield lambda done, more: None
         return
     from rich import progress

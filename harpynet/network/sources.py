@@ -15,6 +15,7 @@ from harpynet.language.grammar.lists import CheckedLists
 from harpynet.lexicon.pronouncer import Pronouncer, describe_guesses
 from harpynet.lexicon.reader import Lexicon
 from harpynet.models.base import AcousticModel, SpellingCosts
+from harpynet.models.catalogue import name_stored
 from harpynet.models.registry import Model, name_of, with_frames
 from harpynet.models.units import MAX_PHONES, Units
 from harpynet.network.compiler import compile_network
@@ -25,11 +26,18 @@ from harpynet.network.storage import (
     FORMAT_VERSION,
     from_arrays,
     read_network,
+    read_origin,
     to_arrays,
     write_network,
 )
 from harpynet.storage.archive import Arrays, pack_strings, unpack_strings
-from harpynet.storage.bundled import BUNDLED_MODEL, bundled_ngram_path
+from harpynet.storage.bundled import (
+    BUNDLED_MODEL,
+    BUNDLED_NGRAM,
+    SMALL_NGRAM,
+    bundled_ngram_path,
+    command_to_get_data,
+)
 from harpynet.storage.cache import bypassing, cached_arrays, fingerprint
 from harpynet.storage.files import PathLike
 from harpynet.text.words import fold
@@ -57,7 +65,9 @@ def network_for(
     if network is not None:
         result = read_network(network)
         if result.units_digest != model.units.digest or result.columns[-1] >= model.units.n_columns:
-            raise InputError(f"{network}: was compiled for another model; give that --model")
+            made_for = read_origin(network)[0]
+            remedy = f"--model {name_stored(made_for, network)}" if made_for else "that --model"
+            raise InputError(f"{network}: was compiled for another model; give {remedy}")
         parsed = Grammar.from_json(result.grammar, str(network)) if result.grammar else None
     elif grammar is not None:
         parsed = (
@@ -67,6 +77,12 @@ def network_for(
         )
         result = _grammar_network(parsed, pronouncer, model.units)
     elif path := bundled_ngram_path() if lm == BUNDLED_MODEL else lm or model.ngram_path:
+        if path == SMALL_NGRAM:
+            logger.warning(
+                "pocketsphinx's trigram is not installed, so a small n-gram is used, which makes "
+                "more errors; to get it, run: %s",
+                command_to_get_data(),
+            )
         result = ngram_network(Path(path), pronouncer, model, hotwords)
     elif letters:
         logger.info("the model's letters are not those of English, so no n-gram is used; see --lm")
@@ -140,7 +156,7 @@ def ngram_network(
             "--hotwords too, or mix them in with `harpynet lm build TEXT --mix %s -o new.arpa`",
             path.name,
             listed(unheard),
-            BUNDLED_MODEL if path.name == bundled_ngram_path().name else path,
+            BUNDLED_MODEL if path.name in (BUNDLED_NGRAM, SMALL_NGRAM.name) else path,
         )
     return from_arrays(arrays)
 

@@ -24,12 +24,15 @@ _NOT_IN_A_LABEL = re.compile(rf"{_LINE_BREAK.pattern}|(?<=:)\s|^\s|^#(?=\s)|^;(?
 
 
 def text_lines(result: Result, bare: bool, layout: Layout) -> str:
-    """A line, or one for each turn or timestamp. Unless `bare`, each begins with the id."""
+    """A line, or one for each turn, timestamp or hit. Unless `bare`, each begins with the id."""
     name = _NOT_IN_A_LABEL.sub(lambda match: quote(match[0]), result.id)
     label = "" if bare else f"{name}: "
-    parts = paragraphs(result) if layout.timestamps else _turns(result)
-    lines = [text_paragraph(part, layout) for part in parts] or [""]
-    return "".join(f"{label}{line}\n" for line in lines)
+    if layout.lists_hits:
+        lines = [f"{hit.start:.2f}-{hit.end:.2f} s  {hit.keyword}" for hit in result.hits]
+    else:
+        parts = paragraphs(result) if layout.timestamps else _turns(result)
+        lines = [text_paragraph(part, layout) for part in parts]
+    return "".join(f"{label}{line}\n" for line in lines or [""])
 
 
 def _turns(result: Result) -> list[Paragraph]:

@@ -12,6 +12,7 @@ class Layout(NamedTuple):
     phrases: tuple[str, ...] = ()  # that subtitles keep on one line, such as hotwords
     paragraphs: bool | None = None  # in the text of one recording; None, if it is long
     timestamps: bool = False  # at the start of each paragraph
+    lists_hits: bool = False  # the text is a line for each keyword found, with its times
 
 
 DEFAULT_LAYOUT = Layout()

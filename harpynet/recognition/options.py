@@ -18,6 +18,7 @@ from harpynet.errors import InputError, OptionError
 from harpynet.models.catalogue import (
     ENGLISH,
     GRANITE,
+    WHISPER,
     is_path,
     model_of_environment,
     name_stored,
@@ -157,15 +158,16 @@ def _option(
     help: str,
     **flag: Any,
 ) -> Any:
-    """The rest are as click takes them. An option with no `metavar` is a switch."""
+    """The rest are as click takes them. An option with no `metavar` is a switch. A `section`
+    of --help (cli/shared/sections.py) is needed only if that is not "recognition"."""
     return field(
         default=default, metadata={"check": check, "metavar": metavar, "help": help} | flag
     )
 
 
-def _setting(metavar: str, help: str, type: type = float) -> Any:
+def _setting(metavar: str, help: str, type: type = float, section: str = "search") -> Any:
     """One of Settings."""
-    return _option(None, _number, metavar, help, type=type)
+    return _option(None, _number, metavar, help, type=type, section=section)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,21 +179,36 @@ class Options:
         "A name that `harpynet models` lists, a model's folder, or a Hugging Face name. "
         "Default: $HARPYNET_MODEL, or else the job chooses.",
     )
-    lexicon: tuple[PathLike, ...] = _option((), _paths, "FILE", "Added pronunciations; repeatable.")
-    device: str = _option("cpu", None, "NAME", "Where a large model runs: cpu, cuda...")
+    lexicon: tuple[PathLike, ...] = _option(
+        (), _paths, "FILE", "Added pronunciations; repeatable.", section="language"
+    )
+    device: str = _option(
+        "cpu", None, "NAME", "Where a large model runs: cpu, cuda...", section="running"
+    )
     grammar: "PathLike | Grammar | None" = _option(
-        None, _grammar, "FILE", "What may be said: JSGF, FSG, phrases, Rhasspy, hassil or Vosk."
+        None,
+        _grammar,
+        "FILE",
+        "What may be said: JSGF, FSG, phrases, Rhasspy, hassil or Vosk.",
+        section="language",
     )
     lists: "CheckedLists" = _option(
         (),
         _lists,
         "NAME=FILE",
         "The values of the grammar's list $NAME, one on each line; repeatable.",
+        section="language",
     )
     lm: PathLike | None = _option(
-        None, _path, "FILE", "An n-gram, ARPA or .lm.bin. Default: the model's own."
+        None,
+        _path,
+        "FILE",
+        "An n-gram, ARPA or .lm.bin. Default: the model's own.",
+        section="language",
     )
-    network: PathLike | None = _option(None, _path, "FILE", "A network made by `harpynet compile`.")
+    network: PathLike | None = _option(
+        None, _path, "FILE", "A network made by `harpynet compile`.", section="language"
+    )
     keywords: tuple[str, ...] = _option(
         (),
         _phrases,
@@ -199,13 +216,18 @@ class Options:
         "Phrases to spot, one on each line, or a keyword list of PocketSphinx's.",
     )
     wake: tuple[str, ...] = _option(
-        (), _phrases, "PHRASE", "Recognise only the utterance that follows this phrase; repeatable."
+        (),
+        _phrases,
+        "PHRASE",
+        "Recognise only the utterance that follows this phrase; repeatable.",
+        section="language",
     )
     sensitivity: float | None = _option(
         None,
         _share,
         "S",
         "Of keywords and wake phrases, from 0 to 1; higher misses less. Default: 0.5.",
+        section="language",
         type=float,
     )
     hotwords: tuple[str, ...] = _option(
@@ -236,14 +258,16 @@ class Options:
     )
     nbest: int | None = _setting("N", "Alternatives to list.", int)
     min_confidence: float | None = _setting(
-        "C", "Under a grammar, less is a no-match; 0 turns rejection off."
+        "C", "Under a grammar, less is a no-match; 0 turns rejection off.", section="language"
     )
     adapt: bool = _option(False, None, None, "Decode again, adapted to each speaker.")
     settings: PathLike | None = _option(
-        None, _path, "FILE", "Settings saved by `tune`; flags override them."
+        None, _path, "FILE", "Settings saved by `tune`; flags override them.", section="search"
     )
     lattices: bool = _option(False, None, None, "Give each utterance's result its lattice.")
-    jobs: int | None = _option(None, _jobs, "N", "Cores to use. Default: all.", type=int)
+    jobs: int | None = _option(
+        None, _jobs, "N", "Cores to use. Default: all.", type=int, section="running"
+    )
 
     saved: Mapping[str, float] = field(default_factory=dict)  # what the settings file holds
     saved_for: str | None = None  # and the model that it names
@@ -348,7 +372,10 @@ class Options:
         if not isinstance(model, TextModel):
             self._check_language(model.languages)
             if self.prompt:
-                raise OptionError("--prompt goes with Whisper; steer this model with --hotwords")
+                raise OptionError(
+                    f"--prompt goes with Whisper, as in --model {WHISPER}; steer this model "
+                    "with --hotwords"
+                )
         elif self.keywords or self.wake:
             raise OptionError(
                 "keywords and --wake do not go with this model: they are found in the costs of "
@@ -378,12 +405,12 @@ class Options:
         if len(known) > 1:
             raise OptionError(
                 f"--language: this model knows {', '.join(known)}, and not {self.language!r:.40}; "
-                "Whisper knows more, as with --model openai/whisper-small"
+                f"Whisper knows more, as with --model {WHISPER}"
             )
         if not self.numerals:  # for which a model of another language has to be told its own
             raise OptionError(
                 f"--language {self.language:.40}: this model has only its own language; "
-                f"use --model {GRANITE} or Whisper"
+                f"use --model {GRANITE} or --model {WHISPER}"
             )
         if code not in numerals.LANGUAGES:
             raise OptionError(

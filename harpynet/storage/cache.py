@@ -5,6 +5,7 @@ import hashlib
 import os
 import shutil
 import tempfile
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
@@ -17,7 +18,9 @@ from harpynet.storage.files import PathLike, reading, writing
 from harpynet.threads import return_freed_memory
 
 SIZE_LIMIT = 4 * 2**30  # bytes; past it, the entries used longest ago go
+KERNEL_DAYS = 30  # for which compiled code is kept unused
 _CHECKSUMS = "checksums"
+_HEX = "[0-9a-f]"
 
 _bypassed: ContextVar[str | None] = ContextVar("bypassed", default=None)
 
@@ -114,15 +117,55 @@ def _checksums(folder: Path) -> bytes:
     return "".join(f"{path.name} {fingerprint(path)}\n" for path in files).encode()
 
 
+# ── What the cache holds. Its folder may be one of the user's, so only our own names count ────────
+
+
+def contents() -> Iterator[tuple[str, Path]]:
+    """Each file or folder, and its kind."""
+    folder = cache_folder()
+    yield from ((path.name.partition("-")[0], path) for path in _entries(folder))
+    yield from (("kernels", path) for path in _kernel_folders(folder))
+    yield from (("batches", path) for path in folder.glob(f"batches/{_HEX * 32}-*.jsonl"))
+
+
+def size_of(path: Path) -> int:
+    size = 0
+    for file in path, *path.rglob("*"):
+        with contextlib.suppress(OSError):  # another process may have deleted it
+            size += file.stat().st_size if file.is_file() else 0
+    return size
+
+
+def delete(path: Path) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
+def _entries(folder: Path) -> list[Path]:
+    name = f"*-{_HEX * 32}"
+    return [*folder.glob(name), *folder.glob(f"{name}.npz")]
+
+
+def _kernel_folders(folder: Path) -> list[Path]:
+    return list(folder.glob(f"kernels/{_HEX * 16}"))
+
+
 def _evict_old_entries(folder: Path) -> None:
-    name = f"*-{'[0-9a-f]' * 32}"
-    entries = [*folder.glob(name), *folder.glob(f"{name}.npz")]
-    entries.sort(key=lambda path: path.stat().st_mtime, reverse=True)
+    entries = sorted(_entries(folder), key=lambda path: path.stat().st_mtime, reverse=True)
     total = 0
     for rank, path in enumerate(entries):
-        total += sum(file.stat().st_size for file in (path, *path.glob("*")))
+        total += size_of(path)
         if rank > 0 and total > SIZE_LIMIT:
-            if path.is_dir():
-                shutil.rmtree(path, ignore_errors=True)
-            else:
-                path.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                delete(path)
+
+
+def evict_old_kernels(folder: Path) -> None:
+    """Those of other releases, which nothing touches any more."""
+    for path in _kernel_folders(folder):
+        with contextlib.suppress(OSError):
+            if time.time() - path.stat().st_mtime > KERNEL_DAYS * 86400:
+                delete(path)

@@ -94,7 +94,8 @@ def adapt(
         return runs.adapt(job, loaded)
     if not isinstance(loaded, GmmModel):
         raise OptionError(
-            f"{model}: only GMM and hybrid models can be adapted; give another --model"
+            f"{model}: only GMM and hybrid models can be adapted; "
+            "use --model en-us-hybrid or --model en-us"
         )
     job.refuse_hybrid_options(f"{model} is a GMM")
     base = NativeModel.of(loaded)

@@ -1,6 +1,8 @@
 import collections
+import os
 import subprocess
 import sys
+import time
 
 import numba
 import numpy as np
@@ -62,6 +64,19 @@ def test_a_cached_kernel_runs_in_a_new_process_unless_its_fields_moved(tmp_path)
         subprocess.check_output([*command, order], text=True) for order in ("a b", "a b", "b a")
     ]
     assert [run.split() for run in runs] == [["2", "0"], ["2", "1"], ["2", "0"]]
+
+
+def test_kernels_that_nothing_has_used_for_a_month_leave(tmp_path, folder):
+    (tmp_path / "program.py").write_text(PROGRAM)
+    command = [sys.executable, tmp_path / "program.py", "a b"]
+    subprocess.check_output(command)
+    (used,) = (kernels := folder / "kernels").iterdir()
+    old, recent = kernels / ("a" * 16), kernels / ("b" * 16)
+    for path, days in (used, 40), (old, 40), (recent, 20):
+        (path / "search").mkdir(parents=True)
+        os.utime(path, (time.time() - days * 86400,) * 2)
+    assert subprocess.check_output(command).split() == [b"2", b"1"]
+    assert {*kernels.iterdir()} == {used, recent}
 
 
 def test_each_signature_has_its_own_code(folder):

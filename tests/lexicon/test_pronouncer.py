@@ -83,10 +83,9 @@ def test_words_that_need_no_guess(base, word, phones):
 def test_guessed_words_are_reported_together(base):
     pronounced = Pronouncer(base).pronounce(["Tabat", "bat", "zoo-batab", "btb", "Tabat"])
     assert pronounced.guessed == ["Tabat", "zoo-batab", "btb"]
-    assert (
-        "Tabat (T AE B AE T), zoo-batab (Z UW B AE T AE B), btb (B IY T IY B IY)"
-        in describe_guesses(pronounced)
-    )
+    firsts = [" ".join(pronounced.pronunciations[word][0]) for word in pronounced.guessed]
+    assert firsts == ["T AE B AE T", "Z UW B AE T AE B", "B IY T IY B IY"]
+    assert "Tabat, zoo-batab, btb;" in describe_guesses(pronounced)
 
 
 def test_a_short_word_may_also_be_spelled_out(base):
@@ -97,8 +96,7 @@ def test_a_short_word_may_also_be_spelled_out(base):
 def test_a_warning_about_thousands_of_words_stays_short():
     words = [f"word{number}" for number in range(3000)]
     warning = describe_guesses(Pronounced({word: [("W",)] for word in words}, words, []))
-    assert "3,000 words" in warning
-    assert "word49 (W) and 2,950 more" in warning
+    assert "word2 and 2,997 more" in warning and len(warning) < 80
 
 
 @pytest.mark.parametrize(

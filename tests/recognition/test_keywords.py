@@ -172,7 +172,12 @@ def test_a_wake_phrase_shows_at_once_and_wears_off():
 def test_the_commands(harpynet_cli, tmp_path):
     (path := tmp_path / "keys.txt").write_text("large latte /1e-20/\n")
     run = harpynet_cli("spot", DICTATION, ORDER, "--keyword", "afternoon", "--keywords", path)
-    assert run.stdout == "dictation: afternoon\norder: large latte\n"
+    spotter = Recognizer(keywords=["afternoon", "large latte"])
+    first, second = (spotter.transcribe(audio).hits[0] for audio in (DICTATION, ORDER))
+    assert run.stdout.splitlines() == [
+        f"dictation: {first.start:.2f}-{first.end:.2f} s  afternoon",
+        f"order: {second.start:.2f}-{second.end:.2f} s  large latte",
+    ]
     run = harpynet_cli("spot", ORDER, "--keyword", "afternoon")
     assert (run.exit_code, run.stdout) == (0, "\n")
     assert "no keyword was found" in run.stderr

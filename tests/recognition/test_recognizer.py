@@ -60,8 +60,7 @@ def test_digits_and_invented_words_are_spoken(tmp_path, caplog):
     path = grammar(tmp_path, "4 2 (sevven | Zorblat) 1 9")
     assert Recognizer(grammar=path).transcribe(DIGITS).text == "4 2 sevven 1 9"
     (warning,) = [record.message for record in caplog.records if "guessed" in record.message]
-    assert "sevven (S EH V" in warning
-    assert "zorblat (Z" in warning
+    assert "sevven" in warning and "zorblat" in warning
 
 
 def test_an_upper_case_ngram_meets_the_lexicon(tmp_path):

@@ -12,7 +12,8 @@ import click
 from harpynet.batch.watcher import Unfinished
 from harpynet.cli.shared.display import Display
 from harpynet.cli.shared.options import OutputPath, together, within
-from harpynet.cli.shared.terminal import printable
+from harpynet.cli.shared.sections import section
+from harpynet.cli.shared.terminal import printable, shows_progress
 from harpynet.corpus.utterance import Utterance, on_channel, some_of
 from harpynet.errors import OptionError
 from harpynet.language.hotwords import checked_hotwords
@@ -50,7 +51,8 @@ def _watch_inputs(ctx: click.Context, param: click.Parameter, beside: bool) -> b
     return beside
 
 
-output_options = together(
+_file_options = section(
+    "output",
     click.option(
         "-f",
         "--format",
@@ -75,12 +77,18 @@ output_options = together(
         "--overwrite", is_flag=True, help="Replace files that exist, in a FOLDER/ or with --beside."
     ),
     click.option("--skip-existing", is_flag=True, help="Skip each input that already has a file."),
+)
+_paragraph_options = section(
+    "output",
     click.option(
         "--paragraphs/--no-paragraphs",
         default=None,
         help="Break a recording's text into paragraphs. Default: if it is over a minute long.",
     ),
     click.option("--timestamps", is_flag=True, help="Start each paragraph with its time."),
+)
+_subtitle_options = section(
+    "output",
     click.option(
         "--line-length",
         metavar="N",
@@ -96,14 +104,15 @@ output_options = together(
         help=f"Lines in a subtitle. Default: {DEFAULT_LAYOUT.line_count}.",
     ),
 )
-
+output_options = together(_file_options, _paragraph_options, _subtitle_options)
+hit_output_options = together(_file_options, _subtitle_options)
 
 PLACING_OPTIONS = ("beside", "overwrite", "skip_existing")
 
 
 def take_layout(options: dict[str, Any]) -> Layout:
     """Removes from a command's options those that make the layout alone."""
-    names = "line_length", "line_count", "paragraphs", "timestamps"
+    names = "line_length", "line_count", "paragraphs", "timestamps", "lists_hits"
     layout = Layout(**{name: options.pop(name) for name in names if name in options})
     if "hotwords" in options:
         options["hotwords"] = checked_hotwords(options["hotwords"])  # a pipe is read only once
@@ -308,7 +317,7 @@ def report_result(
 @contextlib.contextmanager
 def progress_bar(total: int) -> Iterator[Callable[[int, float], None]]:
     """Gives a function that takes items and seconds of audio done. It draws only on a terminal."""
-    if not sys.stderr.isatty():
+    if not shows_progress():
         yield lambda items, seconds: None
         return
     from rich import progress

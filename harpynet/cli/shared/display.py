@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Self
 
 from harpynet.batch.watcher import Unfinished
-from harpynet.cli.shared.terminal import printable
+from harpynet.cli.shared.terminal import printable, shows_progress
 from harpynet.corpus.utterance import Utterance
 from harpynet.output.documents import text_paragraph, wants_paragraphs
 from harpynet.output.layout import DEFAULT_LAYOUT
@@ -39,7 +39,7 @@ class Display(Unfinished):
         self._shown: list[Paragraph] = []
 
     def __enter__(self) -> Self:
-        if sys.stderr.isatty():
+        if shows_progress():
             self._start()
         return self
 

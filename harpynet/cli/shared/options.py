@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from harpynet.audio.formats import AUDIO_SUFFIXES
+from harpynet.cli.shared.sections import section
 from harpynet.errors import OptionError
 from harpynet.models.catalogue import model_for
 from harpynet.recognition.options import FIELDS
@@ -32,6 +33,8 @@ class OutputPath(click.ParamType):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
         path = Path(value)
+        if ctx and ctx.resilient_parsing:  # the line is only being completed
+            return path
         if str(value).endswith("/"):
             with writing(path):
                 path.mkdir(parents=True, exist_ok=True)
@@ -94,7 +97,9 @@ def flag(name: str, **changes: Any) -> Callable[[Any], Any]:
     else:
         about |= {"default": field.default, "is_flag": field.default is False}
     spellings = _SPELLINGS.get(name, [f"--{name.replace('_', '-')}"])
-    return click.option(*spellings, name, **about | changes)
+    about |= changes
+    heading = about.pop("section", "recognition")
+    return section(heading, click.option(*spellings, name, **about))
 
 
 def flags(*names: str) -> Callable[[Command], Command]:
@@ -111,14 +116,17 @@ def model_option(help: str) -> Callable[[Any], Any]:
     return flag("model", help=f"{help} Default: $HARPYNET_MODEL, or else the job chooses.")
 
 
-split_option = _option("--split", metavar="NAME", help="One split of a set that has several.")
-set_options = together(
+split_option = section(
+    "input", _option("--split", metavar="NAME", help="One split of a set that has several.")
+)
+set_options = section(
+    "input",
     split_option,
     _option("--ref-column", metavar="NAME", help="The column of a table that has the references."),
 )
 keyword_options = together(
     _option("--keyword", metavar="PHRASE", multiple=True, help="A phrase to spot; repeatable."),
-    flag("keywords"),
+    flag("keywords", section="own"),
 )
 
 
@@ -128,23 +136,29 @@ def with_keywords(options: dict[str, Any]) -> dict[str, Any]:
     return rest | {"keywords": [*options["keyword"], *map(Path, options["keywords"])] or None}
 
 
-def batch_options(dialogues: bool = True) -> Callable[[Command], Command]:
-    if dialogues:
-        help = "One channel, from 1, or each apart, as a dialogue. Default: mix."
-        channel = _option("--channel", metavar="N|each", type=_Channel(), help=help)
-    else:
-        help = "One channel, from 1. Default: mix."
-        channel = _option("--channel", metavar="N", type=click.IntRange(1), help=help)
-    return together(channel, _batch_options)
-
-
-_batch_options = together(
+one_channel_option = section(
+    "input",
     _option(
-        "--track",
-        metavar="N",
-        type=click.IntRange(1),
-        help="A video's sound track, from 1. Default: the one that it marks as such.",
+        "--channel", metavar="N", type=click.IntRange(1), help="One channel, from 1. Default: mix."
     ),
+)
+
+
+def batch_options(dialogues: bool = True) -> Callable[[Command], Command]:
+    help = "One channel, from 1, or each apart, as a dialogue. Default: mix."
+    any_channel = _option("--channel", metavar="N|each", type=_Channel(), help=help)
+    channel = any_channel if dialogues else one_channel_option
+    return together(section("input", channel, _track_option), _batch_options)
+
+
+_track_option = _option(
+    "--track",
+    metavar="N",
+    type=click.IntRange(1),
+    help="A video's sound track, from 1. Default: the one that it marks as such.",
+)
+_batch_options = section(
+    "running",
     _option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
     click.option("--resume", is_flag=True, help="Skip what an interrupted run finished."),
 )
@@ -167,11 +181,16 @@ class _Time(click.ParamType):
         return 3600 * hours + 60 * minutes + seconds
 
 
-def stretch_options(command: Command) -> Command:
-    help = "Stop at this time in each input."
-    command = click.option("--end", metavar="S", type=_Time(), help=help)(command)
-    help = "Begin at this time in each input: seconds, or as in 1:30."
-    return click.option("--start", metavar="S", type=_Time(), help=help)(command)
+stretch_options = section(
+    "input",
+    _option(
+        "--start",
+        metavar="S",
+        type=_Time(),
+        help="Begin at this time in each input: seconds, or as in 1:30.",
+    ),
+    _option("--end", metavar="S", type=_Time(), help="Stop at this time in each input."),
+)
 
 
 def check_order(start: float, end: float | None) -> None:

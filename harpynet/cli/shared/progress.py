@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from harpynet.cli.shared.options import Command
-from harpynet.cli.shared.terminal import printable
+from harpynet.cli.shared.terminal import printable, shows_progress
 
 if TYPE_CHECKING:
     from harpynet.training.job import Report
@@ -32,7 +32,7 @@ def hybrid_options(command: Command) -> Command:
 @contextlib.contextmanager
 def showing_stages() -> Iterator[Callable[[str, float], None]]:
     """A bar on a terminal, and elsewhere a line for each stage and each tenth of the work."""
-    if not sys.stderr.isatty():
+    if not shows_progress():
         begun = set()
 
         def announce(stage: str, share: float) -> None:

@@ -1,7 +1,13 @@
-"""Makes users' text safe to show on a terminal."""
+"""The terminal: whether to show progress there, and how to make users' text safe for it."""
 
+import logging
 import sys
 import unicodedata
+
+
+def shows_progress() -> bool:
+    """On a terminal, unless -q has turned warnings off."""
+    return sys.stderr.isatty() and logging.getLogger("harpynet").isEnabledFor(logging.WARNING)
 
 
 def printable(line: str) -> str:

@@ -75,7 +75,7 @@ def trace(
     if isinstance(pipeline.model, TextModel):
         raise OptionError(
             "this model writes a token at a time, as Whisper does, so it has no frames and no "
-            "table of paths to trace; use en-us, en-us-hybrid or a CTC model"
+            "table of paths to trace; use --model en-us-hybrid"
         )
     engine, front_end = pipeline.frame_transcriber.engine, pipeline.model.front_end
     with open_audio(audio, front_end, sample_rate, channel, start, end) as recording:

@@ -25,7 +25,7 @@ from harpynet.results.result import Word
 from harpynet.segmentation.endpointer import Cutting
 from harpynet.segmentation.segments import Segment
 from harpynet.settings import Settings
-from harpynet.storage.bundled import bundled_ngram_path
+from harpynet.storage.bundled import english_ngram_path
 
 # A word's delimiter takes in the silence after it, so a pause is never worth paying for.
 SETTINGS = {
@@ -50,7 +50,8 @@ PIECE_SETTINGS = {
 PIECE_CUTTING = Cutting(pause=1.5)  # the words on each side of a shorter one help with the others
 UNSUPPORTED = {
     **NEEDS_GAUSSIANS,
-    "pause_cost": "under CTC, silence is blanks, which need no pause between words",
+    "pause_cost": "under CTC, silence is blanks, which need no pause between words; "
+    "use --model en-us-hybrid",
 }
 # Labels in a frame's shortlist. A grammar or a text may insist on what the model thinks unlikely.
 SHORTLIST, LONG_SHORTLIST = 32, 256
@@ -87,7 +88,7 @@ class CtcModel(AcousticModel):
     def ngram_path(self) -> Path | None:
         """The English trigram, if the letters are those of English."""
         letters = {letter for letter in self.alphabet.text(self.letters) if letter.isalpha()}
-        return bundled_ngram_path() if letters == _ENGLISH else None
+        return english_ngram_path() if letters == _ENGLISH else None
 
     @property
     def cutting(self) -> Cutting:

@@ -30,7 +30,7 @@ from harpynet.models.gmm.model import GmmModel, Speaker
 from harpynet.models.gmm.tied_scorer import GAUSSIAN_BEAM
 from harpynet.models.units import Units
 from harpynet.storage.archive import Arrays, read_arrays, write_arrays
-from harpynet.storage.bundled import BUNDLED_MODEL, bundled_ngram_path
+from harpynet.storage.bundled import BUNDLED_MODEL, english_ngram_path
 from harpynet.storage.files import read_description, reading, write_description, written_whole
 
 FORMAT_VERSION = 1
@@ -100,7 +100,7 @@ def write_native_model(model: NativeModel, folder: Path) -> None:
     """The folder must exist. It lacks the description, and so is no model, until all is there."""
     arrays, description = taken_apart(model)
     sources = {LEXICON: model.lexicon_path}
-    if model.ngram_path == bundled_ngram_path():
+    if model.ngram_path == english_ngram_path():
         description["ngram"] = BUNDLED_MODEL
     elif model.ngram_path:
         description["ngram"] = model.ngram_path.name
@@ -128,7 +128,7 @@ def read_native_model(folder: Path) -> NativeModel:
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
         raise InputError(f"{folder}: a part is missing or malformed; get the model again") from None
     ngram_path = (
-        bundled_ngram_path() if ngram == BUNDLED_MODEL else folder / ngram if ngram else None
+        english_ngram_path() if ngram == BUNDLED_MODEL else folder / ngram if ngram else None
     )
     return dataclasses.replace(
         model,

@@ -39,7 +39,7 @@ from harpynet.storage.bundled import (
     BUNDLED_HYBRID,
     BUNDLED_MODEL,
     bundled_lexicon_path,
-    bundled_ngram_path,
+    english_ngram_path,
 )
 from harpynet.storage.files import (
     PathLike,
@@ -55,7 +55,7 @@ DESCRIPTION, UNITS, WEIGHTS = "hybrid.json", "units.npz", "weights.npz"
 ENCODER, LEXICON, LICENCE = "encoder.safetensors", "lexicon.dict", "LICENSE"
 BUNDLED_FOLDER = Path(__file__).parent / "en-us"
 
-_BUNDLED_FILES = {"lexicon": bundled_lexicon_path, "ngram": bundled_ngram_path}
+_BUNDLED_FILES = {"lexicon": bundled_lexicon_path, "ngram": english_ngram_path}
 _INDEX_TABLES = ("unit_of", "columns", "matrix", "plain")
 
 

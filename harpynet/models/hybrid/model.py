@@ -56,7 +56,8 @@ _SETTINGS = {
 
 UNSUPPORTED = {
     **NEEDS_GAUSSIANS,
-    "adapt": "a hybrid learns a voice only from transcripts; run `harpynet adapt`",
+    "adapt": "a hybrid learns a voice only from transcripts; run `harpynet adapt`, "
+    "or use --model en-us",
 }
 
 

@@ -15,6 +15,7 @@ from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
 from harpynet.arrays import Float32Array
 from harpynet.errors import InputError, OptionError
+from harpynet.models.catalogue import WHISPER
 from harpynet.models.huggingface import inference, load_parts
 from harpynet.models.transcriber import Hints
 from harpynet.models.whisper.transcriber import Seq2SeqModel
@@ -157,7 +158,10 @@ class Prompts:
         if (code := _code(name)) in (self._token_of or [_ENGLISH]):
             return code
         if not self._token_of:
-            raise OptionError(f"this Whisper knows only English, not {name!r}; use another model")
+            raise OptionError(
+                f"this Whisper knows only English, not {name!r}; use one without .en, "
+                f"such as --model {WHISPER}"
+            )
         raise OptionError(
             f"this Whisper knows no language {name!r:.40}; give {DETECT} or one of "
             f"{', '.join(sorted(self._token_of))}"

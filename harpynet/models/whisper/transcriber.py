@@ -272,7 +272,8 @@ DEFAULTS = Settings(beam=10, max_active=5, lm_weight=0, length_norm=1)
 _UNSUPPORTED = {
     **dict.fromkeys(
         ["grammar", "lm", "network", "lexicon"],
-        "Whisper writes its own text, with no lexicon or network; use a CTC model or a GMM",
+        "Whisper writes its own text, with no lexicon or network; use a CTC model, "
+        "such as --model granite, or --model en-us-hybrid",
     ),
     **dict.fromkeys(
         ["lm_weight", "word_penalty", "pause_cost"],
