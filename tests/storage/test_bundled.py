@@ -38,7 +38,7 @@ def test_the_copy_of_the_lexicon_is_the_wheels():
 def test_the_data_is_found_where_the_message_says_to_put_it(monkeypatch, tmp_path):
     installed = bundled_model_folder()
     uninstall(monkeypatch, tmp_path)
-    with pytest.raises(InputError, match="the model en-us .* run: pip install") as refusal:
+    with pytest.raises(InputError, match=r"the model en-us .* run: pip install") as refusal:
         Recognizer("en-us")
     target = tmp_path.joinpath(str(refusal.value).split('"')[1])
     target.mkdir()
