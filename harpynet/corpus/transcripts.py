@@ -108,7 +108,9 @@ class Source:
     @classmethod
     def of(cls, transcripts: Transcripts, utterances: Sequence[Utterance] = ()) -> "Source":
         """For what is not in a file."""
-        return cls(Path(transcripts.name or "the list"), "", "set", transcripts, list(utterances))
+        return cls(
+            Path(transcripts.name or "the hypotheses"), "", "set", transcripts, list(utterances)
+        )
 
     def systems(self) -> list["Source"]:
         """Itself, unless it is a report of `evaluate`."""

@@ -41,6 +41,10 @@ class Utterance:
     # What else the set says of it, such as its accent, by the column's heading.
     columns: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.path, str):  # a user may give a Path
+            object.__setattr__(self, "path", os.fspath(self.path))
+
     @property
     def reference(self) -> Text:
         """What a hypothesis is scored against."""
@@ -71,11 +75,11 @@ class Utterances(list[Utterance]):
 def on_channel(
     channel: Channel, track: int | None, utterances: Sequence[Utterance]
 ) -> Sequence[Utterance]:
-    if track:
+    if track is not None:
         utterances = [replace(u, track=track) for u in utterances]
     if channel == "each":  # a set that names an entry's channel has taken its calls apart already
         return [replace(u, each_channel=not u.channel) for u in utterances]
-    return [replace(u, channel=channel) for u in utterances] if channel else utterances
+    return utterances if channel is None else [replace(u, channel=channel) for u in utterances]
 
 
 # ── Ids: making them from paths, keeping them distinct, and fitting them in one field ─────────────

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ from harpynet.corpus.utterance import Utterance, Utterances
 from harpynet.errors import InputError, OptionError
 from harpynet.evaluation.explain.decoding import OnDecoded, report_faults
 from harpynet.evaluation.passes import Batch, Pass, pass_apart, pass_here, rehearse
-from harpynet.evaluation.saving import Save, saving
+from harpynet.evaluation.provenance import files_in
+from harpynet.evaluation.saving import Save, saving, sparing_inputs
 from harpynet.evaluation.wer.measures import DataSet, measure_systems, read_test_set
 from harpynet.evaluation.wer.normaliser import Normaliser, WordMap
 from harpynet.evaluation.wer.score import Score
@@ -52,10 +53,11 @@ def evaluate(
     recording that cannot be read is logged, and is among the score's `missing`. `progress` is
     told of each further utterance, and second of audio, that is done.
     """
-    chosen = Normaliser(normaliser, word_map)
-    batch = Batch(read_test_set(data, split, ref_column), channel, track, scheduler, resume)
     recognizer = as_recognizer(recognizer)
-    with saving(Path(save_hyp), batch.inputs) if save_hyp else contextlib.nullcontext() as save:
+    with sparing_inputs([save_hyp], data, recognizer.arguments), contextlib.ExitStack() as stack:
+        chosen = Normaliser(normaliser, word_map)
+        batch = Batch(read_test_set(data, split, ref_column), channel, track, scheduler, resume)
+        save = stack.enter_context(saving(save_hyp, batch.inputs)) if save_hyp else None
         heard = _heard(pass_here(recognizer, batch, _of_seconds(progress)), batch, save, progress)
     wanted = Transcripts.of(batch.utterances)
     return _scored(wanted, [], [heard], batch, chosen, sclite, common_ids)[0]
@@ -92,15 +94,17 @@ def evaluate_models(
         raise OptionError("models must be a list of names; for Recognizers, use evaluate, compare")
     if save_hyp and not len(save_hyp) == len({Path(p).resolve() for p in save_hyp}) == len(models):
         raise OptionError("give --save-hyp once for each --model, with a file of its own")
-    chosen = Normaliser(normaliser, word_map)
-    utterances = read_test_set(data, split, ref_column)
-    wanted, *files = _with_others(utterances, others, common_ids)
-    batch = Batch(utterances, channel, track, scheduler, resume)
     systems, of_seconds = [options | {"model": name} for name in models], _of_seconds(progress)
-    with contextlib.ExitStack() as stack:
-        saves = [stack.enter_context(saving(Path(path), batch.inputs)) for path in save_hyp]
+    with sparing_inputs(save_hyp, data, options), contextlib.ExitStack() as stack:
+        chosen, utterances = (
+            Normaliser(normaliser, word_map),
+            read_test_set(data, split, ref_column),
+        )
+        wanted, *files = _with_others(utterances, others, common_ids)
+        batch = Batch(utterances, channel, track, scheduler, resume)
+        saves = [stack.enter_context(saving(path, batch.inputs)) for path in save_hyp]
         if apart or models[1:]:
-            Options().changed(**systems[0])  # a wrong option need not wait for a process
+            _check_for_processes(systems[0])
             tell = functools.cache(logger.log)  # each model's process says much the same
             for own in systems:
                 rehearse(own, batch, tell)
@@ -112,6 +116,13 @@ def evaluate_models(
             for number, one in enumerate(passes)
         ]
     return _scored(wanted, files, decoded, batch, chosen, sclite, common_ids)
+
+
+def _check_for_processes(options: Mapping[str, Any]) -> None:
+    for path in files_in(options):
+        if Path(path).is_fifo():
+            raise OptionError(f"{path}: is a pipe, and each model must read it; save it as a file")
+    Options().changed(**options)
 
 
 def _listed(given: Any) -> Sequence[Any]:

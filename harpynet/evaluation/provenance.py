@@ -31,7 +31,7 @@ def provenance(recognizer: Recognizer, **others: Any) -> dict[str, Any]:
         "language": language,
         "settings": in_effect(recognizer.parts.transcriber),
         "options": given,
-        "sha256": {path: sha256_of(path) for path in _files_in(given)},
+        "sha256": {path: sha256_of(path) for path in files_in(given) if Path(path).is_file()},
     }
     return as_json(record)
 
@@ -47,9 +47,10 @@ def as_json(value: Any) -> Any:
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def _files_in(value: Any) -> Iterator[str]:
+def files_in(value: Any) -> Iterator[str]:
+    """The strings and paths among some options that name something on disk."""
     if isinstance(value, Mapping | list | tuple):
         for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _files_in(item)
-    elif isinstance(value, str | os.PathLike) and os.path.isfile(value):  # noqa: PTH113 - never raises
+            yield from files_in(item)
+    elif isinstance(value, str | os.PathLike) and os.path.exists(value):  # noqa: PTH110 - never raises
         yield str(value)

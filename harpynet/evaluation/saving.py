@@ -1,17 +1,22 @@
-"""Keeps an evaluation's hypotheses as they come, in a form that `score` reads under that name."""
+"""What evaluations write: hypotheses as they come, and never anything over an input."""
 
 import contextlib
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from harpynet.corpus.utterance import Utterance
+from harpynet.corpus.utterance import Utterance, Utterances
 from harpynet.errors import OptionError
+from harpynet.evaluation.provenance import files_in
+from harpynet.evaluation.wer.measures import DataSet
 from harpynet.output.formats import spreadsheet_cell
 from harpynet.output.writers import choose_format, ctm_writer, open_output
 from harpynet.results.result import Result
+from harpynet.storage.file_watch import note_reading, reserved_for_output
+from harpynet.storage.files import PathLike, writing
 
 _TABLES = {".csv": ",", ".tsv": "\t"}
 
@@ -19,7 +24,25 @@ Save = Callable[[Result], None]
 
 
 @contextlib.contextmanager
-def saving(path: Path, utterances: Sequence[Utterance]) -> Iterator[Save]:
+def sparing_inputs(
+    outputs: Iterable[PathLike | None], data: DataSet, options: Mapping[str, Any]
+) -> Iterator[None]:
+    """It is an error if an output is read meanwhile, or was the source of the set or an option."""
+    with contextlib.ExitStack() as stack:
+        for output in filter(None, outputs):
+            stack.enter_context(reserved_for_output(Path(output)))
+        for path in files_in([options, data.path if isinstance(data, Utterances) else None]):
+            note_reading(path)
+        yield
+
+
+@contextlib.contextmanager
+def saving(name: PathLike, utterances: Sequence[Utterance]) -> Iterator[Save]:
+    """In a form that `score` reads under that name."""
+    path = Path(name)
+    if str(name).endswith("/"):
+        with writing(path):
+            path.mkdir(parents=True, exist_ok=True)
     suffix, ids = path.suffix.lower(), [utterance.id for utterance in utterances]
     if suffix in _TABLES:
         with open_output("kaldi", path, ids) as output:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -165,3 +166,30 @@ def test_the_gate_of_evaluate_and_a_recording_that_cannot_be_read(layouts, harpy
         harpynet_cli("evaluate", "cv", *OPTIONS, "--max-wer", p).exit_code for p in (24, 99)
     ]
     assert statuses == [3, 0, 3, 1]
+
+
+def test_no_output_takes_the_place_of_an_input(layouts, digits):
+    before, grammar = Path("nemo.json").read_text(), shutil.copy(DIGITS_GRAMMAR, "own.jsgf")
+    for write in (
+        lambda: harpynet.evaluate("nemo.json", digits, save_hyp="nemo.json"),
+        lambda: harpynet.evaluate(harpynet.read_set("nemo.json"), digits, save_hyp="nemo.json"),
+        lambda: harpynet.evaluate_models("cv", ["en-us"], grammar=grammar, save_hyp=grammar),
+        lambda: harpynet.explain("nemo.json", digits, html="nemo.json"),
+        lambda: harpynet.tune("nemo.json", digits, output="nemo.json"),
+    ):
+        with pytest.raises(harpynet.OptionError, match="is an input"):
+            write()
+    assert Path("nemo.json").read_text() == before
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_several_models_do_not_wait_on_one_pipe(layouts):
+    os.mkfifo("names")
+    with pytest.raises(harpynet.OptionError, match="save it as a file"):
+        harpynet.evaluate_models("cv", ["en-us", "en-us-hybrid"], hotwords=Path("names"))
+
+
+def test_utterances_may_be_made_by_hand(digits):
+    assert harpynet.evaluate([harpynet.Utterance("a", DIGITS, "42719")], digits).wer == 0
+    with pytest.raises(harpynet.OptionError):
+        digits.transcribe_all(DIGITS, channel=0)

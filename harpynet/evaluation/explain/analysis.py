@@ -11,6 +11,7 @@ from harpynet.evaluation.explain.decoding import OnDecoded
 from harpynet.evaluation.explain.explanation import Explanation, explain_set, with_transcripts
 from harpynet.evaluation.explain.findings import Cause, Finding
 from harpynet.evaluation.provenance import provenance
+from harpynet.evaluation.saving import sparing_inputs
 from harpynet.evaluation.wer.measures import DataSet, has_markup, read_test_set
 from harpynet.evaluation.wer.normaliser import Normaliser, WordMap
 from harpynet.evaluation.wer.score import BY_CHARACTER, Score, counted
@@ -91,9 +92,13 @@ def explain(
 
     The arguments are as for `evaluate`. `html` is where to write the page, with so many `pictures`.
     """
-    chosen, listed = Normaliser(normaliser, word_map), read_test_set(data, split, ref_column)
-    utterances, recognizer = with_transcripts(listed), as_recognizer(recognizer)
-    with written_whole(html) if html else contextlib.nullcontext() as page:
+    recognizer = as_recognizer(recognizer)
+    with (
+        sparing_inputs([html], data, recognizer.arguments),
+        written_whole(html) if html else contextlib.nullcontext() as page,
+    ):
+        chosen, listed = Normaliser(normaliser, word_map), read_test_set(data, split, ref_column)
+        utterances = with_transcripts(listed)
         explanation = explain_set(
             recognizer,
             utterances,

@@ -15,6 +15,7 @@ from harpynet.corpus.utterance import Utterance
 from harpynet.errors import InputError, OptionError
 from harpynet.evaluation.explain.decoding import OnDecoded, in_effect, plain_transcriber
 from harpynet.evaluation.provenance import provenance
+from harpynet.evaluation.saving import sparing_inputs
 from harpynet.evaluation.tune.outcome import WORD_ERRORS, Point, Tuning, beam_plot
 from harpynet.evaluation.tune.trials import Bench, Trial
 from harpynet.evaluation.wer.measures import DataSet, has_markup, read_test_set
@@ -59,9 +60,15 @@ def tune(
         raise OptionError(f"{plot}: the plot is an SVG file of its own; give it a name.svg")
     if output and (Path(output).is_dir() or not Path(output).parent.is_dir()):  # before the work
         raise InputError(f"{output}: cannot be written; name a file in a folder that exists")
-    chosen, utterances = Normaliser(normaliser, word_map), read_test_set(data, split, ref_column)
     recognizer = as_recognizer(recognizer)
-    with written_whole(plot) if plot else contextlib.nullcontext() as picture:
+    with (
+        sparing_inputs([output, plot], data, recognizer.arguments),
+        written_whole(plot) if plot else contextlib.nullcontext() as picture,
+    ):
+        chosen, utterances = (
+            Normaliser(normaliser, word_map),
+            read_test_set(data, split, ref_column),
+        )
         tuning = tune_set(
             recognizer,
             utterances,

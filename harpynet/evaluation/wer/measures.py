@@ -29,7 +29,7 @@ Texts = str | Result | Iterable[str | Utterance | Result] | Mapping[Any, str] | 
 
 def score(
     references: Texts,
-    hypotheses: Texts,
+    hypotheses: Texts | None = None,
     *,
     normaliser: str | None = None,
     word_map: WordMap = None,
@@ -38,7 +38,8 @@ def score(
     """The errors of the hypotheses: `wer`, `cer`, `interval`, `alignments` and more.
 
     Each side is a string, a list of strings, or a mapping from ids to strings. It may also be what
-    `read_set` or `transcribe_all` gave, or a `Path` that `harpynet score` reads.
+    `read_set` or `transcribe_all` gave, or a `Path` that `harpynet score` reads. A table that
+    holds both sides needs no `hypotheses`.
 
     `normaliser` is "spoken" by default, or "basic", "english" or "none", which counts as jiwer
     does. `word_map` says what some words count as, with "" for those to ignore; it may also be the
@@ -49,9 +50,12 @@ def score(
     (0.5, 1, 1)
     """
     chosen = Normaliser(normaliser, word_map)
+    if hypotheses is None and isinstance(references, os.PathLike):
+        table = read_transcripts(references)
+        return measure(table[0], table[1], chosen, sclite)
     wanted, heard = _side(references, "references"), _side(hypotheses, "hypotheses")
     if isinstance(wanted, list) or isinstance(heard, list):
-        if all(isinstance(s, str) and os.path.isfile(s) for s in (references, hypotheses)):  # type: ignore[arg-type]  # noqa: PTH113
+        if _names_a_file(references) and _names_a_file(hypotheses):
             logger.warning("scored two names of files as words; to read the files, give Paths")
         wanted, heard = _by_position(wanted, heard)
     elif isinstance(wanted, Path) or isinstance(heard, Path):
@@ -142,6 +146,10 @@ def measure(wanted: Transcripts, heard: Transcripts, normaliser: Normaliser, scl
 _Side = Path | Transcripts | list[str]  # a list has no ids
 
 
+def _names_a_file(given: object) -> bool:
+    return isinstance(given, str) and os.path.isfile(given)  # noqa: PTH113 - it never raises
+
+
 def _side(given: Any, name: str) -> _Side:
     if isinstance(given, os.PathLike):
         return Path(given)
@@ -149,7 +157,7 @@ def _side(given: Any, name: str) -> _Side:
         return [given if isinstance(given, str) else given.text]
     if isinstance(given, Mapping):
         return Transcripts.from_texts(dict(zip(given, _texts(given.items(), name), strict=True)))
-    if isinstance(given, bytes) or not isinstance(given, Iterable):
+    if isinstance(given, bytes | set) or not isinstance(given, Iterable):
         raise OptionError(f"the {name} must be a string, a list of strings, or a dict of them")
     items = list(given)
     if set(map(type, items)) == {str}:

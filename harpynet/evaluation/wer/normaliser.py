@@ -80,18 +80,16 @@ def _spoken_words(text: str) -> list[str]:
     return by_character(words) if is_unspaced(text) else words
 
 
-def _or_characters(split: Split) -> Split:
+def _or_characters(split: Split, text: str) -> list[str]:
     """Where a script has no spaces, nothing says where its words end, so its characters count."""
-    return lambda text: (
-        split(text) if text.isascii() or not is_unspaced(text) else by_character(split(text))
-    )
+    return split(text) if text.isascii() or not is_unspaced(text) else by_character(split(text))
 
 
 NORMALISERS: dict[str, Split] = {
     "spoken": _spoken_words,  # and then the hypothesis is respelled
     "basic": _spoken_words,
-    "english": _or_characters(english_words),
-    "none": _or_characters(str.split),
+    "english": functools.partial(_or_characters, english_words),
+    "none": functools.partial(_or_characters, str.split),
 }
 FORGIVEN = {
     "spoken": "case, punctuation, and ways of writing such as 25 and Mr.",

@@ -92,8 +92,8 @@ class Score:
     columns: Mapping[Id, Mapping[str, Any]] = field(default_factory=dict)  # the set's
     name: str = ""
     slots: SlotScore | None = None
-    run: Run | None = None
-    normaliser: Normaliser = BASIC
+    run: Run | None = field(default=None, compare=False)
+    normaliser: Normaliser = field(default=BASIC, compare=False)
     sclite: bool = False
     common_ids: bool = False
 

@@ -1,6 +1,7 @@
 """`harpynet.score` and `compare`, as a program calls them."""
 
 import logging
+import pickle
 import random
 import re
 from importlib import metadata
@@ -61,6 +62,17 @@ def test_each_side_may_be_held_in_any_way(tmp_path):
 def test_what_cannot_be_paired_is_named(references, hypotheses, message):
     with pytest.raises(OptionError, match=re.escape(message)):
         harpynet.score(references, hypotheses)
+
+
+@pytest.mark.parametrize("normaliser", ["spoken", "english", "none"])
+def test_a_score_can_come_back_from_another_process(normaliser):
+    score = harpynet.score("a b", "a c", normaliser=normaliser, word_map={"c": "d"})
+    assert pickle.loads(pickle.dumps(score)) == score
+
+
+def test_a_table_of_both_sides_is_one_argument(tmp_path):
+    write_files(tmp_path, {"both.csv": "reference,prediction\ngo left,go\n"})
+    assert harpynet.score(tmp_path / "both.csv").wer == 0.5
 
 
 def test_names_of_files_in_strings_get_a_warning(caplog):
