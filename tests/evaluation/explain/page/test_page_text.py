@@ -1,12 +1,18 @@
 """What the page says, as `explain --html` writes it. These need no browser."""
 
+import base64
 import html
 import re
+import subprocess
+import sys
+import zlib
 
 import numpy as np
 import pytest
 from recordings import DIGITS, DIGITS_GRAMMAR, DIGITS_TEXT, hiss, samples_of
 from small_sets import write_set
+
+from harpynet.report.media import spectrogram_url
 
 WRONG = DIGITS_TEXT.replace("two", "six")
 
@@ -67,6 +73,19 @@ def test_an_utterance_without_audio_says_why_and_gives_its_file(explain, harpyne
             "".join(explain(entries, "--pictures", most)[1].values()).count("<audio") == n_players
         )
     assert "give --html" in harpynet_cli("explain", ".", "--pictures", 1).stderr
+
+
+@pytest.mark.slow
+def test_a_page_is_drawn_without_librosa_which_compiles_for_long():
+    program = "import sys, harpynet.evaluation.explain.page.errors_page; print(*sys.modules)"
+    assert "librosa" not in subprocess.check_output([sys.executable, "-c", program], text=True)
+
+
+def test_a_tone_is_drawn_in_its_mel_band():
+    tone = np.sin(2 * np.pi * 1000 * np.arange(8000) / 16000).astype(np.float32)
+    png = base64.b64decode(spectrogram_url(tone, 16000).partition(",")[2])
+    rows = np.frombuffer(zlib.decompress(png[41:-16]), np.uint8).reshape(64, -1)
+    assert 63 - rows[:, 25].argmin() == int(64 * 1000 / 2840)  # 1 kHz and 8 kHz, in mels
 
 
 def test_rejected_words_are_not_drawn_as_right(explain):
