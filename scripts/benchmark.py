@@ -42,6 +42,7 @@ GROUPS = {
         Part("first", "speed.processes:first", "a run with no cache, beside the next"),
         Part("start", "speed.processes:start", "time and memory of short whole commands"),
         Part("footprint", "speed.granite:footprint", "Granite's start-up, and an hour's memory"),
+        Part("speakers", "speed.granite:speakers", "what --speakers adds, and an hour of it"),
         Part("length", "speed.processes:length", "time and memory as a recording grows tenfold"),
     ),
     "docs/neural-models.md (facebook/wav2vec2-base-960h)": [
@@ -79,7 +80,11 @@ def main():
     parser = parts_parser(__doc__, GROUPS)
     add = parser.add_argument_group("options of some parts").add_argument
     add("--set", help="the test set to align (libri-dev)")
-    add("--hours", type=float, help="of listening, or for footprint (1) or listen (0.1)")
+    add(
+        "--hours",
+        type=float,
+        help="of listening, footprint and speakers (1), or listen (0.1)",
+    )
     add("--gguf", help="Granite's Q8_0 file, for transcribe.cpp")
     add("--streams", type=positive, help="that the server holds at once (40 or 10)")
     add("--seconds", type=positive, help="for which streams are begun (45), or of each upload (60)")

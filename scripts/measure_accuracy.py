@@ -27,6 +27,8 @@ GROUPS = {
         Part("live_pauses", "accuracy.live:pauses", "full stops at pauses in mid-sentence"),
         Part("live_partials", "accuracy.live:partial_words", "partial words that the final change"),
         Part("granite_sounds", "accuracy.granite:sounds", "sounds that are taken for words"),
+        Part("conversations", "accuracy.speakers:conversations", "speakers, in made-up turns"),
+        Part("meetings", "accuracy.speakers:meetings", "speakers; needs pyannote.metrics"),
     ],
     "docs/voice-control.md": [
         Part("wake_words", "accuracy.voice:wake_words", "misses and false alarms, in files"),
@@ -72,7 +74,7 @@ def main():
     parser = parts_parser(__doc__, GROUPS)
     add = parser.add_argument_group("options of some parts").add_argument
     add("--set", help="to align or to rank (libri-dev); whisper_rankings also has noise and joined")
-    add("--seed", type=int, help="chooses the words that are altered, or held out of spelling (0)")
+    add("--seed", type=int, help="chooses conversations, or the words that are altered or held out")
     add("-j", "--jobs", type=positive, help="threads for training (every core)")
     add("--default-only", action="store_true", default=None, help="only Whisper's default ranking")
     add("--lexicon", type=Path, help="for spelling (the en-us dictionary)")

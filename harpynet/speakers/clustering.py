@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.sparse import csr_array
 
 from harpynet.arrays import Float64Array, Int64Array
 from harpynet.jit.kernel import kernel
@@ -21,11 +22,11 @@ PHRASE = 12  # frames of words, which are first clustered as one
 MOST_PHRASES = 1500  # so many, spread over a recording, are enough to find its voices
 SPARE_CLUSTERS, FIRST_CLUSTERS = 8, 12  # to begin with: beyond a known number, or without one
 ROUNDS = 8  # of resegmenting, at most
-EVIDENCE = 8.0  # nats in a frame, for each unit in the logarithm of its distance from a voice
+EVIDENCE = 12.0  # nats in a frame, for each unit in the logarithm of its distance from a voice
 SOFTENING = 1.5  # usual distances, added to every one, so that a near word is not too sure
 STEADY = 100  # frames: more say little more of a voice, since it changes as its owner talks
-DISTINCT = 17.0  # the contrast from which two clusters are two people
-_USUAL_LENGTH = 250.0  # of a voice's embedding, squared
+ENOUGH = 1500  # frames: a longer recording counts as so many, or its rare sounds would be people
+DISTINCT = 272.0  # the contrast from which two clusters are two people
 
 
 class Words(NamedTuple):
@@ -57,9 +58,9 @@ def cluster(words: Words, n_speakers: int | None = None, fewest: int = 1) -> Clu
 def grouped(words: Words, labels: Int64Array) -> Clusters:
     """The clusters are numbered from 0, in the order of their labels."""
     _, of_word = np.unique(labels, return_inverse=True)
-    weights = np.bincount(of_word, words.weights).astype(np.float64)
-    sums = [np.bincount(of_word, words.weights * column) for column in words.embeddings.T]
-    return Clusters(of_word, np.column_stack(sums) / weights[:, None], weights)
+    members = csr_array((words.weights, (of_word, np.arange(len(of_word)))))
+    weights = members.sum(axis=1)
+    return Clusters(of_word, members @ words.embeddings / weights[:, None], weights)
 
 
 def _first_clusters(words: Words, count: int, fewest: int) -> Clusters:
@@ -106,17 +107,18 @@ def _resegmented(words: Words, clusters: Clusters, fewest: int) -> Clusters:
 def _contrasts(clusters: Clusters) -> Float64Array:
     """(clusters, clusters): the distance between two voices, over what chance would give. Unusual
     voices also vary more."""
-    variances = 1 / clusters.weights + 1 / STEADY
-    lengths = np.linalg.norm(clusters.voices, axis=1) / np.sqrt(_USUAL_LENGTH)
-    chance = 300 * np.add.outer(variances, variances) * np.sqrt(np.outer(lengths, lengths))
+    weights = clusters.weights * min(1, ENOUGH / clusters.weights.sum())
+    variances = 1 / weights + 1 / STEADY
+    lengths = np.linalg.norm(clusters.voices, axis=1)
+    chance = np.add.outer(variances, variances) * np.sqrt(np.outer(lengths, lengths))
     contrasts = _squared_distances(clusters.voices, clusters.voices) / chance
     np.fill_diagonal(contrasts, np.inf)
     return contrasts
 
 
 def _squared_distances(rows: Float64Array, centres: Float64Array) -> Float64Array:
-    squares = np.add.outer(np.square(rows).sum(axis=1), np.square(centres).sum(axis=1))
-    return np.maximum(squares - 2 * rows @ centres.T, 0)
+    squares = np.add.outer(np.vecdot(rows, rows), np.vecdot(centres, centres))
+    return np.maximum(squares - 2 * (rows @ centres.T), 0)
 
 
 @kernel

@@ -16,7 +16,7 @@ LONGEST_WORD = 8  # frames that count; the rest is mostly a pause
 PAUSE = 0.25  # seconds
 # Nats for a change of speaker.
 AT_A_STOP, AT_A_PAUSE, IN_MID_PHRASE = 3.0, 5.0, 9.0
-SAME_VOICE = 0.4  # the cosine from which a sample's voice is a cluster's
+SAME_VOICE = 0.45  # the cosine from which a sample's voice is a cluster's, if they share no room
 
 
 def labelled(
@@ -77,7 +77,9 @@ def _names(clusters: Clusters, known: Mapping[str, Float64Array], are_all_known:
 
         cosines = _of_length_one(clusters.voices) @ _of_length_one(np.array([*known.values()])).T
         for number, place in zip(*linear_sum_assignment(cosines, maximize=True), strict=True):
-            if are_all_known or cosines[number, place] >= SAME_VOICE:
+            # A shared room makes a sample like everybody in it.
+            by_room = np.delete(cosines[:, place], number).max(initial=0)
+            if are_all_known or cosines[number, place] >= SAME_VOICE * (1 + by_room):
                 names[number] = list(known)[place]
     free = (name for n in itertools.count(1) if (name := f"Speaker {n}") not in known)
     for number in dict.fromkeys(clusters.of_word.tolist()):

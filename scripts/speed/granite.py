@@ -1,12 +1,15 @@
 """The parts of benchmark.py that time Granite. Each figure is of a whole process, on one core."""
 
+import collections
 import compileall
+import json
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
 import harpynet
+from accuracy.speakers import Readers
 from common import granite_peers
 from common import speech_sets as sets
 from speed.processes import HARPYNET, PYTHON, REPEATS, medians, run
@@ -75,6 +78,27 @@ def footprint(data, scratch, hours=1.0):
     command = [*HARPYNET, "transcribe", "--model", "granite"]
     yield f"a warm start on 3 s: {medians({0: [*command, short]}, REPEATS)[0]}"
     yield f"{hours * 60:.0f} minutes, on every core: {run(*command, long)}"
+
+
+def speakers(data, scratch, hours=1.0):
+    """The long recording is the short one, again and again."""
+    _warm_up()
+    readers = Readers(data, "libri-dev")
+    talk = np.resize(readers.conversation(3, 0).samples, 360 * sets.RATE)
+    command = [*HARPYNET, "transcribe", path := scratch / "talk.wav", "-f", "json"]
+    soundfile.write(path, talk, sets.RATE)
+    run(*command, "--speakers", "auto", "--end", 5)
+    yield f"6 minutes: {run(*command)}"
+    for minutes in 6, round(60 * hours):
+        soundfile.write(path, np.resize(talk, 60 * minutes * sets.RATE), sets.RATE)
+        done = run(*command, "--speakers", "auto")
+        words = json.loads(done.output)["words"]
+        first, last = (
+            collections.Counter(w["speaker"] for w in words if 0 <= w["start"] - start < 360)
+            for start in (0, 60 * minutes - 360)
+        )
+        yield f"{minutes} minutes with speakers: {done}"
+        yield f"  words in its first six minutes: {dict(first)}; in its last: {dict(last)}"
 
 
 def _warm_up():

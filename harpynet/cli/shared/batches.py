@@ -185,6 +185,7 @@ def write_batch(
             return
 
         formats = {one.format for one in outputs}
+        recognizer = recognizer or recognizer_for(options, utterances, operation)
         display = Display(utterances, _read_as_decoded(outputs[0], options))
         explain = formats != {"json"}
         results = reported_batch(operation, utterances, options, explain, recognizer, display)
@@ -192,7 +193,8 @@ def write_batch(
             logger.warning("alternatives are written only with -f json")
         if "rttm" in formats and operation == "transcribe" and not _has_speakers(options):
             logger.warning("rttm names no speakers without --speakers or --channel each")
-        with _keeping_parts(outputs, display, len(utterances)), contextlib.closing(results):
+        keeping_parts = _keeping_parts(outputs, display, recognizer, len(utterances))
+        with keeping_parts, contextlib.closing(results):
             for result in results:
                 with display.cleared() if outputs[0].is_printed else contextlib.nullcontext():
                     for write in writers:
@@ -225,12 +227,14 @@ def _has_speakers(options: Mapping[str, Any]) -> bool:
 
 
 @contextlib.contextmanager
-def _keeping_parts(outputs: Sequence[Output], watched: Unfinished, n_inputs: int) -> Iterator[None]:
+def _keeping_parts(
+    outputs: Sequence[Output], watched: Unfinished, recognizer: "Recognizer", n_inputs: int
+) -> Iterator[None]:
     """After Ctrl-C, writes what was decoded of the unfinished recordings, and says how to go on."""
     try:
         yield
     except KeyboardInterrupt:
-        parts = watched.results()
+        parts = [recognizer.parts.pipeline.closed(part) for part in watched.results()]
         if paths := [str(path) for output in outputs for path in output.write_partial(parts)]:
             logger.info("%s", printable(f"the part that was decoded is in {some_of(paths)}"))
         if n_inputs > 1:
