@@ -38,7 +38,7 @@ from harpynet.language.ngram.model import ngram_automaton
 from harpynet.language.ngram.reader import read_ngram
 from harpynet.models.ctc.labels import LabelSet
 from harpynet.network.storage import read_network
-from harpynet.recognition.options import read_settings
+from harpynet.recognition.saved_settings import read_settings
 from harpynet.storage.archive import pack_strings, write_arrays
 from harpynet.storage.files import read_text
 from harpynet.text.spoken import spoken_forms

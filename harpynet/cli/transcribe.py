@@ -39,6 +39,7 @@ def command(
     \b
     Examples:
       harpynet transcribe talk.wav -o talk.srt
+      harpynet transcribe interview.m4a --speakers 2 --timestamps
       harpynet transcribe videos/ -f srt --beside --skip-existing
       harpynet transcribe orders/ --grammar coffee.jsgf -f json
       harpynet transcribe calls/ --channel each --numerals -f text,srt,json -o transcripts/

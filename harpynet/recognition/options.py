@@ -3,33 +3,42 @@
 `--help` imports this, so it imports nothing slow until an option is given.
 """
 
-import contextlib
 import dataclasses
-import math
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from harpynet.errors import InputError, OptionError
+from harpynet.errors import OptionError
 from harpynet.models.catalogue import (
     ENGLISH,
     GRANITE,
     WHISPER,
     is_path,
-    model_of_environment,
-    name_stored,
-    name_to_store,
 )
-from harpynet.settings import Settings
+from harpynet.recognition.option_checks import (
+    MOST_SPEAKERS,
+    check_grammar,
+    check_hotwords,
+    check_jobs,
+    check_lists,
+    check_model,
+    check_number,
+    check_path,
+    check_paths,
+    check_phrases,
+    check_samples,
+    check_share,
+    check_speakers,
+    check_text,
+)
+from harpynet.recognition.saved_settings import read_settings
 from harpynet.storage.bundled import BUNDLED_HYBRID
-from harpynet.storage.files import PathLike, check_version, read_text, write_description
+from harpynet.storage.files import PathLike
 from harpynet.text import numerals
 from harpynet.text.number_words import NUMBER_WORDS
-from harpynet.text.typed import parse_json
 from harpynet.threads import count_jobs
 
 if TYPE_CHECKING:
@@ -39,7 +48,6 @@ if TYPE_CHECKING:
     from harpynet.models.transcriber import Hints
 
 LANGUAGES = "grammar", "lm", "network"
-MOST_SPEAKERS = 20
 _ANY_LANGUAGE = "auto"
 _NAMES_OF_LANGUAGES = {  # those of Granite and of the numerals; Whisper knows its own
     "da": "danish dansk dan",
@@ -53,102 +61,6 @@ _NAMES_OF_LANGUAGES = {  # those of Granite and of the numerals; Whisper knows i
     "pt": "portuguese português portugues por",
 }
 _CODES = {name: code for code, names in _NAMES_OF_LANGUAGES.items() for name in names.split()}
-
-
-# Each check takes an option's name and what was given, and returns the value to keep.
-
-
-def _path(name: str, path: Any, wanted: str = "a path") -> PathLike | None:
-    if path is not None and (not isinstance(path, str | os.PathLike) or path == ""):
-        raise OptionError(f"{name} must be {wanted}, not {path!r:.60}")
-    return path
-
-
-def _paths(name: str, paths: Any) -> tuple[PathLike | None, ...]:
-    if not isinstance(paths, list | tuple):
-        paths = [paths] if paths else []
-    return tuple(_path(name, "" if path is None else path) for path in paths)
-
-
-def _text(name: str, text: Any) -> str | None:
-    if not isinstance(text, str | None):
-        raise OptionError(f"{name} must be a string, not {text!r:.60}")
-    return (text or "").strip() or None
-
-
-def _share(name: str, share: Any) -> float | None:
-    if share is not None and not (isinstance(share, Real) and 0 <= float(share) <= 1):
-        raise OptionError(f"{name} must be from 0 to 1, not {share!r:.60}")
-    return None if share is None else float(share)
-
-
-def _number(name: str, number: Any) -> float | None:
-    Settings().changed(**{name: number})  # a wrong call need not wait for the model
-    return number
-
-
-def _jobs(name: str, jobs: Any) -> int | None:
-    return None if jobs is None else count_jobs(jobs)
-
-
-def _model(name: str, model: Any) -> "PathLike | Model | None":
-    from harpynet.models.registry import is_model
-
-    if model is None:
-        return model_of_environment()
-    if is_model(model):
-        return model
-    return _path(name, model, "a path or an object of a subclass of AcousticModel")
-
-
-def _grammar(name: str, grammar: Any) -> "PathLike | Grammar | None":
-    from harpynet.language.grammar.grammar import Grammar
-
-    return grammar if isinstance(grammar, Grammar) else _path(name, grammar)
-
-
-def _lists(name: str, lists: Any) -> "CheckedLists":
-    from harpynet.language.grammar.lists import checked_lists
-
-    return checked_lists(lists)
-
-
-def _hotwords(name: str, hotwords: Any) -> tuple[str, ...]:
-    from harpynet.language.hotwords import checked_hotwords
-
-    return checked_hotwords(hotwords)
-
-
-def _phrases(name: str, phrases: Any) -> tuple[str, ...]:
-    from harpynet.language.keywords import checked_phrases
-
-    if name == "keywords" and phrases in ((), []):
-        raise OptionError("keywords is empty; give a phrase to spot, or None")
-    return checked_phrases(name, phrases)
-
-
-def _speakers(name: str, count: Any) -> int | str | None:
-    text = str(count).strip().lower()
-    if count is None or text == "auto":
-        return count and text
-    if not text.isdecimal() or not 1 <= int(text[:9]) <= MOST_SPEAKERS:
-        raise OptionError(f"{name} must be from 1 to {MOST_SPEAKERS}, or auto, not {count!r:.60}")
-    return int(text)
-
-
-def _samples(name: str, samples: Any) -> "tuple[tuple[str, PathLike | bytes], ...]":
-    """An open file is read now, so that the recogniser can be copied and sent to other hosts."""
-    if not isinstance(samples or {}, Mapping | tuple):
-        raise OptionError(f"{name} must map names to recordings, not {samples!r:.60}")
-    checked: dict[str, Any] = {}
-    for given, sample in dict(samples or {}).items():
-        who = " ".join((_text("a speaker's name", given) or "").split())
-        if not who or not who.isprintable() or who in checked:
-            raise OptionError(f"each speaker needs a name of their own, and {given!r:.60} is none")
-        sample = sample.read() if hasattr(sample, "read") else sample
-        is_read = isinstance(sample, bytes)
-        checked[who] = sample if is_read else _path(f"the sample of {who}", sample or "")
-    return tuple(checked.items())
 
 
 def _option(
@@ -167,64 +79,64 @@ def _option(
 
 def _setting(metavar: str, help: str, type: type = float, section: str = "search") -> Any:
     """One of Settings."""
-    return _option(None, _number, metavar, help, type=type, section=section)
+    return _option(None, check_number, metavar, help, type=type, section=section)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     model: "PathLike | Model | None" = _option(
         None,
-        _model,
+        check_model,
         "NAME",
         "A name that `harpynet models` lists, a model's folder, or a Hugging Face name. "
         "Default: $HARPYNET_MODEL, or else the job chooses.",
     )
     lexicon: tuple[PathLike, ...] = _option(
-        (), _paths, "FILE", "Added pronunciations; repeatable.", section="language"
+        (), check_paths, "FILE", "Added pronunciations; repeatable.", section="language"
     )
     device: str = _option(
         "cpu", None, "NAME", "Where a large model runs: cpu, cuda...", section="running"
     )
     grammar: "PathLike | Grammar | None" = _option(
         None,
-        _grammar,
+        check_grammar,
         "FILE",
         "What may be said: JSGF, FSG, phrases, Rhasspy, hassil or Vosk.",
         section="language",
     )
     lists: "CheckedLists" = _option(
         (),
-        _lists,
+        check_lists,
         "NAME=FILE",
         "The values of the grammar's list $NAME, one on each line; repeatable.",
         section="language",
     )
     lm: PathLike | None = _option(
         None,
-        _path,
+        check_path,
         "FILE",
         "An n-gram, ARPA or .lm.bin. Default: the model's own.",
         section="language",
     )
     network: PathLike | None = _option(
-        None, _path, "FILE", "A network made by `harpynet compile`.", section="language"
+        None, check_path, "FILE", "A network made by `harpynet compile`.", section="language"
     )
     keywords: tuple[str, ...] = _option(
         (),
-        _phrases,
+        check_phrases,
         "FILE",
         "Phrases to spot, one on each line, or a keyword list of PocketSphinx's.",
     )
     wake: tuple[str, ...] = _option(
         (),
-        _phrases,
+        check_phrases,
         "PHRASE",
         "Recognise only the utterance that follows this phrase; repeatable.",
         section="language",
     )
     sensitivity: float | None = _option(
         None,
-        _share,
+        check_share,
         "S",
         "Of keywords and wake phrases, from 0 to 1; higher misses less. Default: 0.5.",
         section="language",
@@ -232,21 +144,21 @@ class Options:
     )
     hotwords: tuple[str, ...] = _option(
         (),
-        _hotwords,
+        check_hotwords,
         "FILE",
         "Names and phrases to expect, one on each line; repeatable.",
         type=Path,
     )
-    language: str | None = _option(None, _text, "CODE", "What is spoken: de, German, pt-BR...")
+    language: str | None = _option(None, check_text, "CODE", "What is spoken: de, German, pt-BR...")
     prompt: str | None = _option(
-        None, _text, "TEXT", "For Whisper: text whose names and style to follow."
+        None, check_text, "TEXT", "For Whisper: text whose names and style to follow."
     )
     numerals: bool = _option(False, None, None, 'Write "twenty five" as 25.')
     speakers: int | str | None = _option(
-        None, _speakers, "N|auto", "Label who speaks: so many people, or as many as there are."
+        None, check_speakers, "N|auto", "Label who speaks: so many people, or as many as there are."
     )
     speaker: "tuple[tuple[str, PathLike | bytes], ...]" = _option(
-        (), _samples, "NAME=FILE", "Give this name to the voice in a sample; repeatable."
+        (), check_samples, "NAME=FILE", "Give this name to the voice in a sample; repeatable."
     )
     beam: float | None = _setting("Δ", "Threshold beam in nats; inf for none.")
     max_active: int | None = _setting("K", "Paths kept; 0 for all.", int)
@@ -262,11 +174,11 @@ class Options:
     )
     adapt: bool = _option(False, None, None, "Decode again, adapted to each speaker.")
     settings: PathLike | None = _option(
-        None, _path, "FILE", "Settings saved by `tune`; flags override them.", section="search"
+        None, check_path, "FILE", "Settings saved by `tune`; flags override them.", section="search"
     )
     lattices: bool = _option(False, None, None, "Give each utterance's result its lattice.")
     jobs: int | None = _option(
-        None, _jobs, "N", "Cores to use. Default: all.", type=int, section="running"
+        None, check_jobs, "N", "Cores to use. Default: all.", type=int, section="running"
     )
 
     saved: Mapping[str, float] = field(default_factory=dict)  # what the settings file holds
@@ -289,7 +201,7 @@ class Options:
             changes = {**dict.fromkeys(LANGUAGES), "keywords": ()} | changes
         has_grammar = changes.get("grammar", self.grammar) is not None
         kept_lists = self.lists if has_grammar and given.get("lists", ()) is not None else ()
-        changes["lists"] = _lists("lists", kept_lists + changes.get("lists", ()))
+        changes["lists"] = check_lists("lists", kept_lists + changes.get("lists", ()))
         if "settings" in changes:
             path = changes["settings"]
             changes["saved"], changes["saved_for"] = read_settings(path) if path else ({}, None)
@@ -431,7 +343,7 @@ class Options:
 
 FIELDS = {one.name: one for one in dataclasses.fields(Options) if one.metadata}
 NAMES = frozenset(FIELDS)
-_NUMBERS = [name for name, one in FIELDS.items() if one.metadata["check"] is _number]
+_NUMBERS = [name for name, one in FIELDS.items() if one.metadata["check"] is check_number]
 
 
 def _checked(name: str, value: Any) -> Any:
@@ -450,52 +362,3 @@ def _anywhere(value: object) -> object:
     if not isinstance(value, str | os.PathLike):
         return value
     return str(Path(value).absolute() if is_path(value) else value)
-
-
-# ── The file that `tune` saves settings in ────────────────────────────────────────────────────────
-
-FORMAT_VERSION = 2  # the first named no model
-
-
-class Saved(NamedTuple):
-    values: dict[str, Any]  # it need not have them all
-    model: str | None
-
-
-def write_settings(values: dict[str, float], path: PathLike, model: str | None = None) -> None:
-    plain = {name: "inf" if value == math.inf else value for name, value in values.items()}
-    named = {"model": name_to_store(model, path)} if model else {}
-    write_description(path, {"version": FORMAT_VERSION, **named, **plain})
-
-
-def read_settings(path: PathLike) -> Saved:
-    written = parse_json(path, read_text(path))
-    if not isinstance(written, dict):
-        raise InputError(f"{path}: is not a JSON object; `harpynet tune` writes one")
-    values: dict[str, Any] = {}
-    for key, value in written.items():
-        if (name := key.lower().replace("-", "_")) in values:
-            raise InputError(f"{path}: {name[:40]!r} is repeated as {key[:40]!r}; keep one")
-        values[name] = value if name == "model" else _as_number(value)
-    check_version(values.pop("version", FORMAT_VERSION), FORMAT_VERSION, path)
-    model = name_stored(values.pop("model"), path) if "model" in values else None
-    kinds = {field.name: field.type for field in dataclasses.fields(Settings)}
-    if unknown := values.keys() - kinds:
-        raise InputError(f"{path}: {min(unknown)!r} is no setting; they are {', '.join(kinds)}")
-    for name, value in values.items():
-        if kinds[name] is int and isinstance(value, float) and value.is_integer():
-            values[name] = int(value)
-    try:
-        Settings().changed(**values)
-    except (OptionError, OverflowError) as error:
-        raise InputError(f"{path}: {error}") from None
-    return Saved(values, model)
-
-
-def _as_number(value: object) -> object:
-    """Other programs put numbers in quotes, and JSON has no other way to write infinity."""
-    if isinstance(value, str):
-        for kind in int, float:
-            with contextlib.suppress(ValueError):
-                return kind(value)
-    return value

@@ -11,7 +11,7 @@ import soundfile
 from recordings import DIGITS, DIGITS_GRAMMAR, DIGITS_TEXT, RATE, samples_of
 
 from harpynet.errors import InputError
-from harpynet.recognition.options import read_settings
+from harpynet.recognition.saved_settings import read_settings
 
 GRAMMAR = ("--grammar", DIGITS_GRAMMAR)
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's special files")

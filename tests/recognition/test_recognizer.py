@@ -20,7 +20,7 @@ from recordings import (
 )
 
 from harpynet import Grammar, InputError, OptionError, Recognizer
-from harpynet.recognition.options import write_settings
+from harpynet.recognition.saved_settings import write_settings
 
 pytestmark = pytest.mark.slow
 

@@ -23,8 +23,8 @@ from harpynet.evaluation.wer.normaliser import DEFAULT, Normaliser, WordMap
 from harpynet.evaluation.wer.resampling import paired_p_value
 from harpynet.evaluation.wer.score import scoring_record
 from harpynet.evaluation.wer.suggestion import suggest_english
-from harpynet.recognition.options import write_settings
 from harpynet.recognition.recognizer import Recognizer, as_recognizer
+from harpynet.recognition.saved_settings import write_settings
 from harpynet.settings import MAX_WEIGHT, Settings
 from harpynet.storage.files import PathLike, written_whole
 
