@@ -96,7 +96,7 @@ def listen(data, scratch, model="granite", hours=0.1):
         for number in range(1, REPORTS + 1):
             seconds = number * size / 2 / sets.RATE
             yield (
-                f"{seconds / 60:.0f} minutes: {(play(size) - began) / seconds:.3f} of a core, "
+                f"{seconds / 60:.1f} minutes: {(play(size) - began) / seconds:.3f} of a core, "
                 f"{process.memory_info().rss / 1e6:.0f} MB"
             )
 

@@ -28,7 +28,7 @@ LONGEST_RUN, SHORTEST_CLAUSE = 18, 3  # words with no mark
 FAINT = 0.02  # the least chance of a mark that may break a long run
 # The chance that a stop needs at a live pause. The lower serves after a long one, unless the word
 # is as small as articles and prepositions are.
-SURE_STOP, LIKELY_STOP, SMALL_WORD = 0.99, 0.93, 3
+SURE_STOP, LIKELY_STOP, SMALL_WORD = 0.97, 0.85, 3
 
 _CLOSING = re.compile(rf" ?(?:\.{{3,}}|[{MARKS}])")
 _ENGLISH = frozenset(
@@ -74,9 +74,9 @@ def in_sentences(
 
 def _is_whole(last: Written, symbols: Symbols, rows: Float32Array, pause: Pause) -> bool:
     """A model ends whatever it hears with a stop, even after "the", but is then less sure of it."""
-    stops = _marks_by_frame(symbols, rows[last.last :])[:, : len(STOPS)].sum(axis=1)
+    stop = _chances([last], symbols, rows)[0, : len(STOPS)].sum()
     is_small = len(parts_of(last.word.word)[1]) <= SMALL_WORD
-    return bool(stops.max() >= (SURE_STOP if pause == "short" or is_small else LIKELY_STOP))
+    return bool(stop >= (SURE_STOP if pause == "short" or is_small else LIKELY_STOP))
 
 
 def _begins_sentence(previous: str, is_english: bool) -> bool:
@@ -91,15 +91,11 @@ def _without_lone_marks(written: Sequence[Written]) -> list[Written]:
 
 def _chances(written: Sequence[Written], symbols: Symbols, rows: Float32Array) -> Float64Array:
     """(words, marks) that each mark closes each word. A spike may be split over two frames."""
-    by_frame = _marks_by_frame(symbols, rows)
+    has_mark = _marks_of_labels(symbols)[labels_of(rows)]
+    by_frame = np.einsum("fl,flm->fm", np.exp(-costs_of(rows)), has_mark)
     totals = np.vstack([np.zeros(len(MARKS)), by_frame.cumsum(axis=0, dtype=np.float64)])
     ends = [*(one.first for one in written[1:]), len(rows)]
     return totals[ends] - totals[[one.last for one in written]]
-
-
-def _marks_by_frame(symbols: Symbols, rows: Float32Array) -> Float32Array:
-    has_mark = _marks_of_labels(symbols)[labels_of(rows)]
-    return np.einsum("fl,flm->fm", np.exp(-costs_of(rows)), has_mark)
 
 
 @functools.lru_cache(maxsize=2)
