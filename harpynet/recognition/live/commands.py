@@ -11,6 +11,7 @@ from harpynet.confidence.commands import APART, FOLLOWED, RINGING
 from harpynet.features.cepstra import decibel_of
 from harpynet.language.grammar.graph import DICTATION, FREE_WORDS
 from harpynet.models.transcriber import Ending, LiveUtterance, OpenSegment
+from harpynet.recognition.commands import RUNS_ON
 from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.recognition.live.search import LiveSearch, trigger_schedule
 from harpynet.recognition.tasks import DecodedUtterance
@@ -84,8 +85,7 @@ class LiveCommands(LiveUtterance):
         if self._n_searched - end > self._frames(ABANDONED):
             if self._may_be_dictating(path) or (cut := self._next_pause(latest, path)) is None:
                 return None
-            window = window.between(0, latest.start + cut + self._frames(AFTER))
-            return Ending(self._transcriber.transcribe(window), latest.start + cut)
+            return self._abandoned(window, latest.start + cut)
         if (
             finished is None
             or self._n_searched - end < self._frames(SEARCHED_PAUSE)
@@ -96,6 +96,18 @@ class LiveCommands(LiveUtterance):
         ):
             return None
         return self._second_look(window, path)
+
+    def _abandoned(self, window: Segment, cut: int) -> Ending:
+        """What follows the cut may begin the next command, so it is left out. But only that can
+        show that the words which ran into this one were another talker's."""
+        end = cut + self._frames(AFTER)
+        results = self._transcriber.transcribe(window.between(0, end))
+        if any(one.reason == RUNS_ON for one in results):
+            longer = self._transcriber.transcribe(window)
+            ends = [self._frames(one.words[-1].end) for one in longer if one.words]
+            if ends and ends[-1] <= end:
+                return Ending([one for one in longer if self._frames(one.start) < cut], cut)
+        return Ending(results, cut)
 
     def _may_be_dictating(self, path: Hypothesis) -> bool:
         """A word shows only once its last phone begins, which free text may put off to its end."""
