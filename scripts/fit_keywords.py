@@ -3,7 +3,8 @@
     python scripts/fit_keywords.py DATA -o FILE [--model NAME]
 
 The weights are fitted to phrases cut from read speech, half of it in noise, and to no wake word.
-The intercept is then moved until the default sensitivity gives those phrases FALSE_ALARMS.
+The intercept is then moved until the default sensitivity gives those phrases FALSE_ALARMS, if the
+search proposes that many.
 The model's present weights and the new ones are then checked on the wake words, each with a few
 amounts added to its intercept.
 """
@@ -51,8 +52,8 @@ def fit(said, unsaid, keyword_hours):
         return errors + 0.05 * x[1:] @ x[1:]
 
     weights = minimize(loss, np.zeros(said.shape[1])).x
-    allowed = min(round(FALSE_ALARMS * keyword_hours), len(unsaid) - 1)
-    weights[0] -= np.sort(unsaid @ weights)[-1 - allowed]
+    if (allowed := round(FALSE_ALARMS * keyword_hours)) < len(unsaid):
+        weights[0] -= np.sort(unsaid @ weights)[-1 - allowed]
     return weights.round(3)
 
 

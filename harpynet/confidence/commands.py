@@ -8,14 +8,15 @@ each word is judged by itself, and the command is as sure as its least sure word
 two ways to deal with a word that it lacks, and each leaves evidence: it forces another word on
 the sound, which then fits badly, or it leaves the sound to the filler.
 
-The filler would also swallow the "do not" before a command. What tells the user's own words from
-another person's is that they are as loud as the command, and run into it. No calibration is
-trusted with that: such words take a command's chance away, whatever the model.
+The filler would also swallow the "do not" before a command, or after its "please". What tells the
+user's own words from another person's is that they are as loud as the command, and run into it. No
+calibration is trusted with that: such words take a command's chance away, whatever the model.
 """
 
 import itertools
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -45,7 +46,8 @@ RINGING = 0.15  # for which a word may outlast its span; less speech than this s
 ELSEWHERE = 1.5  # from the command
 CUT_OFF = 0.1  # at a segment's start, which may be the end of a wake phrase
 SPIKE = 0.16  # on each side of a word piece's one frame, which may fall on a quiet sound
-RUN_ON, RUN_ON_WIDTH = 0.06, 0.008  # the speech that halves the chance, and how fast that falls
+# The speech that halves a command's chance, at an end and between two words; and how fast it falls.
+RUN_ON, INTERRUPTION, WIDTH = 0.06, 0.14, 0.008
 
 
 def command_evidence(
@@ -79,7 +81,8 @@ def command_evidence(
     crowding = unexplained[max(0, first - beside) : first].sum() + unexplained[last:][:beside].sum()
 
     # A word piece is taken to last a while, by when the next word may have had its spike.
-    spoken = min(last, max(one.end for one in fit.path.words if one.label not in FREE_WORDS))
+    spoken = [word for word in fit.path.words if word.label not in FREE_WORDS]
+    others = _OtherWords(speech * ~free, decibels - level, frame_seconds, SPIKE * has_spikes)
     strain = _worst_stretches(np.where(inside, excess - STRAIN, -STRAIN))
     worst = np.array([strain[word.start : word.end].max() for word in words])
     phones = [fit.phone_excesses(word) / penalty for word in words]
@@ -114,9 +117,8 @@ def command_evidence(
         "crowding": crowding,
         "unexplained": np.arcsinh(unexplained.sum()),
         # Whether it is all that the user said.
-        "run_on": _run_on(
-            speech * ~free, decibels - level, first, spoken, frame_seconds, SPIKE * has_spikes
-        ),
+        "run_on": others.at_the_ends(first, min(last, spoken[-1].end)),
+        "interruption": others.between(spoken),
     }
 
 
@@ -132,40 +134,62 @@ def word_chances(evidence: Evidence, calibration: Calibration) -> Float64Array:
 
 def chance_of_no_more(evidence: Evidence) -> float:
     """That none of the user's own words run into either end of the command."""
-    return 0.5 - 0.5 * math.tanh((evidence["run_on"] - RUN_ON) / (2 * RUN_ON_WIDTH))
+    return _chance_under(RUN_ON, float(evidence["run_on"]))
 
 
-def _run_on(
-    speech: Float64Array,
-    decibels: Float32Array,
-    first: int,
-    last: int,
-    frame_seconds: float,
-    spike: float,
-) -> float:
-    """Seconds of the user's speech that run into the frames from `first` to `last`, at the end
-    that has more. `speech` is from 0 to 1, and `decibels` are counted from the command's level.
-    A frame of speech stands for `spike` seconds on each side of it too."""
+def chance_of_no_interruption(evidence: Evidence) -> float:
+    """That none come between its words."""
+    return _chance_under(INTERRUPTION, float(evidence["interruption"]))
 
-    def frames(seconds: float) -> int:
-        return round(seconds / frame_seconds)
 
-    def outwards(side: Int64Array, opposite: Int64Array) -> float:
-        elsewhere = np.append(opposite[frames(RINGING) :], side[frames(ELSEWHERE) :])
-        talk = decibels[elsewhere[speech[elsewhere] > 0.5]]
-        has_talker = len(talk) > frames(RINGING) and np.median(talk) < -QUIETER
-        near = side[: frames(FOLLOWED)]
-        loudness = np.interp(decibels[near] - OVER_A_TALKER * has_talker, [-OTHERS, -OWN], [0, 1])
-        reach = frames(spike)
-        around = sliding_window_view(np.pad(speech[near], (reach, reach + 1)), 2 * reach + 1)
-        own = around.max(axis=1)[:-1] * loudness
+def _chance_under(limit: float, seconds: float) -> float:
+    return 0.5 - 0.5 * math.tanh((seconds - limit) / (2 * WIDTH))
+
+
+class _OtherWords(NamedTuple):
+    """Measures, in seconds, the user's own speech that a command leaves to the filler."""
+
+    speech: Float64Array  # from 0 to 1
+    decibels: Float32Array  # counted from the command's level
+    frame_seconds: float
+    spike: float  # seconds on each side of a frame of speech, for which that stands too
+
+    def at_the_ends(self, first: int, last: int) -> float:
+        """What runs into the frames from `first` to `last`, at the end that has more."""
+        before, after = self._sides(first, last)
+        return max(self._outwards(before, after), self._outwards(after, before))
+
+    def between(self, words: Sequence[Span]) -> float:
+        """In the gap between two words that has most."""
+        has_talker = self._has_talker(np.concatenate(self._sides(words[0].start, words[-1].end)))
+        gaps = (np.arange(one.end, other.start) for one, other in itertools.pairwise(words))
+        most = max((self._own(gap, has_talker).sum() for gap in gaps), default=0)
+        return float(most) * self.frame_seconds
+
+    def _sides(self, first: int, last: int) -> tuple[Int64Array, Int64Array]:
+        return np.arange(self._frames(CUT_OFF), first)[::-1], np.arange(last, len(self.speech))
+
+    def _outwards(self, side: Int64Array, opposite: Int64Array) -> float:
+        elsewhere = np.append(opposite[self._frames(RINGING) :], side[self._frames(ELSEWHERE) :])
+        own = self._own(side[: self._frames(FOLLOWED)], self._has_talker(elsewhere))
         heard = np.flatnonzero(own > 0.25)
-        after_pauses = heard[np.diff(heard, prepend=-1) > frames(APART + spike)]
+        after_pauses = heard[np.diff(heard, prepend=-1) > self._frames(APART + self.spike)]
         end = min(after_pauses, default=len(own)) if len(heard) else 0
-        return float(own[:end].sum()) * frame_seconds
+        return float(own[:end].sum()) * self.frame_seconds
 
-    before, after = np.arange(frames(CUT_OFF), first)[::-1], np.arange(last, len(speech))
-    return max(outwards(before, after), outwards(after, before))
+    def _has_talker(self, frames: Int64Array) -> bool:
+        talk = self.decibels[frames[self.speech[frames] > 0.5]]
+        return len(talk) > self._frames(RINGING) and bool(np.median(talk) < -QUIETER)
+
+    def _own(self, frames: Int64Array, has_talker: bool) -> Float64Array:
+        """For each of these frames in a row, how surely it is the user's speech."""
+        decibels = self.decibels[frames] - OVER_A_TALKER * has_talker
+        reach = self._frames(self.spike)
+        around = sliding_window_view(np.pad(self.speech[frames], (reach, reach + 1)), 2 * reach + 1)
+        return around.max(axis=1)[:-1] * np.interp(decibels, [-OTHERS, -OWN], [0, 1])
+
+    def _frames(self, seconds: float) -> int:
+        return round(seconds / self.frame_seconds)
 
 
 def _lasting(span: Span) -> Span:

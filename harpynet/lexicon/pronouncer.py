@@ -81,6 +81,10 @@ class Pronouncer:
         """The folded words that the lexicons list, sorted."""
         return sorted([*self._table.words, *(w for w in self._added if not self._table.look_up(w))])
 
+    def words_holding(self, letters: str) -> list[str]:
+        """The folded words that the lexicons list, and in which these letters stand in a row."""
+        return [word for word in (*self._table.words, *self._added) if letters in word]
+
     def extra_words(self) -> list[str]:
         """The folded words of the user's files, without their fillers."""
         words = dict.fromkeys(word for lexicon in self._extra_lexicons for word in lexicon)

@@ -45,6 +45,10 @@ class Costs:
     def matrix(self) -> Float32Array:
         return np.concatenate(list(self))
 
+    def part(self, start: int, end: int) -> "Costs":
+        kept = in_blocks(np.concatenate(self.kept)[start:end], max(map(len, self.kept)))
+        return dataclasses.replace(self, kept=kept)
+
     def for_rereading(self) -> "Costs":
         """The same costs, with whatever is slow done now."""
         if not self.is_slow:

@@ -75,7 +75,7 @@ class Filler:
         plain_scorer: Callable[[Int32Array], SegmentScorer],
         rivals: Int32Array,
         penalties_of: Callable[[Segment], Float32Array] | None = None,
-    ) -> SegmentScorer:
+    ) -> "FilledScorer":
         """`plain_scorer` makes a scorer of some of the model's columns. The baseline is the best of
         the `rivals` among those. `penalties_of` is for whole segments, and not for live costs."""
         wanted = np.union1d(self.plain.columns, rivals).astype(np.int32)
@@ -94,7 +94,7 @@ class Filler:
                 blocks.append(costs)
             return blocks or [no_costs(len(self.network.columns))]
 
-        return _FilledScorer(plain_scorer(wanted), filled, penalties_of)
+        return FilledScorer(plain_scorer(wanted), filled, penalties_of)
 
     def best(self, costs: Float32Array) -> Float32Array:
         return costs[:, self._best]
@@ -123,7 +123,7 @@ _Fill = Callable[[Costs, Float32Array | None], list[Float32Array]]
 
 
 @dataclass(frozen=True)
-class _FilledScorer:
+class FilledScorer:
     plain: SegmentScorer
     filled: _Fill
     penalties_of: Callable[[Segment], Float32Array] | None

@@ -12,6 +12,7 @@ from harpynet.language.figure_arcs import figure_arcs
 from harpynet.language.grammar.grammar import Grammar, read_grammar
 from harpynet.language.grammar.graph import FREE_WORDS
 from harpynet.language.grammar.lists import CheckedLists
+from harpynet.language.grammar.rivals import RIVALS_VERSION
 from harpynet.lexicon.pronouncer import Pronouncer, describe_guesses
 from harpynet.lexicon.reader import Lexicon
 from harpynet.models.base import AcousticModel, SpellingCosts
@@ -117,7 +118,7 @@ def _grammar_network(grammar: Grammar, pronouncer: Pronouncer, units: Units) -> 
             )
         return to_arrays(dataclasses.replace(network, grammar=source))
 
-    key = (_VERSION, source, grammar.rivals, pronouncer.key, units.digest)
+    key = (_VERSION, source, grammar.ranges, RIVALS_VERSION, pronouncer.key, units.digest)
     return from_arrays(cached_arrays("network", key, build))
 
 

@@ -1,7 +1,6 @@
 """The task of a grammar: one of its sentences, amid silence, noise or other speech."""
 
 import dataclasses
-import functools
 import itertools
 from collections.abc import Callable, Sequence
 
@@ -9,7 +8,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from harpynet.arrays import Float32Array, Int32Array
-from harpynet.confidence.commands import OTHERS, chance_of_no_more, command_evidence, word_chances
+from harpynet.confidence.commands import (
+    OTHERS,
+    chance_of_no_interruption,
+    chance_of_no_more,
+    command_evidence,
+    word_chances,
+)
 from harpynet.confidence.dictation import log_odds_of
 from harpynet.confidence.path_fit import path_fit
 from harpynet.features.cepstra import decibel_of
@@ -17,6 +22,7 @@ from harpynet.features.vectors import near_speech
 from harpynet.language.grammar.grammar import Grammar
 from harpynet.language.grammar.graph import DICTATION, FREE_WORDS
 from harpynet.language.grammar.parsing import Free, Label
+from harpynet.language.grammar.rivals import opposites_of
 from harpynet.models.base import AcousticModel, TaskName
 from harpynet.models.calibration import Evidence
 from harpynet.models.costs import Costs, SegmentScorer
@@ -34,7 +40,7 @@ from harpynet.settings import Settings
 # From a sentence's words to its intent and slots. Its free text is dictated now, in a second
 # pass over those frames alone, so that no network need hold both a grammar and an n-gram.
 
-Dictate = Callable[[Segment], Sequence[Word]]
+Dictate = Callable[[Segment, Segment], Sequence[Word]]  # from a segment, and a part of it
 
 
 def _with_slots(
@@ -55,7 +61,7 @@ def _with_slots(
             after = result.words[index + 1 :]
             end = round(after[0].start / frame_seconds) if after else None
             part = segment.between(round(start / frame_seconds), end)
-            if not (said := dictate(part)):
+            if not (said := dictate(segment, part)):
                 continue
         words += said
         is_free = word.word in FREE_WORDS
@@ -93,9 +99,12 @@ DECIBELS, PENALTIES, SYLLABLE = (-14, -5), (0.7, 1.75), 0.15
 FREE_SPEECH = 0.6
 
 RUNS_ON = "Words that the grammar lacks were said just before or after the command."
+INTERRUPTED = "Words that the grammar lacks were said in the middle of the command."
 OUT_OF_RANGE = "The number that was said is outside the grammar's range."
+OPPOSITE = "The opposite of a command was said, and the grammar lacks it."
 NO_FREE_TEXT = "The command needs free text, and none was heard."
 FAINT = "The words fit far worse than the recording's best command."
+RIVALS = OUT_OF_RANGE, OPPOSITE  # the reasons for which words that were heard well are refused
 
 
 class Commands(Task):
@@ -138,14 +147,16 @@ class Commands(Task):
 
     def confidence(self, searched: Searched, path: Hypothesis) -> Confidence:
         is_spelled = [word.label not in FREE_WORDS for word in path.words]
-        chances, is_all = np.ones(len(is_spelled)), 1.0
+        chances, is_all, is_unbroken = np.ones(len(is_spelled)), 1.0, 1.0
         if any(is_spelled):
             evidence = self.evidence(searched, path)
             chances[is_spelled] = word_chances(evidence, self._calibration)
-            is_all = chance_of_no_more(evidence)
-        least = float(chances.min())
-        doubt = RUNS_ON if is_all < LIKELY <= least else None
-        return Confidence((is_all * chances).tolist(), is_all * least, doubt)
+            is_all, is_unbroken = chance_of_no_more(evidence), chance_of_no_interruption(evidence)
+        least, doubt = float(chances.min()), None
+        if min(is_all, is_unbroken) < LIKELY <= least:
+            doubt = RUNS_ON if is_all < LIKELY else INTERRUPTED
+        is_alone = is_all * is_unbroken
+        return Confidence((is_alone * chances).tolist(), is_alone * least, doubt)
 
     def evidence(self, searched: Searched, path: Hypothesis) -> Evidence:
         engine, segment, costs, decoded = searched
@@ -167,16 +178,16 @@ class Commands(Task):
 
     def understood(self, result: Result, segment: Segment) -> Result:
         if not self._parses(result.text):
-            return _rejected(result, OUT_OF_RANGE)
+            is_opposite = any(map(self._parses, opposites_of(result.text)))
+            return _rejected(result, OPPOSITE if is_opposite else OUT_OF_RANGE)
         others = tuple(one for one in result.alternatives if self._parses(one.text))
         result = dataclasses.replace(result, alternatives=others)
-        dictate = functools.partial(self._free_text, segment)
-        meant = _with_slots(result, self.grammar, segment, self._frame_seconds, dictate)
+        meant = _with_slots(result, self.grammar, segment, self._frame_seconds, self._free_text)
         return meant or _rejected(result, NO_FREE_TEXT)
 
     def _free_text(self, whole: Segment, part: Segment) -> Sequence[Word]:
         """Doubtful words are kept if the user was plainly speaking, and are otherwise a noise."""
-        if not (words := self._dictate(part) if self._dictate else ()):
+        if not (words := self._dictate(whole, part) if self._dictate else ()):
             return ()
         least = np.quantile(whole.levels, 0.9) - OTHERS * self._decibel
         is_loud = (part.levels > least).sum() * self._frame_seconds >= SYLLABLE
@@ -184,14 +195,14 @@ class Commands(Task):
         return words if is_loud or chance >= self._calibration.least_confidence else ()
 
     def _parses(self, text: str) -> bool:
-        """All that the network has beyond the grammar is the numbers that its ranges leave out."""
+        """All that the network has beyond the grammar is the rivals of its words."""
         labels = [Free(word, ()) if word in FREE_WORDS else word for word in text.split()]
         return self.grammar.parse(labels) is not None
 
     def utterances(self, segment: Segment, decode: Decode) -> list[DecodedUtterance]:
         """Several, if the segment proves to hold several commands."""
         whole = decode(segment)
-        if whole.is_likely and (whole.result.words or whole.result.reason == OUT_OF_RANGE):
+        if whole.is_likely and (whole.result.words or whole.result.reason in RIVALS):
             return self._with_neighbours(whole, decode)
         if in_a_row := self._in_a_row(whole, decode):
             return in_a_row

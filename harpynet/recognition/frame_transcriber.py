@@ -106,6 +106,12 @@ class FrameTranscriber:
             return second if second.is_likely else first
         return first
 
+    def decode_within(self, whole: Segment, part: Segment) -> DecodedUtterance:
+        """A part as one utterance. The model hears the whole, since a word or two by themselves
+        are too little for it."""
+        first = part.start - whole.start
+        return self._search(part, self.scorer.score(whole).part(first, first + len(part)))
+
     def _search(self, segment: Segment, costs: Costs) -> DecodedUtterance:
         decoded = self.task.search(self.engine, costs)
         result = self.conclude(segment, decoded, costs)

@@ -4,33 +4,34 @@ A search of the keyword loop proposes a phrase wherever it fits better than the 
 decides is how well its *phones* fit, each counting the same however long it lasts, so that a
 drawn-out vowel cannot make up for a missing consonant. A longer phrase may fit worse, since
 chance is less likely to say it. Nothing else about the phrase enters its threshold.
+
+A phrase that passes must still not be a mere part of a longer word; see longer_words.py.
 """
 
 import dataclasses
+import functools
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from harpynet.arrays import Float32Array
 from harpynet.confidence.path_fit import PathFit, path_fit
-from harpynet.errors import InputError
-from harpynet.language.automaton import WordAutomaton
-from harpynet.language.figure_arcs import figure_arcs, shares_of, words_in
-from harpynet.language.grammar.spellings import spelled_capitals, written_words
+from harpynet.features.cepstra import decibel_of
+from harpynet.language.figure_arcs import shares_of, words_in
 from harpynet.lexicon.pronouncer import Pronouncer, describe_guesses
 from harpynet.models.base import AcousticModel
 from harpynet.models.calibration import Evidence, chance
-from harpynet.models.costs import SegmentScorer
+from harpynet.models.costs import Costs
 from harpynet.models.transcriber import Ending, LiveUtterance, OpenSegment
-from harpynet.models.units import Units
-from harpynet.network.compiler import compile_network
-from harpynet.network.filler import Filler, any_speech
-from harpynet.network.network import Network
+from harpynet.network.filler import FilledScorer, Filler
+from harpynet.network.keyword_loop import GAP, KeywordLoop, keyword_loop, place_of
 from harpynet.network.sources import listed
 from harpynet.recognition.live.search import LiveSearch, trigger_schedule
+from harpynet.recognition.longer_words import is_spelled_on, longer_phrases
 from harpynet.results.joining import join
 from harpynet.results.result import Hit, Result, Word
 from harpynet.search.decoder import Decoder
@@ -40,7 +41,7 @@ from harpynet.search.readout import Readout, readout_for
 from harpynet.segmentation.endpointer import Cutting
 from harpynet.segmentation.segments import Segment
 from harpynet.settings import Settings
-from harpynet.text.words import fold, split_words
+from harpynet.text.words import split_words
 
 logger = logging.getLogger(__name__)
 
@@ -49,10 +50,15 @@ SHORTEST = 5  # phones, or letters where a model spells
 CLOSING_PAUSE = 0.8
 # In filler penalties: what each phone must save to be proposed, and the beam beyond that.
 PHONE_COST, BEAM = 0.5, 12
+# In the model's temperatures: what a longer word must save, or "computer, stop" is "computers".
+HANDICAP = 1.8
 MAX_ACTIVE = 3000
+RIVAL_LOOPS = 16  # that are kept, for the phrases that were last heard
 # Live, in seconds: what a second look hears before a phrase, and what is waited for after it.
 BEFORE, AFTER = 1.0, 0.15
 AFTER_A_PREFIX = 1.2  # if it may be the beginning of a longer one
+AFTER_MORE_SOUND = 0.45  # if the speaker goes on, perhaps with the rest of a longer word
+QUIET = 15.0  # decibels under a phrase, from which a sound is not its speaker going on
 
 NO_KEYWORD = "No keyword was found."
 
@@ -60,6 +66,7 @@ NO_KEYWORD = "No keyword was found."
 class Sighting(NamedTuple):
     phrase: int
     words: tuple[Span, ...]
+    spelled_until: int  # a word piece is taken to last a while, by when the next word may begin
 
     @property
     def frames(self) -> slice:
@@ -75,24 +82,41 @@ class Spotter:
     lengths: Sequence[int]  # in the units of SHORTEST
     prefixes: frozenset[int]  # the phrases with which another begins
     filler: Filler
-    scorer: SegmentScorer
+    scorer: FilledScorer
     decoder: Decoder
     readout: Readout
     settings: Settings
+    among_longer: Callable[[str], "Spotter | None"]  # spots a phrase, and then its longer forms
 
     active_settings = "beam", "max_active"
 
     @classmethod
     def of(cls, model: AcousticModel, pronouncer: Pronouncer, phrases: Sequence[str]) -> "Spotter":
-        penalty = model.calibration.keyword_filler
-        plain, n_phones = _keyword_loop(phrases, pronouncer, model.units, PHONE_COST * penalty)
-        words = [tuple(split_words(phrase)) for phrase in phrases]
-        lengths = [len("".join(phrase)) for phrase in words] if model.letters else n_phones
-        if short := tuple(p for p, n in zip(phrases, lengths, strict=True) if n < SHORTEST):
+        loop = _loop(model, pronouncer, phrases)
+        if loop.pronounced.guessed:
+            logger.warning("%s", describe_guesses(loop.pronounced))
+        spotter = cls._over(loop, model, pronouncer, phrases)
+        if short := tuple(p for p, n in zip(phrases, spotter.lengths, strict=True) if n < SHORTEST):
             logger.warning(
                 "too short to spot well: %s; expect misses and false alarms, or add a word",
                 listed(short),
             )
+        return spotter
+
+    @classmethod
+    def _over(
+        cls, loop: KeywordLoop, model: AcousticModel, pronouncer: Pronouncer, phrases: Sequence[str]
+    ) -> "Spotter":
+        @functools.lru_cache(maxsize=RIVAL_LOOPS)
+        def among_longer(phrase: str) -> Spotter | None:
+            if not (longer := longer_phrases(phrase, pronouncer)):
+                return None
+            rivals = [phrase, *longer]
+            return cls._over(_loop(model, pronouncer, rivals, HANDICAP), model, pronouncer, rivals)
+
+        penalty, (plain, n_phones, _) = model.calibration.keyword_filler, loop
+        words = [tuple(split_words(phrase)) for phrase in phrases]
+        lengths = [len("".join(phrase)) for phrase in words] if model.letters else n_phones
         beginnings = {phrase[:n] for phrase in words for n in range(1, len(phrase))}
         filler = Filler(plain, penalty, in_sentence=math.inf)
         return cls(
@@ -109,6 +133,7 @@ class Spotter:
             settings=Settings(
                 beam=penalty * (PHONE_COST * max(n_phones) + BEAM), max_active=MAX_ACTIVE
             ),
+            among_longer=among_longer,
         )
 
     def at(self, sensitivity: float | None, **pruning: float | None) -> "Spotter":
@@ -136,27 +161,27 @@ class Spotter:
         return LiveSpotting(self)
 
     def spot(self, segment: Segment) -> list[Result]:
+        if not len(segment):
+            return []
+        scored = self.scorer.plain.score(segment)
         rated = (
             (sighting, float(chance(evidence, self.model.calibration.keyword)))
-            for sighting, evidence in self.candidates(segment)
+            for sighting, evidence in self._candidates(scored)
         )
         return [
             self._result(segment, sighting, confidence)
             for sighting, confidence in rated
             if confidence >= self.settings.min_confidence
+            and not self._is_in_a_longer_word(sighting, segment, scored)
         ]
 
     def candidates(self, segment: Segment) -> Iterator[tuple[Sighting, Evidence]]:
         """Each phrase that the search proposes, with the evidence for it."""
-        if not len(segment):
-            return
-        blocks, search = (
-            list(self.scorer.score(segment)),
-            self.decoder.start(self.settings.pruning),
-        )
-        for costs in blocks:
-            search.advance(costs)
-        path = search.finish().best
+        return self._candidates(self.scorer.plain.score(segment)) if len(segment) else iter(())
+
+    def _candidates(self, scored: Costs) -> Iterator[tuple[Sighting, Evidence]]:
+        blocks = self.scorer.filled(scored, None)
+        path = self._best_path(blocks)
         if sightings := self.sightings(path):
             last = sightings[-1].words[-1].start  # an unfinished phrase may follow
             steps = zip(path.route, path.words, strict=True)
@@ -165,14 +190,34 @@ class Spotter:
             for sighting in self.sightings(fit.path):
                 yield sighting, self._evidence(fit, sighting)
 
+    def _best_path(self, blocks: Iterable[Float32Array]) -> Hypothesis:
+        search = self.decoder.start(self.settings.pruning)
+        for costs in blocks:
+            search.advance(costs)
+        return search.finish().best
+
+    def _is_in_a_longer_word(self, sighting: Sighting, segment: Segment, scored: Costs) -> bool:
+        phrase, frames = self.phrases[sighting.phrase], sighting.frames
+        if self.model.letters:
+            spelled = slice(frames.start, sighting.spelled_until)
+            return is_spelled_on(phrase, spelled, scored, self.model.units)
+        if not (rivals := self.among_longer(phrase)):
+            return False
+        first = max(0, frames.start - self.frame_at(BEFORE))
+        window = segment.part(first, frames.stop + self.frame_at(BEFORE))
+        middle = (frames.start + frames.stop) / 2 - first
+        found = rivals.sightings(rivals._best_path(rivals.scorer.score(window)))
+        return any(one.phrase and one.frames.start <= middle <= one.frames.stop for one in found)
+
     def sightings(self, path: Hypothesis) -> list[Sighting]:
         """The whole phrases on a path."""
         found, words = [], []
         for word, steps in self.readout.words(path):
-            if word.label != _GAP:
+            if word.label != GAP:
                 words.append(word)
                 if path.route[steps][-1].state == self.filler.network.start:
-                    found.append(Sighting(_place_of(word.label), tuple(words)))
+                    end = min(word.end, path.words[steps][-1].end)
+                    found.append(Sighting(place_of(word.label), tuple(words), end))
                     words = []
         return found
 
@@ -180,8 +225,10 @@ class Spotter:
         return round(seconds / self.model.frame_seconds)
 
     def _evidence(self, fit: PathFit, sighting: Sighting) -> Evidence:
-        phones = np.concatenate([fit.phone_excesses(word) for word in sighting.words])
-        frames, penalty = sighting.frames, self.filler.penalty
+        *firsts, last = sighting.words
+        words = *firsts, last._replace(end=sighting.spelled_until)
+        phones = np.concatenate([fit.phone_excesses(word) for word in words])
+        frames, penalty = slice(words[0].start, words[-1].end), self.filler.penalty
         saved = (np.minimum(fit.silence_excess[frames], penalty) - fit.excess[frames]).sum()
         return {
             "phone_excess": phones.mean(),
@@ -227,9 +274,7 @@ class LiveSpotting(LiveUtterance):
         if search.n_frames != self._n_searched:
             self._n_searched, self._sightings = search.n_frames, spotter.sightings(search.partial())
         for sighting in self._sightings:
-            wait = AFTER_A_PREFIX if sighting.phrase in spotter.prefixes else AFTER
-            end = sighting.frames.stop
-            if end >= search.n_frames or end + spotter.frame_at(wait) > len(heard.latest):
+            if sighting.frames.stop >= search.n_frames or self._may_go_on(heard.latest, sighting):
                 break
             if results := self._second_look(heard.latest, sighting):
                 return Ending(results, spotter.frame_at(results[-1].hits[0].end))
@@ -248,6 +293,16 @@ class LiveSpotting(LiveUtterance):
     def close(self) -> None:
         self._live.close()
 
+    def _may_go_on(self, latest: Segment, sighting: Sighting) -> bool:
+        spotter, frames = self._spotter, sighting.frames
+        wait = AFTER_A_PREFIX if sighting.phrase in spotter.prefixes else AFTER
+        after = latest.levels[frames.stop :]
+        if len(after) < spotter.frame_at(wait):
+            return True
+        least = latest.levels[frames].max() - QUIET * decibel_of(spotter.model.front_end)
+        is_loud = after[spotter.frame_at(AFTER / 2) :] > least
+        return len(after) < spotter.frame_at(AFTER_MORE_SOUND) and bool(is_loud.any())
+
     def _second_look(self, segment: Segment, sighting: Sighting) -> list[Result]:
         """The hits whose middles lie within the sighting."""
         spotter, frames = self._spotter, sighting.frames
@@ -262,57 +317,9 @@ class LiveSpotting(LiveUtterance):
         ]
 
 
-# ── The keyword loop ──────────────────────────────────────────────────────────────────────────────
-# The network in which keywords are spotted: any of them, any number of times, between pauses.
-#
-# Once the pause is a filler, the best path takes a keyword wherever that saves more than its arc
-# costs. No pause can come within a phrase, but a gap can, which the spotter keeps to true silence.
-
-_GAP = "gap"  # the word between two of a phrase, if they are said apart
-GAP_COST = 2.0
-
-
-def _place_of(name: str) -> int:
-    """The phrase that a word of the network belongs to."""
-    return int(name.partition(":")[0])
-
-
-def _keyword_loop(
-    phrases: Sequence[str], pronouncer: Pronouncer, units: Units, phone_cost: float
-) -> tuple[Network, list[int]]:
-    """The network, and each phrase's length in phones, by which it is priced."""
-    written = [written_words(phrase) for phrase in phrases]
-    words = [[*map(fold, phrase)] for phrase in written]
-    spelled = spelled_capitals({word for phrase in written for word in phrase})
-    pronounced = pronouncer.pronounce_spelled({w: 0 for phrase in words for w in phrase}, spelled)
-    if pronounced.missing:
-        raise InputError(
-            f"no pronunciation can be found or guessed for {listed(tuple(pronounced.missing))} "
-            "in the keywords; give one with --lexicon"
-        )
-    if pronounced.guessed:
-        logger.warning("%s", describe_guesses(pronounced))
-
-    found = pronounced.pronunciations
-    lengths = [sum(min(map(len, found[word])) for word in phrase) for phrase in words]
-    pronunciations = {_GAP: [any_speech(units)]}
-    arcs: list[tuple[int, str, int, float]] = []
-    n_states, word_of = 1, {}
-    for number, phrase in enumerate(words):
-        sources, cost = [0], phone_cost * lengths[number]
-        for position, word in enumerate(phrase):
-            pronunciations[name := f"{number}:{position}"] = found[word]
-            word_of[name] = word
-            target = 0 if position == len(phrase) - 1 else n_states
-            arcs += [(source, name, target, cost) for source in sources]
-            if target:
-                arcs.append((target, _GAP, target + 1, GAP_COST))
-                sources, cost, n_states = [target, target + 1], 0.0, n_states + 2
-    # A figure must not run on from one phrase into the next, so to them the end is another state.
-    apart = [(a, name, b or -1, cost) for a, name, b, cost in arcs if name != _GAP]
-    figures = figure_arcs(apart, n_states, pronouncer, word_of.__getitem__)
-    arcs += [(a, name, max(b, 0), cost) for a, name, b, cost in figures.arcs]
-    pronunciations |= figures.pronunciations
-    automaton = WordAutomaton.from_arcs(arcs, {0: 0.0})
-    automaton = dataclasses.replace(automaton, mid_word_states=tuple(range(1, automaton.n_states)))
-    return compile_network(automaton, pronunciations, units), lengths
+def _loop(
+    model: AcousticModel, pronouncer: Pronouncer, phrases: Sequence[str], handicap: float = 0.0
+) -> KeywordLoop:
+    calibration = model.calibration
+    costs = PHONE_COST * calibration.keyword_filler, handicap * calibration.temperature
+    return keyword_loop(phrases, pronouncer, model.units, *costs)

@@ -303,8 +303,8 @@ class Parts:
         language = self._language(*network_for(model, self.pronouncer), bonus)
         transcriber = self._searching(language._replace(task=FreeText(model)), lattices=False)
 
-        def dictate(part: Segment) -> list[Word]:
-            words = [word for one in transcriber.transcribe(part) for word in one.words]
+        def dictate(whole: Segment, part: Segment) -> list[Word]:
+            words = [*transcriber.decode_within(whole, part).result.words] if len(part) else []
             if words and model.writes_sentences:
                 words[-1] = dataclasses.replace(words[-1], word=without_stop(words[-1].word))
             return words

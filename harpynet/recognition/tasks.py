@@ -155,6 +155,11 @@ class Dictation(Task):
 class FreeText(Dictation):
     """Within a command, which has already shown that somebody is speaking."""
 
+    def runner_up(self, engine: Engine, decoded: Decoded, segment: Segment) -> Hypothesis | None:
+        lattice = decoded.outcome.lattice
+        paths = engine.readout.hypotheses(lattice) if lattice else ()
+        return next((path for path in paths if path.words), None)
+
     def accepts(
         self, overall: float, settings: Settings, words: Sequence[Word], segment: Segment
     ) -> bool:

@@ -103,6 +103,14 @@ def test_words_that_run_into_a_command_make_it_no_match(model, rule):
         assert (one.text, one.reason) == (rule, None)
 
 
+@pytest.mark.parametrize("model", ["en-us", "en-us-hybrid"])
+def test_an_optional_word_does_not_hide_the_words_that_follow_it(model):
+    rule = "[can] a large latte with soy milk"
+    exact = recognizer(model=model).with_options(grammar=grammar(rule))
+    for utterances in heard_both_ways(exact, samples_of(ORDER)):
+        assert not any(one.words for one in utterances)
+
+
 def test_commands_may_run_into_each_other():
     parts = spoken(DIGITS, DIGITS_TEXT), hiss(0.1), spoken(ORDER, ORDER_TEXT)
     for utterances in heard_both_ways(under(f"{DIGITS_TEXT} | {ORDER_TEXT}"), *parts):

@@ -70,6 +70,16 @@ def test_a_phrase_is_not_pieced_together_across_other_speech():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("model", ["en-us", "en-us-hybrid"])
+@pytest.mark.parametrize("part", ["after", "noon", "this after"])
+def test_a_part_of_a_word_is_no_hit(model, part):
+    spotter = recognizer(model=model).with_options(keywords=(part, "market"), sensitivity=0.99)
+    audio = np.append(samples_of(DICTATION), hiss(1.5))
+    assert spotter.transcribe(audio, RATE).text == "market"
+    assert [one.text for _, one in streamed(spotter, audio)[0]] == ["market"]
+
+
+@pytest.mark.slow
 def test_a_phrase_that_begins_a_longer_one_waits_for_it():
     spotter = recognizer(keywords=("a large", "a large latte with soy milk"), sensitivity=0.9)
     taken, _ = streamed(spotter, np.concatenate([samples_of(ORDER), hiss(2)]))

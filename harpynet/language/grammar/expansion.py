@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from harpynet.language.grammar.graph import FINAL, START, Jump, Mark, TaggedGraph
+from harpynet.language.grammar.graph import FINAL, START, Jump, Mark, Range, TaggedGraph
 from harpynet.language.grammar.rules import (
     BUILT_IN,
     Choice,
@@ -27,7 +27,6 @@ from harpynet.language.grammar.rules import (
     Tagged,
     Valued,
     Words,
-    rivals_of,
     walk,
     written_out,
 )
@@ -187,7 +186,7 @@ class _Expander:
                 return self._gaps[-1].after
             case Numbers():
                 end = self._build(written_out(node.numbers, graph.language), state, context)
-                graph.rivals.append(rivals_of(node.numbers, graph.language, state, end))
+                graph.ranges.append(Range(state, end, node.numbers))
                 return end
             case Reference():
                 used = context.rule.uses[node.name]

@@ -14,13 +14,14 @@ from harpynet.errors import InputError, OptionError, shortened
 from harpynet.language.grammar.graph import (
     FINAL,
     FREE_WORDS,
-    Rivals,
+    Range,
     TaggedGraph,
     graph_from_json,
     graph_to_json,
 )
 from harpynet.language.grammar.lists import CheckedLists, GivenLists, Lists, checked_lists
 from harpynet.language.grammar.parsing import Chart, Free, Label, Lattice, Parse
+from harpynet.language.grammar.rivals import with_rivals
 from harpynet.language.grammar.spellings import spelled_capitals, written_words
 from harpynet.results.result import Tag
 from harpynet.storage.files import PathLike
@@ -141,15 +142,13 @@ class Grammar:
         return self._automaton_of(self._graph)
 
     @property
-    def rivals(self) -> Sequence[Rivals]:
-        """The numbers that each range leaves out."""
-        return self._graph.rivals
+    def ranges(self) -> Sequence[Range]:
+        return self._graph.ranges
 
     def searched_automaton(self, is_speakable: Callable[[str], bool]) -> "WordAutomaton":
         """With the rivals, if their words can be said. `parse` refuses a sentence that has one."""
-        if not self.rivals:
-            return self.automaton
-        return self._automaton_of(self._graph.with_rivals(is_speakable))
+        graph = with_rivals(self._graph, is_speakable)
+        return self._automaton_of(graph) if graph else self.automaton
 
     def _automaton_of(self, graph: TaggedGraph) -> "WordAutomaton":
         from harpynet.language.grammar.determinising import determinise, minimise

@@ -6,11 +6,10 @@ their beginning, and each pays its cost on the jump at its end. Marks record whe
 end; `parsing` says how they are read.
 """
 
-import functools
 import heapq
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -41,16 +40,12 @@ class Jump(NamedTuple):
     mark: Mark | None
 
 
-class Rivals(NamedTuple):
-    """Phrases that compete with the grammar's own between two states, and are no part of it."""
+class Range(NamedTuple):
+    """The numbers that may be said between two states."""
 
     source: int
     target: int
-    phrases: Sequence[str]
-    cost: float  # of each
-
-
-_MOST_RIVALS = 200_000  # phrases in one graph; the ranges beyond that go without
+    numbers: range
 
 
 @dataclass
@@ -61,7 +56,7 @@ class TaggedGraph:
     spelled: dict[str, list[str]] = field(default_factory=dict)  # "led" is also "l.", "e.", "d."
     language: str = ENGLISH  # in which its numbers are said
     built_ins: set[str] = field(default_factory=set)  # the names of those that it uses; not saved
-    rivals: list[Rivals] = field(default_factory=list)  # only a network keeps them
+    ranges: list[Range] = field(default_factory=list)  # for their rivals; not saved
 
     def new_state(self) -> int:
         self.steps.append({})
@@ -97,20 +92,6 @@ class TaggedGraph:
                     costs[target], came_by[target] = cost + jump_cost, (state, mark)
                     heapq.heappush(queue, (cost + jump_cost, target))
         return came_by
-
-    def with_rivals(self, is_speakable: Callable[[str], bool]) -> "TaggedGraph":
-        """A copy in which the rivals are paths like any other."""
-        graph = TaggedGraph([*map(dict, self.steps)], [*map(list, self.jumps)])
-        is_speakable, room = functools.cache(is_speakable), _MOST_RIVALS
-        for source, target, phrases, cost in self.rivals:
-            if (room := room - len(phrases)) < 0:
-                break
-            graph.jump(source, entry := graph.new_state(), cost)
-            for words in map(str.split, phrases):
-                if all(map(is_speakable, words)):
-                    graph.jump(graph.read(entry, words), target)
-        graph.trim()
-        return graph
 
     def trim(self) -> None:
         """Drop the arcs that lie on no path from START to FINAL."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from harpynet.errors import InputError
-from harpynet.language.grammar.graph import Mark, Rivals
+from harpynet.language.grammar.graph import Mark
 from harpynet.text.number_words import ENGLISH
 from harpynet.text.spoken import say_amount
 
@@ -157,27 +157,6 @@ def range_of(text: str) -> Numbers:
         return Numbers(numbers_between(*map(int, re.findall(_END, text))))
     except ValueError as error:
         raise ValueError(f"the range {text} {error}") from None
-
-
-# A number that a range leaves out would be taken for the nearest that it holds: "fifty" for 15. So
-# the usual ones compete in the network, where a path through one matches nothing.
-_USUAL = *range(100), *range(100, 1000, 100), *range(1000, 10_000, 1000)
-RIVAL_COST = 1.0  # nats beyond a number of the range
-
-
-def rivals_of(numbers: range, language: str, source: int, target: int) -> Rivals:
-    """For a range that lies between these states."""
-    cost = math.log(len(numbers)) + RIVAL_COST
-    return Rivals(source, target, _left_out(numbers, language), cost)
-
-
-@functools.lru_cache(maxsize=16)
-def _left_out(numbers: range, language: str) -> tuple[str, ...]:
-    """The usual numbers, and the rest of the hundreds in which the range begins and ends."""
-    hundreds = (end // 100 * 100 for end in (numbers[0], numbers[-1] - 1))
-    near = {n for first in hundreds for n in range(first, first + 100)}
-    outside = (n for n in sorted({*_USUAL, *near}) if n not in numbers)
-    return tuple(form for n in outside for form in say_amount(n, language))
 
 
 @functools.lru_cache(maxsize=4)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from harpynet.text.spoken import say_amount, spelled_out, spoken_forms
-from harpynet.text.words import fold, split_words, without_accents
+from harpynet.text.words import by_character, fold, is_unspaced, split_words, without_accents
 
 # Two to six capitals, alone or as a part of a word, perhaps with an ending: LED, LEDs, LED-strip.
 _CAPITALS = re.compile(r"(?<![^\W\d_])(?<!['’])([A-Z]{2,6})(['’][sS]|s)?(?![^\W\d_]|['’])")
@@ -115,4 +115,6 @@ def _other_forms(word: str, language: str) -> list[_Form]:
         tuple(part.removesuffix(".") for part in form) for form in spoken_forms(word, language)
     ]
     forms.append((without_accents(word),))
+    if is_unspaced(word):  # nothing shows where such a text's words end
+        forms += [tuple(by_character([*form])) for form in forms]
     return [form for form in dict.fromkeys(forms) if form and form != (word,)]

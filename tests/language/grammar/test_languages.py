@@ -37,6 +37,16 @@ def test_a_range_is_said_in_the_language(language, said, number):
     assert not grammar.accepts("twenty one")
 
 
+@pytest.mark.parametrize(
+    "text", ["台所の音量を二十三にして。", "台所の音量を23にして", "台所 の 音量を 23 に して"]
+)
+def test_japanese_is_matched_wherever_its_spaces_are(text):
+    rule = "#JSGF V1.0; grammar g; public <g> = (台所 | 寝室) {room} の音量を (0..30) {n} にして;"
+    grammar = Grammar.from_text(rule, language="ja")
+    assert grammar.match(text).values == {"room": "台所", "n": 23}
+    assert not grammar.accepts(text.replace("台所", "台"))
+
+
 def test_the_language_outlasts_a_change_of_lists():
     text = "#JSGF V1.0; grammar g; public <g> = $room (1..3);"
     grammar = Grammar.from_text(text).in_language("de").with_lists({"room": ["Flur"]})

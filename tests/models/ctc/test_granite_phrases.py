@@ -115,6 +115,14 @@ def test_a_keyword_is_found_in_figures():
     assert not heard("▁pay ▁1. 5 ▁now", keywords=["pay fifteen now"]).hits
 
 
+@pytest.mark.parametrize(
+    ("said", "n_hits"),
+    [("▁the ▁fifteen t h ▁cat", 0), ("▁the ▁fifteen ▁ t h ▁cat", 1), ("▁the ▁fifteen ' s ▁cat", 1)],
+)
+def test_a_keyword_must_end_where_the_models_word_does(said, n_hits):
+    assert len(heard(said, keywords=["fifteen"]).hits) == n_hits
+
+
 def test_a_text_is_aligned_with_figures():
     recognizer, segment = recognizer_of("▁pay ▁$ 2 5 ▁at ▁3. 5 ▁now")
     text = "Pay twenty five dollars at three point five now"

@@ -22,10 +22,10 @@ from hassil.util import check_excluded_context, check_required_context
 
 from harpynet.errors import InputError
 from harpynet.language.grammar.expansion import Gap, join_endings
-from harpynet.language.grammar.graph import FINAL, START, Mark, TaggedGraph
+from harpynet.language.grammar.graph import FINAL, START, Mark, Range, TaggedGraph
 from harpynet.language.grammar.lists import Lists
 from harpynet.language.grammar.parsing import tidy
-from harpynet.language.grammar.rules import Ending, Rule, Words, numbers_between, rivals_of
+from harpynet.language.grammar.rules import Ending, Rule, Words, numbers_between
 from harpynet.language.grammar.spellings import written_words
 from harpynet.text.number_words import NUMBER_WORDS
 from harpynet.text.spoken import say_amount
@@ -221,7 +221,7 @@ class _Layout:
             cost = math.log(len(entries)) + _MISFIT * self._is_misfit(reference, value)
             graph.jump(self._ended(self._lay(said, {begun: start})), end, cost, mark)
         if numbers := self._range(reference):
-            graph.rivals.append(rivals_of(numbers, graph.language, start, end))
+            graph.ranges.append(Range(start, end, numbers))
         # A capture is for the response alone.
         closing = (
             Mark("written", value="")
