@@ -13,6 +13,7 @@ from harpynet.language.automaton import WordAutomaton
 from harpynet.language.figure_arcs import figure_arcs
 from harpynet.language.grammar.spellings import spelled_capitals, written_words
 from harpynet.lexicon.pronouncer import Pronounced, Pronouncer
+from harpynet.lexicon.reader import Lexicon
 from harpynet.models.units import Units
 from harpynet.network.compiler import compile_network
 from harpynet.network.filler import any_speech
@@ -22,6 +23,7 @@ from harpynet.text.words import fold
 
 GAP = "gap"  # the word between two of a phrase, if they are said apart
 GAP_COST = 2.0
+SHORTEST_PART = 3  # letters of a word that is written as two
 
 
 class KeywordLoop(NamedTuple):
@@ -51,6 +53,8 @@ def keyword_loop(
 
     found = pronounced.pronunciations
     lengths = [sum(min(map(len, found[word])) for word in phrase) for phrase in words]
+    if units.kind != "phones":
+        found = _with_spaces_inside(found, pronouncer)
     pronunciations = {GAP: [any_speech(units)]}
     arcs: list[tuple[int, str, int, float]] = []
     n_states, word_of = 1, {}
@@ -72,3 +76,17 @@ def keyword_loop(
     automaton = WordAutomaton.from_arcs(arcs, {0: 0.0})
     automaton = dataclasses.replace(automaton, mid_word_states=tuple(range(1, automaton.n_states)))
     return KeywordLoop(compile_network(automaton, pronunciations, units), lengths, pronounced)
+
+
+def _with_spaces_inside(found: Lexicon, pronouncer: Pronouncer) -> Lexicon:
+    """A model that spells writes a made-up name as the words that it knows: "snow boy"."""
+    cuts = {
+        word: [(word[:at], word[at:]) for at in range(SHORTEST_PART, len(word) - SHORTEST_PART + 1)]
+        for word in filter(str.isalpha, found)
+    }
+    parts = {part for pairs in cuts.values() for pair in pairs for part in pair}
+    spelled, more = pronouncer.pronounce(sorted(parts)).pronunciations, dict(found)
+    for word, pairs in cuts.items():
+        joins = (spelled[a][0] + spelled[b][0] for a, b in pairs if a in spelled and b in spelled)
+        more[word] = [*found[word], *joins]
+    return more

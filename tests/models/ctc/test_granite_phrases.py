@@ -123,6 +123,11 @@ def test_a_keyword_must_end_where_the_models_word_does(said, n_hits):
     assert len(heard(said, keywords=["fifteen"]).hits) == n_hits
 
 
+def test_a_keyword_may_be_written_as_two_words_and_run_into_the_next():
+    (hit,) = heard("▁the ▁cat ▁note ▁now", keywords=["catnote"]).hits
+    assert hit.confidence > 0.95
+
+
 def test_a_text_is_aligned_with_figures():
     recognizer, segment = recognizer_of("▁pay ▁$ 2 5 ▁at ▁3. 5 ▁now")
     text = "Pay twenty five dollars at three point five now"
