@@ -188,7 +188,7 @@ class Spotter:
             route = [step for step, word in steps if word.start <= last]
             fit = path_fit(self.decoder, self.filler, route, blocks)
             for sighting in self.sightings(fit.path):
-                yield sighting, self._evidence(fit, sighting)
+                yield _until_next_word(sighting, fit), self._evidence(fit, sighting)
 
     def _best_path(self, blocks: Iterable[Float32Array]) -> Hypothesis:
         search = self.decoder.start(self.settings.pruning)
@@ -281,6 +281,9 @@ class LiveSpotting(LiveUtterance):
         return None
 
     def finish(self, segment: Segment) -> list[Result]:
+        if not self._spotter.model.streaming.incremental:  # pieces get lost between its windows
+            self.close()
+            return self._spotter.spot(segment)
         path = self._live.catch_up(segment, last=True).finish().best
         self.close()
         return [
@@ -304,17 +307,29 @@ class LiveSpotting(LiveUtterance):
         return len(after) < spotter.frame_at(AFTER_MORE_SOUND) and bool(is_loud.any())
 
     def _second_look(self, segment: Segment, sighting: Sighting) -> list[Result]:
-        """The hits whose middles lie within the sighting."""
+        """The hits whose middles lie within the sighting, or that hold its middle."""
         spotter, frames = self._spotter, sighting.frames
         start, end = segment.start + frames.start, segment.start + frames.stop
         if (start + end) / 2 <= self._judged:
             return []
         self._judged, reach = end, spotter.frame_at(BEFORE)
+        middle = (start + end) / 2 * spotter.model.frame_seconds
         return [
             result
             for result in spotter.spot(segment.between(start - reach, end + reach))
             if start <= spotter.frame_at(result.start + result.duration / 2) <= end
+            or 0 <= middle - result.start <= result.duration
         ]
+
+
+def _until_next_word(sighting: Sighting, fit: PathFit) -> Sighting:
+    """A word piece's guessed end must not take in the first word of a command."""
+    *firsts, last = sighting.words
+    spikes = np.flatnonzero(fit.silence_excess[sighting.spelled_until : last.end + 1] > 0)
+    if not len(spikes) or last.end == sighting.spelled_until:
+        return sighting
+    end = sighting.spelled_until + max(0, int(spikes[0]) - 1)  # a word begins before its spike
+    return sighting._replace(words=(*firsts, last._replace(end=end)))
 
 
 def _loop(

@@ -167,7 +167,12 @@ class LiveCommands(LiveUtterance):
         end = last.segment.start + self._extent(path)[1]
         if path.words[-1].label in FREE_WORDS or 2 * (window.end - end) < self._pause_after(path):
             return None
-        return None if self._has_new_speech(last) else Ending([u.result for u in utterances], end)
+        if self._has_new_speech(last):
+            return None
+        if self._transcriber.engine.network.unit_kind == "pieces":
+            # The last word's end is a guess, and what is left of it could pass for a short command.
+            end = max(end, min(end + self._frames(APART), window.end - self._frames(RINGING)))
+        return Ending([one.result for one in utterances], end)
 
     def _has_new_speech(self, utterance: DecodedUtterance) -> bool:
         """After its words, and too lately to tell whether it belongs with them."""

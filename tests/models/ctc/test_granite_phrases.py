@@ -128,6 +128,11 @@ def test_a_keyword_may_be_written_as_two_words_and_run_into_the_next():
     assert hit.confidence > 0.95
 
 
+def test_a_long_piece_ends_before_the_next_word():
+    (hit,) = heard("▁fifteen ▁now", keywords=["fifteen"]).hits
+    assert hit.end <= 7 * 0.08
+
+
 def test_a_text_is_aligned_with_figures():
     recognizer, segment = recognizer_of("▁pay ▁$ 2 5 ▁at ▁3. 5 ▁now")
     text = "Pay twenty five dollars at three point five now"
