@@ -85,8 +85,10 @@ def _with_spaces_inside(found: Lexicon, pronouncer: Pronouncer) -> Lexicon:
         for word in filter(str.isalpha, found)
     }
     parts = {part for pairs in cuts.values() for pair in pairs for part in pair}
-    spelled, more = pronouncer.pronounce(sorted(parts)).pronunciations, dict(found)
+    spelled = pronouncer.pronounce(sorted(parts)).pronunciations
+    usual = {part: [ways[0], min(ways, key=len)] for part, ways in spelled.items()}
+    more = dict(found)
     for word, pairs in cuts.items():
-        joins = (spelled[a][0] + spelled[b][0] for a, b in pairs if a in spelled and b in spelled)
-        more[word] = [*found[word], *joins]
+        joins = (a + b for x, y in pairs for a in usual.get(x, ()) for b in usual.get(y, ()))
+        more[word] = [*dict.fromkeys([*found[word], *joins])]
     return more
