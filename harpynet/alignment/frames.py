@@ -152,8 +152,8 @@ class _SegmentFile:
     def add(self, segment: Segment) -> None:
         with self._lock, writing(tempfile.gettempdir()):
             offset = self._file.seek(0, 2)
-            for field in dataclasses.fields(segment)[1:]:
-                np.save(self._file, getattr(segment, field.name), allow_pickle=False)
+            for name in _array_names(type(segment)):
+                np.save(self._file, getattr(segment, name), allow_pickle=False)
             self._entries[segment.start] = _Entry(type(segment), offset)
 
     def __contains__(self, start: int) -> bool:
@@ -163,4 +163,10 @@ class _SegmentFile:
         kind, offset = self._entries[start]
         with self._lock:
             self._file.seek(offset)
-            return kind(start, *(np.load(self._file) for _ in dataclasses.fields(kind)[1:]))
+            return kind(start, *(np.load(self._file) for _ in _array_names(kind)))
+
+
+def _array_names(kind: type[Segment]) -> list[str]:
+    """A field that has a default is only for live audio."""
+    fields = dataclasses.fields(kind)[1:]
+    return [field.name for field in fields if field.default is dataclasses.MISSING]

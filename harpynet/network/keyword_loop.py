@@ -52,9 +52,9 @@ def keyword_loop(
         )
 
     found = pronounced.pronunciations
-    lengths = [sum(min(map(len, found[word])) for word in phrase) for phrase in words]
     if units.kind != "phones":
         found = _with_spaces_inside(found, pronouncer)
+    lengths = [sum(min(map(len, found[word])) for word in phrase) for phrase in words]
     pronunciations = {GAP: [any_speech(units)]}
     arcs: list[tuple[int, str, int, float]] = []
     n_states, word_of = 1, {}
