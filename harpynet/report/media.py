@@ -32,7 +32,7 @@ def spectrogram_url(samples: Float32Array, rate: int) -> str:
 
 
 def _mel_power(samples: np.ndarray, rate: int) -> np.ndarray:
-    """(bands, frames) the mean of each band's bins. librosa takes half a minute to compile."""
+    """(bands, frames) the mean of each band's bins."""
     size = rate // 32
     frames = sliding_window_view(np.pad(samples, (size // 2, size - size // 2)), size)
     power = np.abs(np.fft.rfft(frames[:: rate // 100] * np.hanning(size)).T) ** 2

@@ -5,8 +5,8 @@
                                                  └────────────────────┘
 
 To *resegment* is to find the cheapest speaker for every word by the Viterbi search, where a change
-of speaker has a price, and to move each cluster to the mean of its new words. Merging stops at the
-number of speakers, or else when all the voices that are left are far enough apart.
+of speaker has a price, and to move each cluster to the mean of its new words. Merging stops when
+the voices that are left are far enough apart, and no more than there are speakers.
 """
 
 from typing import NamedTuple
@@ -27,6 +27,7 @@ SOFTENING = 1.5  # usual distances, added to every one, so that a near word is n
 STEADY = 100  # frames: more say little more of a voice, since it changes as its owner talks
 ENOUGH = 1500  # frames: a longer recording counts as so many, or its rare sounds would be people
 DISTINCT = 272.0  # the contrast from which two clusters are two people
+ALIKE = 150.0  # and under which they are one, even if more people are said to speak
 
 
 class Words(NamedTuple):
@@ -41,17 +42,18 @@ class Clusters(NamedTuple):
     weights: Float64Array  # (clusters,)
 
 
-def cluster(words: Words, n_speakers: int | None = None, fewest: int = 1) -> Clusters:
-    """There may be fewer than were asked for, if there are few words."""
-    fewest = n_speakers or fewest
-    n_first = max(fewest + SPARE_CLUSTERS, 0 if n_speakers else FIRST_CLUSTERS)
-    clusters = _first_clusters(words, n_first, fewest)
-    while len((clusters := _resegmented(words, clusters, fewest)).voices) > fewest:
+def cluster(words: Words, n_speakers: int | None = None) -> Clusters:
+    """There are fewer than `n_speakers`, if that many would plainly split one voice."""
+    fewest, most = (n_speakers, n_speakers) if n_speakers else (1, FIRST_CLUSTERS)
+    n_first = n_speakers + SPARE_CLUSTERS if n_speakers else FIRST_CLUSTERS
+    clusters = _resegmented(words, _first_clusters(words, n_first, fewest), fewest)
+    while len(clusters.voices) > 1:
         contrasts = _contrasts(clusters)
-        if n_speakers is None and contrasts.min() >= DISTINCT:
+        if len(contrasts) <= most and contrasts.min() >= (ALIKE if n_speakers else DISTINCT):
             break
         kept, merged = np.unravel_index(contrasts.argmin(), contrasts.shape)
-        clusters = grouped(words, np.where(clusters.of_word == merged, kept, clusters.of_word))
+        labels = np.where(clusters.of_word == merged, kept, clusters.of_word)
+        clusters = _resegmented(words, grouped(words, labels), min(fewest, len(contrasts) - 1))
     return clusters
 
 
@@ -66,12 +68,10 @@ def grouped(words: Words, labels: Int64Array) -> Clusters:
 def _first_clusters(words: Words, count: int, fewest: int) -> Clusters:
     """By Ward's method. A word alone says too little of its voice, so it clusters phrases."""
     phrases = grouped(words, _phrases(words))
-    if len(phrases.voices) < fewest:
-        phrases = grouped(words, np.arange(len(words.weights)))
     step = -(-len(phrases.voices) // MOST_PHRASES)
     if len(some := phrases.voices[::step]) == 1:
         return phrases
-    count = max(fewest, min(count, len(some) // 2 + 1))
+    count = min(count, max(fewest, len(some) // 2 + 1))
     labels = fcluster(linkage(some, "ward"), count, "maxclust")
     if step > 1:
         centres = np.array([some[labels == one].mean(axis=0) for one in np.unique(labels)])

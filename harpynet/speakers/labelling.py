@@ -29,6 +29,8 @@ def labelled(
         names = _names(clusters, known, are_all_known=len(known) == n_speakers)
         speakers = iter([names[number] for number in clusters.of_word])
         warnings = [f"no voice is like the sample of {who}" for who in known if who not in names]
+        if len(names) < (n_speakers or 0):
+            warnings.append(f"only {len(names)} of the {n_speakers} speakers could be told apart")
     utterances = tuple(
         dataclasses.replace(
             part,

@@ -55,11 +55,10 @@ def test_a_rare_sound_of_both_speakers_is_no_speaker_however_long_they_talk():
         assert share_right(cluster(words, given).of_word, speakers) > 0.98
 
 
-@pytest.mark.parametrize("n_words", [1, 2, 3, 7])
-def test_there_are_no_more_speakers_than_words(n_words):
+@pytest.mark.parametrize("n_words", [1, 2, 3, 7, 300])
+def test_one_voice_is_not_split_to_make_up_a_number(n_words):
     words, _ = conversation(1, n_words, seed=0)
-    assert len(cluster(words, 3).voices) == min(3, n_words)
-    assert len(cluster(words).voices) == 1
+    assert len(cluster(words, 3).voices) == len(cluster(words).voices) == 1
 
 
 def test_words_that_are_all_alike_are_one_voice():

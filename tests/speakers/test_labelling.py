@@ -56,5 +56,11 @@ def test_a_given_name_is_never_a_stranger_s_number():
     assert [speaker for speaker, _ in turns(result)[:2]] == ["Speaker 2", "Speaker 1"]
 
 
+def test_a_speaker_who_is_not_found_is_reported():
+    result = labelled(TALK, 0.08, 3, {})
+    assert {speaker for speaker, _ in turns(result)} == {"Speaker 1", "Speaker 2"}
+    assert result.warnings == ("only 2 of the 3 speakers could be told apart",)
+
+
 def test_silence_has_no_speakers():
     assert labelled(join([], 1, 5), 0.08, 2, {}).status == "no-speech"

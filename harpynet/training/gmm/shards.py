@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import soxr
 
 from harpynet.alignment.aligner import Transcript
 from harpynet.arrays import Float32Array, Int32Array
@@ -226,14 +227,12 @@ def _take(utterance: Utterance, speed: float, script: Script, front_end: FrontEn
 
 
 def _at_speed(recording: Recording, speed: float, most_samples: int) -> Recording:
-    import librosa  # takes seconds
-
     blocks, rate = [np.empty(0, np.float32)], recording.sample_rate
     for block in recording.blocks():
         blocks.append(block)
         if sum(map(len, blocks)) > most_samples:
             raise InputError("it is too long to hold in memory")
-    samples = librosa.resample(np.concatenate(blocks), orig_sr=rate * speed, target_sr=rate)
+    samples = soxr.resample(np.concatenate(blocks), rate * speed, rate)
     return recording_from_samples(samples, rate, rate)
 
 
