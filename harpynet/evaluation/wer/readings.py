@@ -51,23 +51,17 @@ _MONTHS = re.compile(
 _SCALES = ("thousand", "million", "billion", "trillion")
 _LONGEST_CODE = 11  # digits that may be said in any mixture of ones and pairs
 
-_EVERY_LONG_FORM = frozenset(
-    form.split()[0] for table in _SHORT_FORMS.values() for own in table.values() for form in own
-)
-_SMALL_NUMBER = re.compile(
-    r"(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|first|second|third"
-    r"|\w+teen|\w+ty|\w+th)(?:'s)?"
-)
 # The first that fits is a word's kind. Any other is "written", with signs, hyphens or stops.
 _KINDS: dict[str, Callable[[str], object]] = {
-    "short": lambda word: word in _EVERY_SHORT_FORM or re.fullmatch(r"[ivx]+(?:'s)?", word),
+    "short": _EVERY_SHORT_FORM.__contains__,
+    "roman": re.compile(r"[ivx]+(?:'s)?").fullmatch,
     "letter": re.compile("[a-z]").fullmatch,
-    "long": lambda word: word in _EVERY_LONG_FORM or _SMALL_NUMBER.fullmatch(word),
     "plain": re.compile(r"[^\d\-.&%+#°@_]+").fullmatch,
     "number": str.isdecimal,
     "code": re.compile(r"[a-z]+\d+").fullmatch,
 }
-_ORDINARY = frozenset({"plain", "long"})
+_TELLING_CAPITALS = re.compile(r"[A-Z]{2}|\w [IVX]\b")
+_NO_READINGS = ({"plain"}, {"code"})
 _MONEY = re.compile(r"([$€£])([\d.,]+)")
 _ORDINAL = re.compile(r"(\d{1,4})(?:\.?[ºª]|e|er|re|ère|ème)")
 _UNIT = re.compile(r"kg|mg|km|cm|mm|ml|oz|lb|ft|mph|gb|mb|[ap]\.?m")
@@ -86,18 +80,36 @@ class _Kinds(dict[str, str]):
 _kind_of = _Kinds().__getitem__  # a dict is looked up in half the time of functools' cache
 
 
-def may_be_readings(wrong: Sequence[str]) -> bool:
-    """Whether some of an utterance's wrong words might stand for others. Most often none can."""
-    if (kinds := set(map(_kind_of, wrong))) <= _ORDINARY:
+def are_plain(words: Sequence[str]) -> bool:
+    """The quickest look, which settles most utterances."""
+    return set(map(_kind_of, words)) in _NO_READINGS
+
+
+def may_be_readings(wrong: Sequence[str], has_capitals: bool) -> bool:
+    """Whether some of two texts' wrong words might stand for others."""
+    if (kinds := set(map(_kind_of, wrong))) in _NO_READINGS:
         return False
-    if "written" in kinds or kinds >= {"short", "long"}:
-        return True
     if kinds == {"number"}:  # 427 and "4 2 7", or 10000 and "10 000"
         text = f" {' '.join(wrong)} "
         return " 000 " in text or any(f" {' '.join(one)} " in text for one in wrong if one[1:])
-    if "number" in kinds or "code" in kinds:
-        return kinds != {"code"}
-    return sum(len(word) == 1 for word in wrong) > 1  # "f b i"
+    if not kinds.isdisjoint(("written", "number", "code")):
+        return True
+    if "short" in kinds:
+        long_words = (_long_words(word) for word in _EVERY_SHORT_FORM.intersection(wrong))
+        if any(not words.isdisjoint(wrong) for words in long_words):
+            return True
+    return has_capitals and ("roman" in kinds or sum(len(word) == 1 for word in wrong) > 1)
+
+
+@functools.cache
+def _long_words(short: str) -> frozenset[str]:
+    forms = (form for table in _SHORT_FORMS.values() for form in table.get(short, ()))
+    return frozenset(" ".join(forms).split())
+
+
+def is_mixed_case(text: str) -> bool:
+    """Where all is in capitals, they tell nothing."""
+    return text != text.lower() and text != text.upper()
 
 
 def languages_of(words: Sequence[str]) -> tuple[str, ...]:
@@ -116,7 +128,7 @@ class Readings:
         """The ways to say the words from `place` on, each with how many of them it takes."""
         word, after = words[place], words[place + 1 : place + 4]
         yield from ((1, form) for form in self._of_capitals.get(word, ()))
-        if _kind_of(word) in ("plain", "letter", "long") or len(word) > MAX_LENGTH:
+        if _kind_of(word) in ("plain", "letter") or len(word) > MAX_LENGTH:
             return
         for written in word, *self._with_signs.get(word, ()):
             yield from ((1, form) for form in _readings(written, self._languages))
@@ -147,9 +159,9 @@ class Readings:
 
     @functools.cached_property
     def _of_capitals(self) -> dict[str, set[str]]:
-        """Of "FBI" and "Henry VIII". Where all is in capitals, they tell nothing."""
+        """Of "FBI" and "Henry VIII"."""
         forms = defaultdict(set)
-        if not (self._text.isupper() or self._text.islower()):
+        if is_mixed_case(self._text) and _TELLING_CAPITALS.search(self._text):
             for letters in re.findall(r"\b[A-Z]{2,6}\b", self._text):
                 forms[fold(letters)].add(" ".join(letters))
             for match in _AFTER_A_WORD.finditer(self._text):

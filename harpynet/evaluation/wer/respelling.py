@@ -14,17 +14,25 @@ The reference is never changed, so every system is measured on the same words.
 import functools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
+from rapidfuzz.distance import Levenshtein
 
 from harpynet.evaluation.wer.alignment import Alignment, Edit
-from harpynet.evaluation.wer.readings import Readings, languages_of, may_be_readings
+from harpynet.evaluation.wer.readings import (
+    Readings,
+    are_plain,
+    is_mixed_case,
+    languages_of,
+    may_be_readings,
+)
 
 Split = Callable[[str], list[str]]
 
 _CONTEXT = 3  # right words on each side of errors, since "and" or "five" may be paired wrongly
+_FEW_PATHS = 4  # for which trying every choice is quicker than a table
 _MOST_ERRORS = 2000  # in one stretch; the time goes with the square of this
 
 
@@ -42,20 +50,24 @@ def respelled(plain: Alignment, reference: str, hypothesis: str, split: Split) -
     `plain` aligns the two texts' words as `split` gives them.
     """
     said, heard = plain.reference, plain.hypothesis
-    if not may_be_readings(_wrong_words(plain, plain.edits)):
+    if are_plain(wrong := _wrong_words(plain, plain.edits)):
+        return None
+    capitals = is_mixed_case(reference) or is_mixed_case(hypothesis)
+    if not may_be_readings(wrong, capitals):
         return None
     languages = languages_of(said)
     ours, theirs = Readings(reference, languages), Readings(hypothesis, languages)
     words, done = list[str](), 0
     for in_said, in_heard, edits in _stretches(plain):
-        if not may_be_readings(wrong := _wrong_words(plain, edits)):
+        if not may_be_readings(wrong := _wrong_words(plain, edits), capitals):
             continue
         wanted, found, doubted = said[in_said], heard[in_heard], set(wrong)
-        paths = [
+        paths = {
             *_spelled_out(found, theirs, wanted, doubted, split),
             *_written_like(wanted, ours, found, doubted, split),
-        ]
-        for start, end, others in _best_paths(wanted, found, paths) if paths else ():
+        }
+        choose = _best_paths if len(paths) > _FEW_PATHS else _best_of_few
+        for start, end, others in choose(wanted, found, sorted(paths)):
             words += [*heard[done : in_heard.start + start], *others]
             done = in_heard.start + end
     return [*words, *heard[done:]] if done else None
@@ -136,9 +148,25 @@ def _written_like(
                 yield _Path(start, end, ("_".join(found[start:end]),))
 
 
+def _best_of_few(
+    wanted: Sequence[str], found: Sequence[str], paths: Sequence[_Path]
+) -> list[_Path]:
+    """Those to take for the fewest errors."""
+
+    def errors(taken: Sequence[_Path]) -> int:
+        words = list(found)
+        for start, end, others in reversed(taken):
+            words[start:end] = others
+        return Levenshtein.distance(wanted, words)
+
+    choices = (taken for n in range(len(paths) + 1) for taken in combinations(paths, n))
+    apart = (taken for taken in choices if all(a.end <= b.start for a, b in pairwise(taken)))
+    return list(min(apart, key=errors))
+
+
 def _best_paths(wanted: Sequence[str], found: Sequence[str], paths: Sequence[_Path]) -> list[_Path]:
-    """Those to take for the fewest errors. It is the usual table of edit distances, with a row for
-    each place in the hypothesis, which is the best of the rows that paths bring there.
+    """The same for any number. It is the usual table of edit distances, with a row for each place
+    in the hypothesis, which is the best of the rows that paths bring there.
 
     A cell counts its errors in units of `error`. The rest of it says which path it took last, and
     in which column that ended.
@@ -146,7 +174,7 @@ def _best_paths(wanted: Sequence[str], found: Sequence[str], paths: Sequence[_Pa
     error, columns = 1 << 40, np.arange(len(wanted) + 1)
     deletions, said = error * columns, np.array(wanted, dtype=object)
     ending = defaultdict(list)
-    for path in dict.fromkeys(paths):
+    for path in paths:
         ending[path.end].append(path)
 
     @functools.cache

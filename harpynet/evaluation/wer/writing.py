@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from rapidfuzz.distance import Levenshtein
 
 from harpynet.evaluation.wer.alignment import align_words
+from harpynet.evaluation.wer.readings import is_mixed_case
 from harpynet.text.words import by_character, fold, word_spans
 from harpynet.text.written import is_short_form
 
@@ -43,7 +44,7 @@ class Writing(NamedTuple):
 def writing_errors(pairs: Collection[tuple[str, str]]) -> Writing:
     """Of references and their hypotheses."""
     sides = list(zip(*pairs, strict=True))
-    has_capitals = bool(sides) and all(_many(side, _has_capitals) for side in sides)
+    has_capitals = bool(sides) and all(_many(side, is_mixed_case) for side in sides)
     has_marks = bool(sides) and all(_many(side, _has_marks) for side in sides)
     if not (has_capitals or has_marks):
         return Writing()
@@ -59,10 +60,6 @@ def _many(texts: Sequence[str], has: Callable[[str], bool]) -> bool:
     """A stray name or full stop does not make a side one that writes them."""
     sample = [text[:2000] for text in texts[:: 1 + len(texts) // _SAMPLE] if text.strip()]
     return 4 * sum(map(has, sample)) > len(sample)
-
-
-def _has_capitals(text: str) -> bool:
-    return text != text.lower() and text != text.upper()
 
 
 def _has_marks(text: str) -> bool:

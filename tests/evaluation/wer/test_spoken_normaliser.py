@@ -148,7 +148,8 @@ def test_the_best_paths_are_those_that_trying_all_finds():
         )
         subsets = (s for n in range(6) for s in itertools.combinations(paths, n))
         apart = [s for s in subsets if all(a.end <= b.start for a, b in itertools.pairwise(s))]
-        assert errors(respelling._best_paths(wanted, found, paths)) == min(map(errors, apart))
+        for choose in respelling._best_paths, respelling._best_of_few:
+            assert errors(choose(wanted, found, paths)) == min(map(errors, apart))
 
 
 def test_a_long_text_with_nothing_but_figures():
