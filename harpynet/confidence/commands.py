@@ -160,10 +160,12 @@ class _OtherWords(NamedTuple):
         return max(self._outwards(before, after), self._outwards(after, before))
 
     def between(self, words: Sequence[Span]) -> float:
-        """In the gap between two words that has most."""
+        """In the gap between two words that has most. A spike stands only for its own frame here,
+        or the "of" of "a shot of espresso" would spoil an order. Negations have rivals instead."""
         has_talker = self._has_talker(np.concatenate(self._sides(words[0].start, words[-1].end)))
         gaps = (np.arange(one.end, other.start) for one, other in itertools.pairwise(words))
-        most = max((self._own(gap, has_talker).sum() for gap in gaps), default=0)
+        exact = self._replace(spike=0.0)
+        most = max((exact._own(gap, has_talker).sum() for gap in gaps), default=0)
         return float(most) * self.frame_seconds
 
     def _sides(self, first: int, last: int) -> tuple[Int64Array, Int64Array]:

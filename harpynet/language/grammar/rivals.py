@@ -8,13 +8,14 @@ a *rival* does not parse, and is refused.
 
 import functools
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 from harpynet.language.grammar.graph import TaggedGraph
 from harpynet.text.number_words import ENGLISH, NUMBER_WORDS
 from harpynet.text.spoken import say_amount
 
-RIVALS_VERSION = 4  # for the keys of cached networks
+RIVALS_VERSION = 5  # for the keys of cached networks
 RIVAL_COST = 1.0  # nats beyond the grammar's own words
 _MOST_PHRASES = 400_000  # in one graph; the ranges beyond that go without
 _USUAL = *range(100), *range(100, 1000, 100), *range(1000, 10_000, 1000)
@@ -26,6 +27,8 @@ _PAIRS = (
     "activate deactivate, connect disconnect, engage disengage, increase decrease, include exclude"
 )
 _OPPOSITES = [pair.split()[::way] for pair in _PAIRS.split(",") for way in (1, -1)]
+# A negation is one short word, and comes after these: "please don't", "could you not".
+_LEADS, _NEGATIONS = ("please", "you"), ("do not", "don't", "not", "never")
 
 Parts = Sequence[Sequence[str]]  # one phrase of each part, in a row
 
@@ -49,6 +52,8 @@ def with_rivals(own: TaggedGraph, is_speakable: Callable[[str], bool]) -> Tagged
         for word, opposite in _OPPOSITES:
             if word in steps:
                 add(state, steps[word], [[opposite]], RIVAL_COST)
+        for word in filter(steps.__contains__, _LEADS):
+            add(state, steps[word], [[word], _NEGATIONS], RIVAL_COST)
     for source, target, numbers in own.ranges:
         for parts in _left_out(numbers, own.language):
             if (room := room - sum(map(len, parts))) >= 0:
@@ -60,7 +65,9 @@ def with_rivals(own: TaggedGraph, is_speakable: Callable[[str], bool]) -> Tagged
 
 
 def opposites_of(text: str) -> Iterator[str]:
-    """The text, with each word in turn changed to its opposite."""
+    """The text, with each word in turn changed to its opposite, and without its negation."""
+    if (plain := re.sub(rf" ({'|'.join(_NEGATIONS)})\b", "", text)) != text:
+        yield plain
     words = text.split()
     for at, said in enumerate(words):
         others = (opposite for word, opposite in _OPPOSITES if word == said)

@@ -21,6 +21,7 @@ def is_searched(grammar, text):
         ("(10..30) degrees", "twenty and a half degrees"),
         ("(0..100) percent", "a hundred and fifty percent"),
         ("(0..100) percent", "three hundred twenty one percent"),
+        ("[please] unlock the door", "please do not unlock the door"),
         ("unlock the door", "lock the door"),
         ("turn (on the light | off the alarm)", "turn off the light"),
     ],
