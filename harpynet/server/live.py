@@ -1,6 +1,6 @@
 """Live audio as the protocols deliver it, in bytes of any size, into a Stream on the workers.
 
-Partial words cost as much as all the rest, so they are the first thing to go under load. Nothing
+Partial words can cost as much as all the rest, so they are the first to go under load. Nothing
 is then lost by gathering more audio for each call, which saves most of the calls' overhead.
 """
 
@@ -15,7 +15,7 @@ from harpynet.server.service import Service
 
 TICK, BUSY_TICK, LONGEST_CALL = 0.1, 0.3, 1.0  # seconds of audio in a call
 # The loads above which an utterance gets no partial words, and above which it loses them.
-BUSY, OVERLOADED = 0.35, 0.6
+BUSY, OVERLOADED = 0.5, 0.7
 RETRY_SECONDS = 10.0  # after which a stream that has ended no utterance may have them again
 
 

@@ -15,7 +15,7 @@ from harpynet.server.limits import Refusal
 
 Answer = TypeVar("Answer")
 
-LOAD_SECONDS = 2.0  # over which the load is averaged
+LOAD_SECONDS = 4.0  # over which the load is averaged; one long utterance must not pass for a crowd
 
 
 class Places:
