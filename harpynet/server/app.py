@@ -140,6 +140,7 @@ class Server(uvicorn.Server):
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._service.reloader.follow_changes)
+                tasks.start_soon(self._service.collect_garbage)
                 if self._announced:
                     tasks.start_soon(announce, *self._announced)
                 await super().serve(sockets)

@@ -1,5 +1,6 @@
 """What the protocols share: the recognisers, the threads, and the count of clients."""
 
+import gc
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from harpynet.server.recognizers import Loaded, Reloader
 from harpynet.server.workers import Places, Workers
 
 AFTER_WAKE_SECONDS = 3.0  # in which a client goes from a wake word to its command
+COLLECTING_SECONDS = 2.0  # between two collections of garbage, while clients come
 
 
 class Closing(Exception):
@@ -35,13 +37,24 @@ class Service:
         self.after_wake: TTLCache = TTLCache(limits.max_streams, AFTER_WAKE_SECONDS)
         self._waits: set[anyio.CancelScope] = set()
         self._closing_at = math.inf
+        self._has_garbage = False
 
     @property
     def loaded(self) -> Loaded:
         return self.reloader.current
 
     async def choose(self, choices: Choices, live: bool = False) -> Chosen:
+        self._has_garbage = True
         return await self._chooser.choose(self.loaded, choices, live)
+
+    async def collect_garbage(self) -> None:
+        """A recogniser that was made for a client holds megabytes, in a cycle of a few objects.
+        Python counts only objects, and would let a hundred of them pile up."""
+        while True:
+            await anyio.sleep(COLLECTING_SECONDS)
+            if self._has_garbage:
+                self._has_garbage = self.requests.taken > 0
+                gc.collect()
 
     @contextmanager
     def waiting_for_client(self) -> Iterator[None]:

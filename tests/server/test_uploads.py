@@ -1,11 +1,13 @@
 """The HTTP routes: OpenAI's through its own client, and ours against the command line."""
 
+import gc
 import json
 import logging
 import multiprocessing
 import shutil
 import socket
 import subprocess
+import weakref
 
 import numpy as np
 import pytest
@@ -215,6 +217,18 @@ def test_a_request_cannot_name_a_file(served, fields, cause):
 )
 def test_a_field_past_its_limit_is_refused(served, fields, limit):
     assert limit in message_of(served.post(DIGITS, **fields), 400)
+
+
+def test_a_recogniser_that_is_no_longer_kept_is_freed(served):
+    kept = served.server._service._chooser._kept
+    gc.disable()  # as it all but is, by a few objects that hold much
+    try:
+        kept.clear()
+        served.post(DIGITS, min_confidence=0.01)
+        parts = weakref.ref(kept.popitem()[1].recognizer.parts)
+        wait_until(lambda: served.post(DIGITS) and parts() is None)
+    finally:
+        gc.enable()
 
 
 def test_a_path_is_only_text(served, tmp_path, monkeypatch):
