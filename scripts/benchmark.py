@@ -66,7 +66,7 @@ GROUPS = {
         Part("scoring", "speed.scoring:scoring", "counting errors beside jiwer; reads no DATA"),
         Part("parquet", "speed.parquet:growth", "time and memory as a Parquet set grows tenfold"),
     ],
-    "docs/server.md, on loopback (Granite for dictation and uploads, en-us for memory)": [
+    "The server, on loopback (Granite for dictation and uploads, en-us for memory)": [
         Part("server_latency", "speed.server:latency", "an order, beside a PocketSphinx process"),
         Part("server_commands", "speed.server:commands", "delays of 40 live streams of orders"),
         Part("server_dictation", "speed.server:dictation", "delays of 10 streams of dictation"),
