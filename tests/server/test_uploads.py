@@ -179,7 +179,7 @@ def test_a_clients_words_are_told_to_it_and_neither_logged_nor_kept(served):
         logging.getLogger("harpynet").removeHandler(handler)
     unused, guessed = json.loads(answer.headers["Harpynet-Notices"])
     assert (answer.json()["text"], logged) == (DIGITS_TEXT, [])
-    assert "no list 'spare'" in unused and "zorblatt (Z " in guessed
+    assert "no list 'spare'" in unused and "guessed how to say zorblatt" in guessed
     new = set(cache_folder().glob("network-*")) - before
     assert not any(b"zorblatt" in path.read_bytes() for path in new)
 
