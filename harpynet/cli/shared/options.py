@@ -71,13 +71,16 @@ def _option(*names: str, metavar: str, help: str, **more: Any) -> Callable[[Any]
     return click.option(*names, metavar=metavar, help=help, **more)
 
 
+_EXAMPLES = {"lists": "room=rooms.txt", "speaker": "Host=host.wav"}
+
+
 def _named_files(
     ctx: click.Context, param: click.Parameter, given: tuple[str, ...]
 ) -> dict[str, str]:
     files: dict[str, str] = {}
     for name, _, path in (pair.partition("=") for pair in given):
         if not name or not path:
-            raise click.BadParameter("give a name and a file, as NAME=FILE")
+            raise click.BadParameter(f"give a name and a file, as in {_EXAMPLES[str(param.name)]}")
         if name in files:
             raise click.BadParameter(f"{name!r} is given twice; give it one file")
         files[name] = os.path.expanduser(path)  # noqa: PTH111 - a shell leaves a ~ after the =
