@@ -18,7 +18,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from harpynet.corpus.parquet_pages import Span, copy_column
 from harpynet.errors import InputError, MissingExtraError
 from harpynet.storage.file_watch import Stamp, stamp_of
 from harpynet.storage.files import ANY_PACKING_UP_TO, MAX_PACKING, MB, reading
@@ -28,7 +27,6 @@ COLUMNAR_SUFFIXES = frozenset({".parquet", ".arrow"})
 MAX_PACKING_OF_COLUMN = 10 * MAX_PACKING  # a column of repeated values packs far better than text
 _BATCH_ROWS = 16
 _KEPT_GROUPS = 8
-_STREAMED_FROM = 4 * MB  # of audio in a row group
 _ROW_BYTES = 500  # about what a listed row takes in memory
 _RATES = ("sampling_rate", "sample_rate")
 
@@ -137,17 +135,6 @@ class _Shard:
         if hasattr(mmap, "MADV_DONTNEED"):  # the pages that were read need not stay in memory
             self._map.madvise(mmap.MADV_DONTNEED)
 
-    def streamed(self, group: int, column: str, copy: BinaryIO) -> list[Span] | None:
-        """Copies a large column of files' bytes in little memory, if it is of the usual kind."""
-        chunks = self._chunks(group, [column]) if self._parquet else []
-        for chunk in chunks:
-            name, size = chunk.path_in_schema, chunk.total_uncompressed_size
-            if name in (column, f"{column}.bytes") and size >= _STREAMED_FROM:
-                self.check_size(size)
-                leaf = next(leaf for leaf in self._about.schema if leaf.path == name)
-                return copy_column(self._path, chunk, leaf, copy)
-        return None
-
     def lacking(self, group: int, audio: Any) -> set[int]:
         """The rows that hold no audio, and so name a file. A Parquet file mostly says if any do."""
         part = _audio_part(audio)
@@ -176,27 +163,22 @@ class _Shard:
 
 class _UnpackedGroup:
     def __init__(self, shard: _Shard, column: str, group: int) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as this does
-        weakref.finalize(self, self._file.close)
-        self._spans = shard.streamed(group, column, self._file) or self._copy(shard, column, group)
-
-    def _copy(self, shard: _Shard, column: str, group: int) -> list[Span]:
         import pyarrow as pa
 
-        self._file.truncate(self._file.seek(0))
-        rates, spans = [name for name in _RATES if name in shard.schema.names], []
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as this does
+        weakref.finalize(self, self._file.close)
+        self._offsets = [0]
+        rates = [name for name in _RATES if name in shard.schema.names]
         for batch in shard.batches(group, [column, *rates]):
             for row in range(batch.num_rows):
                 rate = batch[rates[0]][row].as_py() if rates else None
-                start = self._file.tell()
-                spans.append((start, self._file.write(_as_file(batch[column][row], rate))))
+                self._file.write(_as_file(batch[column][row], rate))
+                self._offsets.append(self._file.tell())
         pa.default_memory_pool().release_unused()
-        return spans
 
     def read(self, index: int) -> bytes:
-        start, length = self._spans[index]
-        self._file.seek(start)
-        return self._file.read(length)
+        self._file.seek(self._offsets[index])
+        return self._file.read(self._offsets[index + 1] - self._offsets[index])
 
 
 def _as_file(value: Any, rate: int | None) -> bytes:

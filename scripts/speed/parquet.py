@@ -1,4 +1,4 @@
-"""Evaluates a Parquet set and one ten times its size, each written as pyarrow does by default."""
+"""Evaluates a Parquet set and one ten times its size, in row groups as Hugging Face writes them."""
 
 import io
 import itertools
@@ -12,7 +12,7 @@ import harpynet
 from common.parts import CheckFailedError
 from speed.processes import HARPYNET, run
 
-SIZES = 65, 650
+SIZES, ROW_GROUP = (100, 1000), 100
 
 
 def as_row(number, utterance):
@@ -27,7 +27,8 @@ def growth(data, scratch):
     options = "--lm", data / "grammars/an4.arpa", "--jobs", 1, "--json"
     for size in 1, *SIZES:  # the first fills the caches
         rows = map(as_row, range(size), itertools.cycle(clips))
-        pq.write_table(pa.Table.from_pylist(list(rows)), path := scratch / f"{size}.parquet")
+        path = scratch / f"{size}.parquet"
+        pq.write_table(pa.Table.from_pylist(list(rows)), path, ROW_GROUP)
         done = run(*HARPYNET, "evaluate", path, *options)
         seconds = json.loads(done.output)["decode_seconds"]
         measured.append((seconds, done.megabytes))

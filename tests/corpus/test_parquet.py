@@ -1,4 +1,3 @@
-import contextlib
 import io
 import json
 import sys
@@ -128,47 +127,6 @@ def test_threads_read_each_group_once_and_a_few_rows_at_a_time(tmp_path, monkeyp
     order = np.random.default_rng(0).permutation(200).tolist()
     assert list(ordered_map(number_of, [utterances[n] for n in order], 4)) == order
     assert (sum(sizes), max(sizes)) == (200, 16)
-
-
-@pytest.mark.parametrize("version", ["1.0", "2.0"])
-@pytest.mark.parametrize(
-    ("options", "is_streamed"),
-    [
-        *(({"compression": name}, True) for name in ("snappy", "none", "zstd", "gzip", "brotli")),
-        ({"use_dictionary": False, "write_batch_size": 7, "write_page_checksum": True}, True),
-        ({"write_batch_size": 5, "dictionary_pagesize_limit": 1000}, True),
-        ({"compression": "lz4"}, False),
-        ({"write_statistics": False}, False),
-        ({"use_dictionary": False, "column_encoding": {"audio.bytes": "DELTA_BYTE_ARRAY"}}, False),
-    ],
-)
-def test_a_large_row_group_is_streamed(tmp_path, monkeypatch, options, is_streamed, version):
-    rng = np.random.default_rng(0)
-    kinds = [rng.bytes(2_500_000), bytes(900_000), b"", b"abc" * 999, rng.bytes(500) * 90]
-    kinds += [rng.integers(0, 3, 9000, "uint8").tobytes() for _ in range(9)]
-    cells = [*kinds, *[kinds[3]] * 30, *(kinds[n] for n in rng.integers(2, len(kinds), 30))]
-    rows = [{"id": n, "audio": {"path": None, "bytes": cell}} for n, cell in enumerate(cells)]
-    options = options | {"row_group_size": None, "data_page_version": version}
-    utterances = read_set(save(tmp_path / "a.parquet", rows, **options))
-    monkeypatch.setattr(parquet, "_STREAMED_FROM", 0)
-    if is_streamed:
-        monkeypatch.delattr(parquet._UnpackedGroup, "_copy")
-    assert [one.audio().read() for one in utterances] == cells
-
-
-def test_a_damaged_page_is_read_as_pyarrow_reads_it_or_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet, "_STREAMED_FROM", 0)
-    rows = [{"id": n, "audio": b"ab" * n + bytes(n)} for n in range(20)]
-    whole, rng = save(tmp_path / "a.parquet", rows, row_group_size=None), np.random.default_rng(0)
-    chunk = pq.ParquetFile(whole).metadata.row_group(0).column(1)
-    for n in range(150):
-        data, path = bytearray(whole.read_bytes()), tmp_path / f"{n}.parquet"
-        data[chunk.dictionary_page_offset + rng.integers(chunk.total_compressed_size)] ^= 1 << n % 8
-        path.write_bytes(data)
-        with contextlib.suppress(InputError):
-            ours = [one.audio().read() for one in read_set(path)]
-            with contextlib.suppress(OSError, pa.ArrowException):
-                assert ours == [cell or b"" for cell in pq.read_table(path)["audio"].to_pylist()]
 
 
 def test_a_class_label_is_its_name(tmp_path):
