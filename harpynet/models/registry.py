@@ -71,7 +71,7 @@ def _load_named(name: PathLike, device: str) -> Model:
     return model
 
 
-def load_english_drafter() -> Model:
+def load_english_for_partials() -> Model:
     """The model that gives English partial words for one that has a `lighter` form."""
     return load_model(BUNDLED_HYBRID)
 

@@ -10,7 +10,6 @@ import os
 import threading
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -24,7 +23,7 @@ from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.models.base import AcousticModel
 from harpynet.models.catalogue import ENGLISH
 from harpynet.models.costs import SegmentScorer
-from harpynet.models.registry import Model, load_english_drafter, name_of, with_frames
+from harpynet.models.registry import Model, load_english_for_partials, name_of, with_frames
 from harpynet.models.transcriber import TextModel, Transcriber
 from harpynet.network.boosting import Bonus, boosted
 from harpynet.network.network import Network
@@ -34,7 +33,7 @@ from harpynet.recognition.frame_transcriber import FrameTranscriber
 from harpynet.recognition.job import JOB_OPTIONS
 from harpynet.recognition.keywords import Spotter
 from harpynet.recognition.live.commands import LiveCommands
-from harpynet.recognition.live.drafts import Drafts, English
+from harpynet.recognition.live.partials import English, Partials
 from harpynet.recognition.live.search import LiveDictation
 from harpynet.recognition.options import LANGUAGES, NAMES, Options
 from harpynet.recognition.pipeline import Pipeline, named
@@ -63,6 +62,7 @@ READS: dict[str, Collection[str]] = {
     "language": _OF_THE_NETWORK,
     "transcriber": NAMES - {"model", "device", "jobs", "adapt", "numerals"},
     "english": (),
+    "pipeline": NAMES,
     "parts": NAMES,
 }
 KEPT = 2  # of each part, for different keys; a server may be asked for any number
@@ -129,20 +129,9 @@ class Parts:
         named = self.options.model
         return os.fspath(named) if isinstance(named, str | os.PathLike) else name_of(self.model)
 
-    @cached_property
+    @property
     def pipeline(self) -> Pipeline:
-        options, transcriber = self.options, self.transcriber
-        stages = [stage for make in STAGES if (stage := make(options, transcriber))]
-        wake = Wake(self._spotter, self._spelled_out()) if options.wake else None
-        pipeline = Pipeline(
-            self.model, self.model_name, transcriber, stages, wake, options.adapt, options.n_jobs
-        )
-        closing = [last for close in CLOSING_STAGES if (last := close(options, pipeline))]
-        dictates = self._dictates
-        drafts = self._drafts if dictates and getattr(self.model, "lighter", None) else None
-        return dataclasses.replace(
-            pipeline, closing_stages=closing, dictates=dictates, drafts=drafts
-        )
+        return self.memo.get("pipeline", self._new_pipeline, self.model)
 
     @property
     def transcriber(self) -> Transcriber:
@@ -249,11 +238,11 @@ class Parts:
         words = set(network.words) if grammar else set()
         return frozenset(p for p in self.options.wake if words.issuperset(split_words(p)))
 
-    def _drafts(self) -> Drafts:
+    def _partials(self) -> Partials:
         """The model for English would not know the user's own words."""
 
         def english() -> English:
-            parts = Parts(Options(), load_english_drafter(), Memo())
+            parts = Parts(Options(), load_english_for_partials(), Memo())
             words = frozenset(parts.language.network.words)
             return English(parts.pipeline.frame_transcriber, words)
 
@@ -262,8 +251,22 @@ class Parts:
         own = self.pipeline.frame_transcriber
         lighter = own.scored_by(lambda columns: model.segment_scorer(columns, "dictation"))
         if options.hotwords or options.source or options.language_code not in (None, ENGLISH):
-            return Drafts(lighter, None)
-        return Drafts(lighter, lambda: self.memo.get("english", english))
+            return Partials(lighter, None)
+        return Partials(lighter, lambda: self.memo.get("english", english))
+
+    def _new_pipeline(self) -> Pipeline:
+        options, transcriber = self.options, self.transcriber
+        stages = [stage for make in STAGES if (stage := make(options, transcriber))]
+        wake = Wake(self._spotter, self._spelled_out()) if options.wake else None
+        pipeline = Pipeline(
+            self.model, self.model_name, transcriber, stages, wake, options.adapt, options.n_jobs
+        )
+        closing = [last for close in CLOSING_STAGES if (last := close(options, pipeline))]
+        dictates = self._dictates
+        partials = self._partials if dictates and getattr(self.model, "lighter", None) else None
+        return dataclasses.replace(
+            pipeline, closing_stages=closing, dictates=dictates, partials=partials
+        )
 
     def _new_transcriber(self) -> Transcriber:
         options, numbers = self.options, self.options.numbers

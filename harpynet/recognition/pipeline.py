@@ -19,7 +19,7 @@ from harpynet.models.costs import PrecomputedScorer
 from harpynet.models.registry import Model, with_frames
 from harpynet.models.transcriber import Transcriber
 from harpynet.recognition.frame_transcriber import FrameTranscriber
-from harpynet.recognition.live.drafts import Drafts
+from harpynet.recognition.live.partials import Partials
 from harpynet.recognition.tasks import DecodedUtterance
 from harpynet.recognition.wake_gate import Wake, WakeGate
 from harpynet.results.dialogue import Crosstalk, dialogue
@@ -82,7 +82,7 @@ class Pipeline:
     # Makes `transcribe` keep its results, and give those that an interrupted run kept.
     journalled: Callable[[Transcribe], Transcribe] | None = None
     dictates: bool = False  # any words may come, so live speech may be cut between any two
-    drafts: Callable[[], Drafts] | None = None  # gives a stream its partial words
+    partials: Callable[[], Partials] | None = None  # gives a stream its partial words
 
     @property
     def cutting(self) -> Cutting:

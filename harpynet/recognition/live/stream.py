@@ -34,7 +34,7 @@ class Stream:
             sample_rate, front_end.sample_rate, channel, needed_hz=front_end.upper_hz
         )
         self._cuts = Cuts(self._transcriber, front_end) if pipeline.dictates else None
-        self._drafts = pipeline.drafts() if pipeline.drafts else None
+        self._quicker = pipeline.partials() if pipeline.partials else None
         cutting = self._cuts.cutting if self._cuts else self._transcriber.cutting(live=True)
         # None once the stream is closed.
         self._segments: SegmentStream | None = SegmentStream(front_end, cutting)
@@ -111,23 +111,23 @@ class Stream:
         return self._live.finish(segment)
 
     def _tick(self, heard: OpenSegment, endpointer: Endpointer) -> Ending | None:
-        self._partial = self._live.update(heard) if self.partials and not self._drafts else ()
+        self._partial = self._live.update(heard) if self.partials and not self._quicker else ()
         if self._cuts:
             return self._cuts.ended_early(self._live, heard, endpointer.pause())
         return self._live.ended_early(heard)
 
     def _partial_words(self, endpointer: Endpointer) -> tuple[Word, ...]:
-        """Drafts decide nothing, so they are made only of what is open when a chunk ends."""
+        """Those of a quicker model decide nothing, so they are made only when a chunk ends."""
         words = self._partial
-        if self._drafts and self.partials and endpointer.is_open:
-            words = self._drafts.words(endpointer.latest())
+        if self._quicker and self.partials and endpointer.is_open:
+            words = self._quicker.words(endpointer.latest())
         return self._cuts.new_words(words) if self._cuts else words
 
     def _end(self, results: list[Result]) -> None:
         self._live.close()
         self._live, self._partial = self._transcriber.start(), ()
-        if self._drafts:
-            self._drafts.end([word for result in results for word in result.words])
+        if self._quicker:
+            self._quicker.end([word for result in results for word in result.words])
         if spoken := [one for one in results if one.status != "no-speech" or one.untranscribed]:
             self._run.add(spoken)
             nbest = self._transcriber.settings.nbest

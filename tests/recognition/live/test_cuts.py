@@ -162,7 +162,7 @@ def test_partial_words_come_twice_a_second_at_a_steady_cost(granite):
 
 
 def test_no_model_is_loaded_for_partial_words_that_nobody_wants(granite, monkeypatch):
-    monkeypatch.setattr(parts, "load_english_drafter", None)
+    monkeypatch.setattr(parts, "load_english_for_partials", None)
     assert finals(granite, spoken("we found the cat", 2)).text == "We found the cat."
 
 

@@ -1,6 +1,6 @@
 """Partial words for a model that is too slow to hear an open utterance again and again.
 
-They are *drafted* by a quicker model, and never affect the final words. English goes to a small
+They come from a quicker model, and never affect the final words. English goes to a small
 model that scores audio as it arrives. Other languages go to the slow model's own lighter form,
 which hears the last two seconds at each step. The words so far say which it is.
 """
@@ -33,13 +33,13 @@ class English(NamedTuple):
     vocabulary: Collection[str]
 
 
-class Drafts:
-    """Of one stream. `english` loads that model; without it, `lighter` drafts everything."""
+class Partials:
+    """Of one stream. `english` loads that model; without it, `lighter` hears everything."""
 
     def __init__(self, lighter: FrameTranscriber, english: Callable[[], English] | None) -> None:
         self._lighter, self._english = lighter, english
         self._recent: list[str] = []
-        self._draft: _Running | _Windows | None = None  # of the open segment
+        self._search: _Running | _Windows | None = None  # of the open segment
         self._is_sampled = False
 
     def words(self, heard: Segment) -> tuple[Word, ...]:
@@ -51,7 +51,7 @@ class Drafts:
             sample = self._lighter.decode(heard.part(0, n_sampled)).result.words
             if not self._is_english(_spelled(sample)):
                 self._begin(is_english=False)
-        return (self._draft or self._begin(self._is_english(self._recent))).words(heard)
+        return (self._search or self._begin(self._is_english(self._recent))).words(heard)
 
     def end(self, final: Sequence[Word]) -> None:
         """The open segment has ended, with these words."""
@@ -67,15 +67,15 @@ class Drafts:
     def _begin(self, is_english: bool) -> "_Running | _Windows":
         self._close()
         if self._english and is_english:
-            self._draft = _Running(self._english().transcriber)
+            self._search = _Running(self._english().transcriber)
         else:
-            self._draft = _Windows(self._lighter)
-        return self._draft
+            self._search = _Windows(self._lighter)
+        return self._search
 
     def _close(self) -> None:
-        if isinstance(self._draft, _Running):
-            self._draft.live.close()
-        self._draft = None
+        if isinstance(self._search, _Running):
+            self._search.live.close()
+        self._search = None
 
 
 def _spelled(words: Sequence[Word]) -> list[str]:
