@@ -177,10 +177,10 @@ class Commands(Task):
         return overall >= settings.min_confidence
 
     def understood(self, result: Result, segment: Segment) -> Result:
-        if not self._parses(result.text):
-            is_opposite = any(map(self._parses, opposites_of(result.text)))
+        if not self.allows(result.text):
+            is_opposite = any(map(self.allows, opposites_of(result.text)))
             return _rejected(result, OPPOSITE if is_opposite else OUT_OF_RANGE)
-        others = tuple(one for one in result.alternatives if self._parses(one.text))
+        others = tuple(one for one in result.alternatives if self.allows(one.text))
         result = dataclasses.replace(result, alternatives=others)
         meant = _with_slots(result, self.grammar, segment, self._frame_seconds, self._free_text)
         return meant or _rejected(result, NO_FREE_TEXT)
@@ -194,7 +194,7 @@ class Commands(Task):
         chance = np.mean([word.confidence or 0 for word in words])
         return words if is_loud or chance >= self._calibration.least_confidence else ()
 
-    def _parses(self, text: str) -> bool:
+    def allows(self, text: str) -> bool:
         """All that the network has beyond the grammar is the rivals of its words."""
         labels = [Free(word, ()) if word in FREE_WORDS else word for word in text.split()]
         return self.grammar.parse(labels) is not None

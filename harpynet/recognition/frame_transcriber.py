@@ -127,6 +127,8 @@ class FrameTranscriber:
         ranked, seconds = self._ranked(decoded), self.model.frame_seconds
         if not ranked[0].words and (instead := self.task.runner_up(self.engine, decoded, segment)):
             ranked = [instead]
+        if self.task.thresholds and not self.settings.min_confidence:
+            ranked = self._forced(segment, decoded, ranked)
         best, task = ranked[0], self.task
         result = Result(
             status=task.wordless_status(decoded),
@@ -162,6 +164,21 @@ class FrameTranscriber:
             lattice=self._word_lattice(segment, decoded) if self.keeps_lattices else None,
         )
         return task.understood(result, segment)
+
+    def _forced(
+        self, segment: Segment, decoded: Decoded, ranked: list[Hypothesis]
+    ) -> list[Hypothesis]:
+        """With rejection off, a best path that would be refused gives way to one that is not."""
+
+        def is_allowed(path: Hypothesis) -> bool:
+            return self.task.allows(text_of(self.timed_words(segment, path)))
+
+        lattice = decoded.outcome.lattice
+        if lattice is None or not ranked[0].words or is_allowed(ranked[0]):
+            return ranked
+        paths = itertools.islice(self.engine.readout.hypotheses(lattice), RERANKED)
+        allowed = (path for path in paths if path.words and is_allowed(path))
+        return list(itertools.islice(allowed, self.settings.nbest)) or ranked
 
     def timed_words(
         self, segment: Segment, path: Hypothesis, confidences: Sequence[float] = ()

@@ -96,6 +96,10 @@ class Task(Protocol):
     def wordless_status(self, decoded: Decoded) -> Status:
         return "no-speech"
 
+    def allows(self, text: str) -> bool:
+        """A network may hold sentences that are there only to be refused."""
+        return True
+
     def accepts(
         self, overall: float, settings: Settings, words: Sequence[Word], segment: Segment
     ) -> bool: ...

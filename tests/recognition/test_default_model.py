@@ -265,4 +265,4 @@ def test_a_server_keeps_the_model_that_it_started_with(loads):
         number = "#JSGF V1.0; grammar g; public <n> = (1..9) {n};"
         heard = served.post(encoded(tones(0.3, "drei", 0.3)), grammar=number, language="de").json()
         assert heard["values"] == {"n": 3}
-        assert "knows en, de" in message_of(served.post(encoded(TONES), language="zh"), 400)
+        assert "is for en, de" in message_of(served.post(encoded(TONES), language="zh"), 400)
