@@ -1,4 +1,4 @@
-"""The accuracy of CTC models, for docs/neural-models.md."""
+"""The accuracy of CTC models, for docs/accuracy.md."""
 
 from common import speech_sets as sets
 from common.ctc_trial import CHARACTER_MODEL, Trial, remembering

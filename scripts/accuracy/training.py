@@ -1,4 +1,4 @@
-"""Word errors of trained and adapted models, for docs/training.md."""
+"""Word errors of trained and adapted models, for docs/accuracy.md."""
 
 import tempfile
 import time
