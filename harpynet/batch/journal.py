@@ -33,13 +33,14 @@ from harpynet.segmentation.segments import Segment
 from harpynet.storage.bundled import cache_folder
 
 KEPT_DAYS = 30
+FORMAT_VERSION = 1  # is in the files' names, so that work noted in another format is done again
 
 Group = Sequence[Utterance]
 
 
 class Journal:
     def __init__(self, key: object, groups: Sequence[Group]) -> None:
-        self._folder, self._name = cache_folder() / "batches", _digest(key)
+        self._folder, self._name = cache_folder() / "batches", _digest((FORMAT_VERSION, key))
         self._path = self._folder / f"{self._name}-{secrets.token_hex(8)}.jsonl"
         self._lock = threading.Lock()
         self._groups = groups

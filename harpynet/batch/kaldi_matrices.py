@@ -44,9 +44,9 @@ LARGEST_CEPSTRUM = 1e4  # a hundred times what any sound gives
 _LATER_STEPS = ("subtract_mean", "normalise_variance", "vector_type", "streams")
 
 
-def archive_model(model: Model, place: object, remedy: str) -> GmmModel:
+def archive_model(model: Model, place: object, other_remedy: str = "") -> GmmModel:
     if reason := model.unsupported.get("archives"):
-        raise OptionError(f"{place}: {reason}; {remedy}")
+        raise OptionError(f"{place}: {reason}{other_remedy}")
     return cast(GmmModel, model)
 
 
@@ -85,7 +85,7 @@ def _log_likelihoods(
 def matrix_source(pipeline: Pipeline, one: Utterance) -> Source:
     """An archive's matrix. If the archive has no file of pauses, it is one utterance."""
     assert one.offset is not None
-    model = archive_model(pipeline.model, one.path, "give the audio")
+    model = archive_model(pipeline.model, one.path, ", or give the audio")
     _ = pipeline.frame_transcriber  # refuses keywords and wake phrases
     try:
         values = read_matrix(one.path, one.offset)

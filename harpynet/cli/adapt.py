@@ -37,7 +37,7 @@ def command(
     """
     from harpynet.training.runs import adapt  # loads numba, which --help should not
 
-    data = read_set(data_set, split, column=ref_column) if split or ref_column else data_set
+    data = read_set(data_set, split, ref_column=ref_column) if split or ref_column else data_set
     with showing_stages() as progress:
         report = adapt(data, output, progress=progress, **options)
     print_report(report, output)

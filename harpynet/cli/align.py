@@ -84,7 +84,7 @@ def _utterances(
     source: str, textfile: str | None, split: str | None, column: str | None
 ) -> Sequence[Utterance]:
     if textfile is None:
-        listed = read_set(source, split, column=column)
+        listed = read_set(source, split, ref_column=column)
         if [(one.path, one.text) for one in listed] == [(str(Path(source)), None)]:
             raise OptionError(f"{source}: name the TEXTFILE of what it says, after it")
         return listed

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from harpynet.cli.shared.batches import progress_bar
-from harpynet.cli.shared.error_rates import echo_lines, normaliser_options
+from harpynet.cli.shared.error_rates import common_ids_option, echo_lines, normaliser_options
 from harpynet.cli.shared.options import OutputPath, recognition_options, set_options
 from harpynet.errors import OptionError
 from harpynet.evaluation.wer.measures import read_test_set
@@ -35,7 +35,8 @@ from harpynet.evaluation.wer.measures import read_test_set
     help="Wrong utterances to print. Default: 10.",
 )
 @normaliser_options
-@recognition_options("wake", "sensitivity", "numerals")
+@common_ids_option
+@recognition_options("wake", "sensitivity", "numerals", "nbest")
 def command(
     data_set: str,
     split: str | None,

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from harpynet.cli.shared.batches import progress_bar, report_result
-from harpynet.cli.shared.options import OutputPath, flag, model_option
+from harpynet.cli.shared.options import OutputPath, flag, model_option, split_option
 from harpynet.corpus.sets import gather_inputs
 from harpynet.errors import OptionError
 from harpynet.models.catalogue import model_for
@@ -21,6 +21,7 @@ from harpynet.models.catalogue import model_for
 @model_option("en-us, or a GMM model's folder.")
 @click.option("--loglikes", is_flag=True, help="Write each senone's log-likelihood, not cepstra.")
 @click.option("--for-grammar", is_flag=True, help="Score as a search under a grammar does.")
+@split_option
 @flag("jobs")
 def command(
     inputs: tuple[str, ...],
@@ -28,6 +29,7 @@ def command(
     model: str | None,
     loglikes: bool,
     for_grammar: bool,
+    split: str | None,
     jobs: int | None,
 ) -> None:
     """Write a Kaldi archive with a matrix for each recording, and a row for each frame.
@@ -52,9 +54,9 @@ def command(
         raise OptionError("cepstra serve every search; --for-grammar goes with --loglikes")
     if output.suffix.lower() != ".ark" and (output.is_file() or not output.exists()):
         raise OptionError(f"{output}: is not named as an archive; end the name in .ark")
-    utterances = gather_inputs(inputs)
+    utterances = gather_inputs(inputs, split)
     name = model_for("archives", model)
-    loaded = archive_model(load_model(name), name, "give another --model")
+    loaded = archive_model(load_model(name), name)
 
     scored_for = (Commands if for_grammar else Dictation) if loglikes else None
     results = write_archive(utterances, output, loaded, scored_for, jobs)

@@ -11,6 +11,7 @@ from harpynet.cli.shared.options import (
     flag,
     flags,
     keyword_options,
+    split_option,
     stretch_options,
     with_keywords,
 )
@@ -24,6 +25,7 @@ from harpynet.errors import OptionError
 @flag("sensitivity", section="own")
 @hit_output_options
 @flags("model", "language", "lexicon", "device", "jobs")
+@split_option
 @stretch_options
 @batch_options()
 def command(
@@ -42,5 +44,5 @@ def command(
     if not (options := with_keywords(options))["keywords"]:
         raise OptionError("say what to spot, with --keyword PHRASE or --keywords FILE")
     options |= {"lists_hits": True, "paragraphs": False}
-    utterances = gather_inputs(inputs)
+    utterances = gather_inputs(inputs, options.pop("split"))
     write_batch("transcribe", utterances, format, output, is_one_file(inputs, utterances), options)

@@ -62,7 +62,7 @@ def command(
     """
     from harpynet.training.runs import train  # loads numba, which --help should not
 
-    data = read_set(data_set, split, column=ref_column) if split or ref_column else data_set
+    data = read_set(data_set, split, ref_column=ref_column) if split or ref_column else data_set
     with showing_stages() as progress:
         report = train(data, output=output, progress=progress, **options)
     print_report(report, output)

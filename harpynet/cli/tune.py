@@ -33,7 +33,7 @@ from harpynet.cli.shared.options import OutputPath, recognition_options, set_opt
 @click.option("--plot", type=OutputPath(), metavar="FILE", help="Also plot the beams, as SVG.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @normaliser_options
-@recognition_options("wake", "sensitivity", "numerals", "length_norm", "prompt")
+@recognition_options("wake", "sensitivity", "numerals", "nbest", "length_norm", "prompt")
 def command(
     data_set: str,
     split: str | None,
@@ -55,7 +55,6 @@ def command(
     from harpynet.evaluation.tune.tuning import tune  # these load numba
     from harpynet.recognition.recognizer import Recognizer
 
-    del counting["common_ids"]  # what cannot be read is always left out
     with progress_bar(0) as advance:
         tuning = tune(
             data_set,

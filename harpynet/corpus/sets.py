@@ -70,14 +70,16 @@ _NO_NAMES = ("", "data", "metadata", "manifest", "wav", "transcripts", "etc", "d
 Splits = dict[str, list[Path]]  # each one's list, or the shards of it
 
 
-def read_set(path: PathLike, split: str | None = None, *, column: str | None = None) -> Utterances:
+def read_set(
+    path: PathLike, split: str | None = None, *, ref_column: str | None = None
+) -> Utterances:
     """The utterances of a data set in any layout, with distinct ids, in the set's own order.
 
-    A set with several splits needs the name of one. `column` names that of the words in a table.
+    A set with several splits needs the name of one. `ref_column` names a table's column of words.
     A fault in one entry becomes that utterance's `problem`. A fault that puts the whole set in
     doubt, such as a repeated id, is an InputError.
     """
-    return Utterances(read_selection(Path(path), Selection(split, column)), str(path))
+    return Utterances(read_selection(Path(path), Selection(split, ref_column)), str(path))
 
 
 def read_selection(path: Path, wanted: Selection) -> list[Utterance]:

@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 
 def evaluate(
-    data: DataSet,
+    set: DataSet,
     recognizer: Recognizer | PathLike | None = None,
     *,
     split: str | None = None,
@@ -49,14 +49,14 @@ def evaluate(
 ) -> Score:
     """Decode a data set and count the errors, as `harpynet evaluate` does with these options.
 
-    `data` is a set's path, or what `read_set` gave. `recognizer` may also be a model's name. A
+    `set` is a path, or what `read_set` gave. `recognizer` may also be a model's name. A
     recording that cannot be read is logged, and is among the score's `missing`. `progress` is
     told of each further utterance, and second of audio, that is done.
     """
     recognizer = as_recognizer(recognizer)
-    with sparing_inputs([save_hyp], data, recognizer.arguments), contextlib.ExitStack() as stack:
+    with sparing_inputs([save_hyp], set, recognizer.arguments), contextlib.ExitStack() as stack:
         chosen = Normaliser(normaliser, word_map)
-        batch = Batch(read_test_set(data, split, ref_column), channel, track, scheduler, resume)
+        batch = Batch(read_test_set(set, split, ref_column), channel, track, scheduler, resume)
         save = stack.enter_context(saving(save_hyp, batch.inputs)) if save_hyp else None
         heard = _heard(pass_here(recognizer, batch, _of_seconds(progress)), batch, save, progress)
     wanted = Transcripts.of(batch.utterances)
@@ -64,7 +64,7 @@ def evaluate(
 
 
 def evaluate_models(
-    data: DataSet,
+    set: DataSet,
     models: Sequence[PathLike | None],
     *,
     others: Sequence[PathLike] = (),
@@ -95,10 +95,10 @@ def evaluate_models(
     if save_hyp and not len(save_hyp) == len({Path(p).resolve() for p in save_hyp}) == len(models):
         raise OptionError("give --save-hyp once for each --model, with a file of its own")
     systems, of_seconds = [options | {"model": name} for name in models], _of_seconds(progress)
-    with sparing_inputs(save_hyp, data, options), contextlib.ExitStack() as stack:
+    with sparing_inputs(save_hyp, set, options), contextlib.ExitStack() as stack:
         chosen, utterances = (
             Normaliser(normaliser, word_map),
-            read_test_set(data, split, ref_column),
+            read_test_set(set, split, ref_column),
         )
         wanted, *files = _with_others(utterances, others, common_ids)
         batch = Batch(utterances, channel, track, scheduler, resume)

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 
 from harpynet.errors import InputError
 from harpynet.results.notebook import html_table
+from harpynet.storage.files import check_version
 
 FORMAT_VERSION = 1  # of the JSON form
 
@@ -201,6 +202,8 @@ class Result:
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> "Result":
         """The inverse of `to_dict`. Anything else raises InputError."""
+        if isinstance(record, Mapping):
+            check_version(record.get("version", FORMAT_VERSION), FORMAT_VERSION, "the result")
         try:
             return _result(record)
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
@@ -286,7 +289,7 @@ def _result(record: Mapping[str, Any]) -> Result:
     key, path, model = _string(record["id"]), record["path"], _optional_string(record.get("model"))
     result = Result(
         id=key,
-        path=path,
+        path=_optional_string(path),
         model=model,
         start=float(record.get("start", 0.0)),
         duration=float(record["duration"]),
@@ -294,7 +297,7 @@ def _result(record: Mapping[str, Any]) -> Result:
         unspoken=tuple((int(a), int(b)) for a, b in record.get("unspoken", ())),
         untranscribed=tuple((float(a), float(b)) for a, b in record.get("untranscribed", ())),
         warnings=tuple(map(_string, record["warnings"])),
-        message=record.get("message"),
+        message=_optional_string(record.get("message")),
         **_findings(record),
     )
     parts = []

@@ -155,7 +155,7 @@ def test_times_are_on_the_clock_of_the_whole_recording(harpynet_cli, tmp_path):
     assert stretch["start"] == pytest.approx(5 + one.start, abs=0.03)
 
 
-@pytest.mark.parametrize("options", [("-j", 1), ("-j", 2, "--nbest", 3), ("--adapt",)])
+@pytest.mark.parametrize("options", [("-j", 1), ("-j", 2), ("--adapt",)])
 def test_it_hears_what_evaluate_hears(harpynet_cli, shared, tmp_path, options):
     folder = shared / "speech" / "an4-test"
     for name in "wav.scp", "text", "utt2spk":

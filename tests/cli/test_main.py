@@ -61,7 +61,10 @@ def test_each_option_is_listed_once(harpynet_cli, name):
         ("transcribe a.wav --max_active 9", "Did you mean --max-active?"),
         ("transcribe a.wav --output_dir out", "Did you mean --output?"),
         ("transcribe a.wav --threads=2", "Did you mean --jobs?"),
+        ("transcribe a.wav --json", "Did you mean --format?"),
         ("trace a.wav --wake jarvis", "`harpynet trace --help` lists"),
+        ("explain set --nbest 2", "No such option: --nbest"),
+        ("tune set --common-ids", "No such option: --common-ids"),
     ],
 )
 def test_what_is_mistyped_gets_the_right_suggestion(harpynet_cli, typed, told):
@@ -81,6 +84,14 @@ def test_what_is_mistyped_gets_the_right_suggestion(harpynet_cli, typed, told):
 )
 def test_an_error_names_the_model_to_type(harpynet_cli, options, model):
     assert model in harpynet_cli("transcribe", DIGITS, *options.split()).stderr
+
+
+@pytest.mark.parametrize("command", ["spot --keyword seven", "features -o a.ark"])
+def test_a_split_is_chosen_wherever_a_set_is_taken(harpynet_cli, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    Path("set.csv").write_text(f"id,path,split\nu1,{DIGITS},test\nu2,gone.wav,train\n")
+    assert harpynet_cli(*command.split(), "set.csv", "--split", "test").exit_code == 0
+    assert "gone.wav" in harpynet_cli(*command.split(), "set.csv", "--split", "train").stderr
 
 
 def test_quiet_leaves_results_and_errors(harpynet_cli, tmp_path):

@@ -23,7 +23,7 @@ _OTHER_NAMES = {
     "listen": "live mic dictate stream",
     "get": "download pull",
     "clear": "purge",
-    "--format": "--output-format --response-format",
+    "--format": "--output-format --response-format --json --srt --vtt",
     "--output": "--output-dir --output-file --out-dir",
     "--jobs": "--threads --workers --num-workers --cores",
     "--speakers": "--diarize --diarise --num-speakers",

@@ -86,11 +86,11 @@ _counting_options = together(
         metavar="FILE",
         help="Words that count as others ('colour => color') or as nothing ('uh').",
     ),
-    click.option(
-        "--common-ids",
-        is_flag=True,
-        help="Count only the utterances that have both a reference and a hypothesis.",
-    ),
+)
+common_ids_option = click.option(
+    "--common-ids",
+    is_flag=True,
+    help="Count only the utterances that have both a reference and a hypothesis.",
 )
 
 
@@ -118,7 +118,7 @@ def scoring_options(command: Callable[..., None]) -> Callable[..., None]:
         report = Report(**{one.name: others.pop(one.name) for one in fields(Report)})
         command(report=report, **others)
 
-    return _report_options(normaliser_options(with_report))
+    return _report_options(normaliser_options(common_ids_option(with_report)))
 
 
 def echo_lines(text: str, err: bool = False) -> None:

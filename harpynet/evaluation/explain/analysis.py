@@ -76,7 +76,7 @@ class Analysis:
 
 
 def explain(
-    data: DataSet,
+    set: DataSet,
     recognizer: Recognizer | PathLike | None = None,
     *,
     split: str | None = None,
@@ -94,10 +94,10 @@ def explain(
     """
     recognizer = as_recognizer(recognizer)
     with (
-        sparing_inputs([html], data, recognizer.arguments),
+        sparing_inputs([html], set, recognizer.arguments),
         written_whole(html) if html else contextlib.nullcontext() as page,
     ):
-        chosen, listed = Normaliser(normaliser, word_map), read_test_set(data, split, ref_column)
+        chosen, listed = Normaliser(normaliser, word_map), read_test_set(set, split, ref_column)
         utterances = with_transcripts(listed)
         explanation = explain_set(
             recognizer,

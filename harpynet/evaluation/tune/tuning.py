@@ -37,7 +37,7 @@ THRESHOLDS = (0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 def tune(
-    data: DataSet,
+    set: DataSet,
     recognizer: Recognizer | PathLike | None = None,
     *,
     output: PathLike | None = None,
@@ -62,12 +62,12 @@ def tune(
         raise InputError(f"{output}: cannot be written; name a file in a folder that exists")
     recognizer = as_recognizer(recognizer)
     with (
-        sparing_inputs([output, plot], data, recognizer.arguments),
+        sparing_inputs([output, plot], set, recognizer.arguments),
         written_whole(plot) if plot else contextlib.nullcontext() as picture,
     ):
         chosen, utterances = (
             Normaliser(normaliser, word_map),
-            read_test_set(data, split, ref_column),
+            read_test_set(set, split, ref_column),
         )
         tuning = tune_set(
             recognizer,

@@ -210,7 +210,7 @@ def _by_position(wanted: _Side, heard: _Side) -> tuple[Transcripts, Transcripts]
 def read_test_set(data: DataSet, split: str | None = None, column: str | None = None) -> Utterances:
     """The utterances that have a reference."""
     if isinstance(data, str | os.PathLike):
-        data = read_set(data, split, column=column)
+        data = read_set(data, split, ref_column=column)
     elif split or column:
         raise OptionError("this set has been read already; give its split or column to read_set")
     path = data.path if isinstance(data, Utterances) else None
