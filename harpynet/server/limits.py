@@ -1,4 +1,4 @@
-"""What one client may ask of the server. docs/server.md states each of these."""
+"""What one client may ask of the server. docs/server.md sends its readers here."""
 
 from dataclasses import dataclass
 
