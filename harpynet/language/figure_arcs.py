@@ -7,16 +7,21 @@ A state such as ● is inside a number. It copies one of the automaton's, and le
 """
 
 import functools
+import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from harpynet.language.automaton import WordAutomaton
 from harpynet.lexicon.pronouncer import Pronouncer
 from harpynet.lexicon.reader import Lexicon
 from harpynet.text.figures import Figure, Parts, Place, parts_of
 
 Arc = tuple[int, str, int, float]  # source, word, target and cost
 _JOINT = "\t"  # in an arc's name, after each of its words; its figure comes last
+CLIPPED = 1.0  # nats for a word without its "-ed"
+_ED = re.compile(r"[a-z]*[aeiouy][a-z]*[^aeiouwytd]ed")  # that is no syllable
 
 
 class FigureArcs(NamedTuple):
@@ -61,6 +66,26 @@ def figure_arcs(
             found.arcs.append((ends[0], names + text, ends[1], cost + extra))
             found.pronunciations[names + text] = spell(text)
     found.copied.update((number, state) for (state, _), number in numbers.items())
+    return found
+
+
+def clipped_arcs(automaton: WordAutomaton, pronouncer: Pronouncer) -> FigureArcs:
+    """In English, "-ed" is hardly heard between consonants, and such a model writes what it hears:
+    "ice tea", "whip cream". At the end of a sentence it is heard, and "lock" is not "locked"."""
+    found, onward = FigureArcs([], {}, {}), defaultdict(set)
+    for source, word, _, _ in automaton.arcs():
+        onward[source].add(word)
+    for source, word, target, cost in automaton.arcs():
+        if not _ED.fullmatch(word) or automaton.final_cost[target] < math.inf:
+            continue
+        stems = {word[:-1], word[:-2], word[:-3] if word[-3] == word[-4] else word[:-2]}
+        if onward[source] & stems or all(after[0] in "aeiou" for after in onward[target]):
+            continue
+        if cuts := [
+            cut for stem in sorted(stems) for cut in pronouncer.pronounce_figure(f" {stem}")
+        ]:
+            found.arcs.append((source, name := word + _JOINT, target, cost + CLIPPED))
+            found.pronunciations[name] = cuts
     return found
 
 

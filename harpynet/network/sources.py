@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harpynet.errors import InputError, OptionError, shortened
 from harpynet.language.automaton import WordAutomaton
-from harpynet.language.figure_arcs import figure_arcs
+from harpynet.language.figure_arcs import clipped_arcs, figure_arcs
 from harpynet.language.grammar.grammar import Grammar, read_grammar
 from harpynet.language.grammar.graph import FREE_WORDS
 from harpynet.language.grammar.lists import CheckedLists
@@ -41,6 +41,7 @@ from harpynet.storage.bundled import (
 )
 from harpynet.storage.cache import bypassing, cached_arrays, fingerprint
 from harpynet.storage.files import PathLike
+from harpynet.text.number_words import ENGLISH
 from harpynet.text.words import fold
 
 logger = logging.getLogger(__name__)
@@ -108,6 +109,10 @@ def _grammar_network(grammar: Grammar, pronouncer: Pronouncer, units: Units) -> 
     def build() -> Arrays:
         automaton = grammar.searched_automaton(is_speakable)
         figures = figure_arcs(automaton.arcs(), automaton.n_states, pronouncer)
+        if grammar.language == ENGLISH:
+            clipped = clipped_arcs(automaton, pronouncer)
+            figures.arcs.extend(clipped.arcs)
+            figures.pronunciations.update(clipped.pronunciations)
         given = {word: [any_speech(units)] for word in FREE_WORDS} | figures.pronunciations
         automaton = automaton.with_arcs(figures.arcs)
         network = pronounced_network(automaton, pronouncer, units, (), grammar.spelled, given)

@@ -15,7 +15,7 @@ from harpynet.language.grammar.graph import TaggedGraph
 from harpynet.text.number_words import ENGLISH, NUMBER_WORDS
 from harpynet.text.spoken import say_amount
 
-RIVALS_VERSION = 5  # for the keys of cached networks
+RIVALS_VERSION = 6  # for the keys of cached networks
 RIVAL_COST = 1.0  # nats beyond the grammar's own words
 _MOST_PHRASES = 400_000  # in one graph; the ranges beyond that go without
 _USUAL = *range(100), *range(100, 1000, 100), *range(1000, 10_000, 1000)

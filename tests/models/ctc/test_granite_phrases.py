@@ -104,6 +104,22 @@ def test_a_decimal_never_passes_for_a_whole_number(said, rule):
     assert heard(f"▁set ▁to {said}", f"set to {rule}").status == "no-match"
 
 
+@pytest.mark.parametrize(
+    ("said", "rule", "text"),
+    [
+        ("▁ i c e ▁cat", "[iced] cat", "iced cat"),
+        ("▁ w h i p ▁cat", "[whipped] cat", "whipped cat"),
+        ("▁ m a s h ▁cat", "[mashed] cat", "mashed cat"),
+        ("▁ i c e ▁cat", "(ice | iced) cat", "ice cat"),
+        ("▁ i c e d ▁cat", "(ice | iced) cat", "iced cat"),
+        ("▁cat", "[iced] cat", "cat"),
+        ("▁cat ▁ m a s h", "cat mashed [now]", ""),
+    ],
+)
+def test_an_ending_that_is_not_heard_between_consonants_may_be_left_out(said, rule, text):
+    assert heard(said, rule).text == text
+
+
 def test_a_number_outside_the_range_is_refused_as_such():
     result = heard("▁set ▁to ▁50", "set to (10..30)")
     assert (result.status, result.reason) == ("no-match", OUT_OF_RANGE)
