@@ -14,7 +14,7 @@ from rich.progress import track
 import harpynet
 from common.options import positive, script_parser
 from harpynet.models.ctc.granite.embeddings import PROJECTION
-from harpynet.models.onnx_graph import quantised
+from harpynet.models.quantising import quantised
 from harpynet.storage.archive import read_arrays, write_arrays
 from speaker_recipe.discriminants import projection
 from speaker_recipe.scenes import Scene, scene, speakers_of

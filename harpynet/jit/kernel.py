@@ -129,6 +129,11 @@ def kernel(function: Function) -> Function:
     return _cached(numba.njit(nogil=True, **_OPTIONS)(function))
 
 
+def vector_kernel(function: Function) -> Function:
+    """A kernel of finite numbers, whose sums may be taken in any order, and so many at a time."""
+    return _cached(numba.njit(nogil=True, fastmath=True, **_OPTIONS)(function))
+
+
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call. It is inlined, so the call costs nothing.
 
@@ -218,7 +223,7 @@ def _announce_compilation() -> None:
 
 
 # ── Intrinsics ────────────────────────────────────────────────────────────────────────────────────
-# Two hints to the processor. Neither changes a result.
+# Hints to the processor and the compiler. None changes a result.
 #
 # Much of a kernel's time can go on waiting for memory, and on branches guessed wrong.
 
@@ -252,3 +257,15 @@ def either(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
         return chosen
 
     return types.int64(types.boolean, types.int64, types.int64), emit
+
+
+@_intrinsic
+def larger(_: Any, one: Any, other: Any) -> Any:
+    """`max` of two finite floats, in a form that lets a loop take many at a time."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType()] * 2)
+        maximum = cgutils.get_or_insert_function(builder.module, kind, "llvm.maxnum.f32")
+        return builder.call(maximum, values, fastmath=["fast"])
+
+    return types.float32(types.float32, types.float32), emit

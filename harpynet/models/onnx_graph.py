@@ -7,19 +7,11 @@ import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, helper, numpy_helper, save
 
 from harpynet.arrays import Float32Array
+from harpynet.models.quantising import quantised
 
-# Without VNNI, x86 adds pairs of products in 16 bits, which weights beyond ±64 could overflow.
-WEIGHT_LIMIT = 64
 RUNTIME = "com.microsoft"  # the domain of ONNX Runtime's fused operators
 
 Shapes = dict[str, list]  # by name; a length that varies is a string
-
-
-def quantised(matrix: Float32Array, limit: int = WEIGHT_LIMIT) -> tuple[np.ndarray, Float32Array]:
-    """Whole numbers within ±limit, and for each row the scale that they are to be multiplied by."""
-    peaks = np.abs(matrix).max(axis=tuple(range(1, matrix.ndim)), keepdims=True)
-    scales = np.where(peaks > 0, peaks / limit, 1).astype(np.float32)
-    return np.rint(matrix / scales).astype(np.int8), scales
 
 
 class Graph:

@@ -32,6 +32,7 @@ from harpynet.models.calibration import (
     write_calibration,
 )
 from harpynet.models.hybrid.encoder import POSITIONS, Encoder, count_layers, read_encoder
+from harpynet.models.quantising import quantised
 from harpynet.models.transfer import DiskError, UnreachableError
 from harpynet.models.units import Units
 from harpynet.storage.archive import Arrays, read_arrays, write_arrays
@@ -226,8 +227,6 @@ Shapes = dict[str, tuple[int, ...]]
 
 def _write_weights(path: Path, weights: Arrays, rounded: bool) -> None:
     """`rounded` stores the very integers that the graph multiplies by, in half the room."""
-    from harpynet.models.onnx_graph import quantised  # imports onnx
-
     stored = {}
     for name, array in sorted(weights.items()):
         if not _is_multiplied(name, array):
@@ -247,8 +246,6 @@ def dithered(trained: Arrays, start: Arrays, seed: int) -> Arrays:
     step, and most do not. With noise of one step added, its chance of reaching the next step is
     the share of the way that it moved, so what was learned survives in each row's sum.
     """
-    from harpynet.models.onnx_graph import quantised
-
     random, weights = np.random.default_rng(seed), dict(trained)
     for name, array in sorted(start.items()):
         if _is_multiplied(name, array) and np.array_equal(np.multiply(*quantised(array)), array):

@@ -11,9 +11,12 @@ from tiny_granite import end_sentences_at_long_pauses, write_granite
 
 from harpynet import InputError, OptionError, Recognizer, load_model
 from harpynet.audio.recording import read_audio
+from harpynet.models.ctc.granite import compiled
 from harpynet.models.ctc.granite.checkpoint import Checkpoint
 from harpynet.models.ctc.granite.network import GraniteNetwork, features
+from harpynet.models.x86 import tiles
 from harpynet.recognition.tasks import Dictation
+from harpynet.threads import ordered_map
 
 pytestmark = pytest.mark.slow
 
@@ -35,6 +38,14 @@ def speech(sample):
 def torch():
     pytest.importorskip("transformers", reason="needs the neural extra")
     return pytest.importorskip("torch", reason="needs the neural extra")
+
+
+@pytest.fixture(params=["our kernels", "ONNX Runtime"])
+def engine(request, monkeypatch):
+    if request.param == "ONNX Runtime":
+        monkeypatch.setattr(tiles, "INSTRUCTIONS", None)
+    elif not tiles.INSTRUCTIONS:
+        pytest.skip("our kernels do not suit this processor")
 
 
 def network_of(folder, **options):
@@ -84,9 +95,20 @@ def test_both_halves_of_the_float_graph_are_transformers_own(torch, folder, spee
             np.testing.assert_allclose(ours(speech[:length]), theirs[0].softmax(-1), atol=2e-3)
 
 
-def test_int8_gives_nearly_the_same_probabilities(folder, speech):
-    exact, quick = network_of(folder, exact=True)(speech), network_of(folder)(speech)
-    assert 0 < (exact * np.log(exact / quick)).sum(axis=1).mean() < 0.02
+def test_int8_gives_nearly_the_same_probabilities(folder, speech, engine):
+    exact, quick = network_of(folder, exact=True), network_of(folder)
+    wanted, given = (np.vstack([one(speech[:n]) for n in LENGTHS]) for one in (exact, quick))
+    divergences = (wanted * np.log(wanted / given)).sum(axis=1)
+    assert 0 < divergences.mean() < 0.02
+    assert divergences.max() < 0.1
+
+
+def test_dividing_an_utterance_among_threads_changes_no_bit(folder, speech, monkeypatch):
+    network = network_of(folder)
+    alone = network(speech)
+    monkeypatch.setattr(compiled, "MOST_FRAMES", 7)
+    for jobs in 1, 2, 5:
+        np.testing.assert_array_equal(*ordered_map(network, [speech], jobs), alone)
 
 
 @pytest.mark.parametrize("length", [0, 1, 1279])
@@ -110,7 +132,9 @@ def test_threads_and_streams_change_nothing(folder, speech, monkeypatch):
 
 
 @pytest.mark.parametrize("fault", ["damaged", "unwritable"])
-def test_a_faulty_cache_costs_only_time(folder, speech, fault, tmp_path, monkeypatch, caplog):
+def test_a_faulty_cache_costs_only_time(
+    folder, speech, engine, fault, tmp_path, monkeypatch, caplog
+):
     monkeypatch.setenv("HARPYNET_CACHE", str(cache := tmp_path / "cache"))
     caplog.set_level(logging.INFO, "harpynet")
     first = load_model(folder).network(speech)
@@ -118,7 +142,7 @@ def test_a_faulty_cache_costs_only_time(folder, speech, fault, tmp_path, monkeyp
     load_model(folder)
     assert caplog.text.count("preparing") == 1
     if fault == "damaged":
-        for path in cache.glob("granite-*/graph.onnx"):
+        for path in [*cache.glob("granite-*/graph.onnx"), *cache.glob("granite-*.npz")]:
             path.write_bytes(path.read_bytes()[:-2000] + bytes(2000))
     else:
         monkeypatch.setenv("HARPYNET_CACHE", str(folder / "config.json" / "cache"))

@@ -15,7 +15,7 @@ from harpynet.models.hybrid.folder import (
     write_self_contained,
 )
 from harpynet.models.hybrid.sessions import build_graphs
-from harpynet.models.onnx_graph import quantised
+from harpynet.models.quantising import quantised
 from harpynet.storage.archive import read_arrays, write_arrays
 
 UNHASHED = {"source": "a", "revision": None, "sha256": "0", "n_heads": 2}

@@ -13,26 +13,28 @@ import logging
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from harpynet.arrays import Float32Array
 from harpynet.jit.kernel import kernel
+from harpynet.models.ctc.granite import conformer
 from harpynet.models.ctc.granite.checkpoint import Checkpoint, Shape
+from harpynet.models.ctc.granite.compiled import Compiled, packed
 from harpynet.models.onnx_runtime import session
+from harpynet.models.quantising import quantised
+from harpynet.models.x86 import tiles
 from harpynet.storage.archive import Arrays
 from harpynet.storage.cache import cached_arrays, cached_folder
 
-if TYPE_CHECKING:
-    from harpynet.models.onnx_runtime import Session
+Step = Callable[[Float32Array], Float32Array]  # a block, or the output layer
 
 SAMPLE_RATE = 16_000
 WINDOW, HOP, N_FFT = 400, 160, 512  # samples
 DYNAMIC_RANGE = 8.0  # powers of ten under a segment's loudest band, where the floor is
 FED_BACK = math.exp(-9)  # a less likely piece adds too little to the feedback to matter
-_VERSION = 1  # of graph.py
+_VERSION = 2  # of the weights and graphs in the cache
 
 _HANN = np.hanning(WINDOW + 1)[:-1].astype(np.float32)
 
@@ -57,11 +59,11 @@ class GraniteNetwork:
         self._quantise = device.lower() == "cpu" and not exact
         self._key = _VERSION, key, shape, self._quantise
         middle = shape.n_blocks // 2
-        self._lower = [self._session(number) for number in range(middle)]
-        self._output = self._session(None)
+        self._lower = [self._part(number) for number in range(middle)]
+        self._output = self._part(None)
         self._upper = []
         if not lower_half:
-            self._upper = [self._session(number) for number in range(middle, shape.n_blocks)]
+            self._upper = [self._part(number) for number in range(middle, shape.n_blocks)]
             self._feedback = cached_arrays("granite", self._key, self._feedback_weights)
 
     def __call__(self, samples: Float32Array) -> Float32Array:
@@ -87,29 +89,31 @@ class GraniteNetwork:
         return _through([*self._upper, self._output], hidden)
 
     def lower_half(self) -> "GraniteNetwork":
-        """It shares this one's sessions."""
+        """It shares this one's weights."""
         half = copy.copy(self)
         half._upper = []
         return half
 
-    def _session(self, block: int | None) -> "Session":
-        """Of that block, or of the output layer."""
+    def _part(self, part: conformer.Part) -> Step:
+        def weights() -> conformer.Weights:
+            return conformer.folded(self._checkpoint(), part)
 
-        def build(folder: Path) -> None:
-            from harpynet.models.ctc.granite import graph  # which imports onnx
+        def write(folder: Path) -> None:
+            from harpynet.models.ctc.granite.graph import write_graph  # which imports onnx
 
-            if block is None:
-                graph.write_output_layer(folder / "graph.onnx", self._checkpoint(), self._quantise)
-            else:
-                graph.write_block(folder / "graph.onnx", self._checkpoint(), block, self._quantise)
+            write_graph(folder / "graph.onnx", weights(), part, self._shape, self._quantise)
 
-        with cached_folder("granite", (self._key, block), build) as folder:
+        if self._quantise and tiles.INSTRUCTIONS:
+            key = self._key, part, tiles.INSTRUCTIONS
+            arrays = cached_arrays("granite", key, lambda: packed(weights()))
+            operations = Compiled(arrays, self._shape)
+            return functools.partial(conformer.through, operations, part, self._shape)
+        with cached_folder("granite", (self._key, part), write) as folder:
             # With an arena, each of the sessions would keep the memory of its longest segment.
-            return session(folder / "graph.onnx", self._device, arena=False)
+            loaded = session(folder / "graph.onnx", self._device, arena=False)
+        return lambda rows: loaded.run(None, {"in": rows})[0]
 
     def _feedback_weights(self) -> Arrays:
-        from harpynet.models.onnx_graph import quantised
-
         weight, bias = self._checkpoint().layer("out_mid")
         rows, scales = np.ascontiguousarray(weight.T), np.ones(weight.shape[1], np.float32)
         if self._quantise:
@@ -149,9 +153,9 @@ def _mel_filters(n_bands: int) -> tuple[Float32Array, np.ndarray]:
     return N_FFT * np.array(filters, np.float32), np.minimum(spans, len(hertz))
 
 
-def _through(sessions: list["Session"], rows: Float32Array) -> Float32Array:
-    for one in sessions:
-        (rows,) = one.run(None, {"in": rows})
+def _through(steps: list[Step], rows: Float32Array) -> Float32Array:
+    for step in steps:
+        rows = step(rows)
     return rows
 
 
