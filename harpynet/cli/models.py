@@ -2,6 +2,7 @@
 
 import importlib.util
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,6 +10,9 @@ from harpynet.cli.shared.terminal import printable
 from harpynet.errors import OptionError
 from harpynet.models.catalogue import CATALOGUE
 from harpynet.storage.files import writing
+
+if TYPE_CHECKING:
+    from harpynet.models.registry import Model
 
 
 @click.group("models", invoke_without_command=True)
@@ -46,13 +50,8 @@ def get(name: str, output: Path | None) -> None:
       harpynet models get granite -o offline-model
       harpynet transcribe --model offline-model talk.wav
     """
-    import numpy as np
-
-    from harpynet.models.registry import (
-        load_model,  # these load numba, and --help should not
-        save_copy,  # these load numba, and --help should not
-    )
-    from harpynet.recognition.recognizer import Recognizer
+    # This loads numba, and --help should not.
+    from harpynet.models.registry import load_model, save_copy
 
     if output:
         with writing(output):
@@ -62,7 +61,23 @@ def get(name: str, output: Path | None) -> None:
             output.mkdir(parents=True, exist_ok=True)
             save_copy(name, output)
     else:
-        recognizer = Recognizer(name)
-        # Decoding anything at all compiles the kernels and the network.
-        recognizer.transcribe(np.random.default_rng(0).normal(0, 0.01, 8000), 16000)
+        _fill_cache(load_model(name))
     click.echo(printable(f"Ready. Use it with --model {output or name}"))
+
+
+@command.command(hidden=True)
+@click.argument("folder", type=Path)
+def rehearse(folder: Path) -> None:
+    """Compile what a model will need, while another process downloads it to FOLDER."""
+    from harpynet.models.registry import load_understudy
+
+    _fill_cache(load_understudy(folder))
+
+
+def _fill_cache(model: "Model") -> None:
+    """Decoding anything at all compiles the kernels and the network."""
+    import numpy as np
+
+    from harpynet.recognition.recognizer import Recognizer
+
+    Recognizer(model).transcribe(np.random.default_rng(0).normal(0, 0.01, 8000), 16000)

@@ -46,9 +46,13 @@ class Pinned:
     files: Mapping[str, File]
 
     @property
+    def folder(self) -> Path:
+        return Snapshot(self.repository, self.revision).folder
+
+    @property
     def is_here(self) -> bool:
         """Judged by the files' sizes alone."""
-        folder = Snapshot(self.repository, self.revision).folder
+        folder = self.folder
         try:
             return all((folder / name).stat().st_size == f.size for name, f in self.files.items())
         except OSError:

@@ -76,6 +76,13 @@ def load_english_for_partials() -> Model:
     return load_model(BUNDLED_HYBRID)
 
 
+def load_understudy(folder: Path) -> Model:
+    """It runs the same code as the model that is being downloaded to this folder."""
+    from harpynet.models.ctc.granite import model
+
+    return model.load_understudy(folder)
+
+
 def name_of(model: Model) -> str | None:
     """As it was given to `load_model`. A model of the user's own making has none."""
     return next((name for known, name in list(_names.items()) if known is model), None)

@@ -1,5 +1,6 @@
 """Granite as an acoustic model: where its files come from, and its defaults."""
 
+import contextlib
 import dataclasses
 import functools
 import json
@@ -7,7 +8,7 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -28,6 +29,7 @@ from harpynet.models.ctc.granite.checkpoint import (
 )
 from harpynet.models.ctc.granite.embeddings import EmbeddingNetwork, embedding_network
 from harpynet.models.ctc.granite.network import SAMPLE_RATE, GraniteNetwork, frame_samples
+from harpynet.models.ctc.granite.rehearsal import Understudy, rehearsing
 from harpynet.models.ctc.pieces import WordPieces
 from harpynet.models.ctc.punctuation import in_sentences
 from harpynet.models.ctc.shortlists import costs_of, labels_of, shortlists
@@ -37,7 +39,7 @@ from harpynet.results.result import Word
 from harpynet.segmentation.segments import Segment, SurroundedSegment, WaveformSegment
 from harpynet.settings import Settings
 from harpynet.storage.archive import Arrays, pack_strings, unpack_strings
-from harpynet.storage.cache import cached_arrays, fingerprint
+from harpynet.storage.cache import bypassing, cached_arrays, fingerprint
 from harpynet.threads import return_freed_memory
 
 # CTC spells each frame apart from the others, and so can mix two spellings of a word, as in
@@ -205,17 +207,31 @@ def load_granite(
 
     @functools.cache
     def checkpoint() -> Checkpoint:
+        if not folder and not PUBLISHED.is_here:
+            meanwhile.enter_context(rehearsing(PUBLISHED.folder))
         found = Checkpoint(folder or PUBLISHED.fetch())
         logger.info("preparing Granite for this machine, which is done once")
         return found
 
+    with contextlib.ExitStack() as meanwhile:
+        return _model(key, checkpoint, lower_half=lower_half, device=device)
+
+
+def load_understudy(folder: Path) -> GraniteModel:
+    """For a rehearsal, while the weights are on their way to this folder."""
+    understudy = Understudy(folder)
+    with bypassing("granite"):
+        return _model("understudy", lambda: understudy)
+
+
+def _model(key: str, checkpoint: Callable[[], Checkpoint], **options: Any) -> GraniteModel:
     def description() -> Arrays:
         shape = json.dumps(checkpoint().shape)
         return {"shape": pack_strings([shape]), "labels": pack_strings(checkpoint().labels)}
 
     described = cached_arrays("granite", key, description)
     shape = Shape(*json.loads(*unpack_strings(described["shape"])))
-    network = GraniteNetwork(shape, key, checkpoint, lower_half=lower_half, device=device)
+    network = GraniteNetwork(shape, key, checkpoint, **options)
     return GraniteModel(
         alphabet=FigurePieces(unpack_strings(described["labels"]), blank=BLANK),
         network=network,
