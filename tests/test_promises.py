@@ -4,6 +4,7 @@ Files in stored/ are never made again.
 """
 
 import json
+import lzma
 import re
 import shutil
 from pathlib import Path
@@ -13,7 +14,10 @@ import pytest
 from recordings import DICTATION, DICTATION_TEXT, DIGITS, DIGITS_TEXT, samples_of
 
 import harpynet
+from harpynet.batch import journal
 from harpynet.corpus.kaldi import activity_of, read_matrix
+from harpynet.models.ctc.granite.checkpoint import PUBLISHED
+from harpynet.network.storage import read_network, read_origin
 from harpynet.storage.archive import pack_strings, read_arrays, unpack_strings, write_arrays
 
 STORED = Path(__file__).with_name("stored")
@@ -55,6 +59,36 @@ def test_a_stored_network_keeps_its_list_and_its_free_speech():
     assert recognizer.transcribe(DICTATION).slots == {
         "rest": DICTATION_TEXT.removeprefix("we are ")
     }
+
+
+@pytest.fixture
+def granite_network(tmp_path):
+    """four two (0..9){n} one nine | set it to (10..30){degrees}"""
+    path = tmp_path / "granite-2.net"
+    path.write_bytes(lzma.decompress((STORED / "granite-2.net.xz").read_bytes()))
+    return path
+
+
+def test_a_stored_network_for_granite_opens(granite_network):
+    assert read_origin(granite_network)[0] == "granite"
+    grammar = harpynet.Grammar.from_json(read_network(granite_network).grammar)
+    assert grammar.match("set it to twenty one").values == {"degrees": 21}
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not PUBLISHED.is_here, reason="needs `harpynet models get granite`")
+def test_a_stored_network_for_granite_decodes(granite_network, no_model_named):
+    result = harpynet.Recognizer(network=granite_network).transcribe(DIGITS)
+    assert (result.model, result.text, result.values) == ("granite", DIGITS_TEXT, {"n": 7})
+
+
+def test_the_segments_that_were_kept_for_resuming_open_whole():
+    """If their fields change, raise the journal's version and store another example."""
+    entries = list(journal._entries(STORED / f"journal-{journal.FORMAT_VERSION}.jsonl"))
+    kept = [fields for entry in entries for fields in entry["results"]]
+    results = [journal._restored(fields) for fields in kept]
+    assert [one.text for one in results] == ["We are going to the market this afternoon."] * 2
+    assert json.loads(json.dumps(results, default=journal._plain)) == kept
 
 
 @pytest.mark.parametrize("folder", ["hybrid-1", "hybrid-2"])
@@ -107,6 +141,8 @@ def relabel(path, version, within=None):
         ("free-2.net", None, "transcribe toy.flac --network free-2.net"),
         ("digits-1.net", "grammar", "transcribe toy.flac --network digits-1.net"),
         ("settings-1.json", None, "transcribe toy.flac --settings settings-1.json"),
+        ("settings-2.json", None, "transcribe toy.flac --settings settings-2.json"),
+        ("outputs-1/systems.json", None, "score results-1.jsonl outputs-1/systems.json"),
         ("digits-1.ark.pauses", None, "transcribe digits-1.ark --network digits-1.net"),
         ("results-1.jsonl", None, "score results-1.jsonl results-1.jsonl"),
     ],

@@ -13,8 +13,9 @@ import numpy as np
 import pytest
 import soundfile
 from click.testing import CliRunner
-from recordings import DIGITS, DIGITS_TEXT, RATE, samples_of
+from recordings import DICTATION_TEXT, DIGITS, DIGITS_TEXT, RATE, samples_of
 
+from harpynet import InputError, score, score_files
 from harpynet.cli.main import main
 from harpynet.results.result import Result
 
@@ -23,6 +24,8 @@ FILES = {
     "code.ini": "[Code]\n(four:4 | five:5){first} two (seven | eight) one nine\n",
     "set.csv": "id,path,text,speaker\nu1,digits.wav,four two eight one nine,voice\n",
     "said.txt": "Four, two, seven: one nine.\n",
+    "stop.txt": "stop the music\n",
+    "heard": "u1 four two eight one nine\n",
     "ref": "u1 one two\nu2 three\n",
     "old": "u1 one\nu2 tree\n",
     "new": "u1 one two\nu2 three four\n",
@@ -32,11 +35,13 @@ RESULTS = {
     "dialogue": "transcribe call.wav --grammar code.ini --channel each -f json",
     "spot": "spot digits.wav --keyword 'seven one nine' -f json",
     "align": "align digits.wav said.txt -f json",
+    "no-match": "transcribe digits.wav -m en-us-hybrid --grammar stop.txt -f json",
 }
 REPORTS = {
     "accepts": f"grammar accepts code.ini '{DIGITS_TEXT}' --json",
     "score": "score ref old new --json",
     "evaluate": "evaluate set.csv --grammar code.ini -j 1 --json",
+    "systems": "evaluate set.csv heard -m en-us-hybrid --grammar code.ini --by speaker -j 1 --json",
     "explain": "explain set.csv --grammar code.ini -j 1 --json",
     "tune": "tune set.csv --grammar code.ini --beam 90 --max-active 500 -j 1 -o tuned --json",
 }
@@ -88,7 +93,7 @@ def test_stored_keys_are_still_printed_with_their_types(name, tmp_path):
     assert not {*keys_and_types(old)} - {*keys_and_types(new)}
 
 
-@pytest.mark.parametrize("name", RESULTS)
+@pytest.mark.parametrize("name", [*RESULTS, "speakers", "talk.partial"])
 def test_a_stored_result_opens_whole(name):
     old = dict(leaves(stored(name)))
     again = dict(leaves(Result.from_dict(stored(name)).to_dict()))
@@ -102,6 +107,47 @@ def test_a_stored_result_is_scored(name, wer, harpynet_cli, tmp_path):
     (tmp_path / "text").write_text(f"{stored(name)['id']} {DIGITS_TEXT}\n")
     run = harpynet_cli("score", tmp_path / "text", STORED / f"{name}.json", "--json")
     assert json.loads(run.stdout)["wer"] == wer
+
+
+MARKET, FOX = DICTATION_TEXT, "the quick brown fox jumps over the lazy dog"
+
+
+def test_a_stored_result_keeps_its_model_speakers_and_reason():
+    result, refusal = (Result.from_dict(stored(name)) for name in ("speakers", "no-match"))
+    assert (result.model, refusal.model) == ("granite", "en-us-hybrid")
+    assert [turn.speaker for turn in result.utterances] == ["Ann", "Speaker 1"]
+    assert [word.speaker for word in result.words] == ["Ann"] * 8 + ["Speaker 1"] * 9
+    assert refusal.reason == "The speech does not match the grammar."
+    with pytest.raises(InputError, match="version 2; upgrade harpynet"):
+        Result.from_dict(stored("speakers") | {"version": 2})
+
+
+@pytest.mark.parametrize("suffix", ["json", "txt", "md", "tsv", "srt", "vtt", "ctm", "TextGrid"])
+def test_a_stored_transcript_is_scored_without_its_times_and_speakers(suffix):
+    scored = score({"speakers": f"{MARKET} {FOX}"}, STORED / f"speakers.{suffix}")
+    assert (scored.words, scored.errors) == (17, 0)
+
+
+@pytest.mark.parametrize("suffix", ["json", "txt", "srt"])
+def test_a_stored_part_is_scored_without_its_mark(suffix, tmp_path):
+    """Ctrl-C came before the sentence was said for the third time."""
+    (said := tmp_path / "talk.srt").write_text(f"1\n0:00 --> 1:30\n{' '.join([MARKET] * 3)}\n")
+    scored = score(said, STORED / f"talk.partial.{suffix}")
+    assert (scored.deletions, scored.errors) == (8, 8)
+
+
+def test_stored_hypotheses_and_reports_are_scored_afresh(tmp_path):
+    (said := tmp_path / "text").write_text(f"u1 {DIGITS_TEXT}\n")
+    heard, decoded = score_files(said, STORED / "systems.json").scores
+    assert (heard.wer, heard.run, decoded.wer) == (0.2, None, 0)
+    assert (decoded.run.model, decoded.run.peak_megabytes) == ("en-us-hybrid", 300.4)
+    assert score_files(said, STORED / "hypotheses.csv", common_ids=True)[0].wer == 0.2
+
+
+def test_a_report_with_sorted_keys_is_still_one(tmp_path):
+    (said := tmp_path / "text").write_text(f"u1 {DIGITS_TEXT}\n")
+    (report := tmp_path / "a.json").write_text(json.dumps(stored("systems"), sort_keys=True))
+    assert [one.wer for one in score_files(said, report).scores] == [0.2, 0]
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from harpynet.corpus.entries import as_slots
 from harpynet.errors import InputError
+from harpynet.results.result import bounded
 from harpynet.storage.files import check_version
 
 FORMAT_VERSION = 1
@@ -51,7 +52,7 @@ class EarlierResult(NamedTuple):
 
 def earlier_results(path: Path, text: str) -> list[EarlierResult]:
     """Each system's, if the text is a report of `evaluate --json`, and otherwise none."""
-    if '"wrong_utterances"' not in text[:1000]:
+    if '"wrong_utterances"' not in text:
         return []
     try:
         report = json.loads(text)
@@ -71,7 +72,7 @@ def earlier_results(path: Path, text: str) -> list[EarlierResult]:
 
 def _earlier(path: Path, record: Mapping[str, Any]) -> EarlierResult:
     def number(key: str) -> float | None:
-        return None if record[key] is None else float(record[key])
+        return None if record[key] is None else bounded(record[key])
 
     texts = {key: "" + text for key, text in record["hypotheses"].items()}
     slots = {key: as_slots(str(path), own) for key, own in record.get("slots", {}).items()}
@@ -79,8 +80,8 @@ def _earlier(path: Path, record: Mapping[str, Any]) -> EarlierResult:
     if "decode_seconds" in record:  # a file that joined that table has none
         run = Run(
             record["model"] and str(record["model"]),
-            float(record["audio_seconds"]),
-            float(record["decode_seconds"]),
+            bounded(record["audio_seconds"]),
+            bounded(record["decode_seconds"]),
             number("real_time_factor"),
             number("peak_megabytes"),
             {status: int(count) for status, count in record["statuses"].items()},

@@ -291,18 +291,18 @@ def _result(record: Mapping[str, Any]) -> Result:
         id=key,
         path=_optional_string(path),
         model=model,
-        start=float(record.get("start", 0.0)),
-        duration=float(record["duration"]),
+        start=bounded(record.get("start", 0.0)),
+        duration=bounded(record["duration"]),
         written=_optional_string(record.get("written")),
         unspoken=tuple((int(a), int(b)) for a, b in record.get("unspoken", ())),
-        untranscribed=tuple((float(a), float(b)) for a, b in record.get("untranscribed", ())),
+        untranscribed=tuple((bounded(a), bounded(b)) for a, b in record.get("untranscribed", ())),
         warnings=tuple(map(_string, record["warnings"])),
         message=_optional_string(record.get("message")),
         **_findings(record),
     )
     parts = []
     for part in record.get("utterances", ()):
-        start, end = float(part["start"]), float(part["end"])
+        start, end = bounded(part["start"]), bounded(part["end"])
         parts.append(Result(model=model, start=start, duration=end - start, **_findings(part)))
     if any(part.channel and not part.speaker for part in parts):  # written before speakers were
         parts = [heard_on(part, part.channel or 1) for part in parts]
@@ -342,13 +342,13 @@ def _tags(
 
 
 def _hit(record: Mapping[str, Any]) -> Hit:
-    numbers = (float(record[key]) for key in ("start", "end", "confidence"))
+    numbers = (bounded(record[key]) for key in ("start", "end", "confidence"))
     return Hit(_string(record["keyword"]), *numbers)
 
 
 def _word(record: Mapping[str, Any]) -> Word:
     phones = tuple(map(_phone, record.get("phones", ())))
-    start, end = float(record["start"]), float(record["end"])
+    start, end = bounded(record["start"]), bounded(record["end"])
     confidence, attached = _optional(record["confidence"]), bool(record.get("attached"))
     speaker = _optional_string(record.get("speaker"))
     word = Word(_string(record["word"]), start, end, confidence, phones, attached, speaker=speaker)
@@ -359,8 +359,15 @@ def _word(record: Mapping[str, Any]) -> Word:
 
 
 def _phone(record: Mapping[str, Any]) -> Phone:
-    start, end = float(record["start"]), float(record["end"])
+    start, end = bounded(record["start"]), bounded(record["end"])
     return Phone(_string(record["phone"]), start, end, _optional(record.get("confidence")))
+
+
+def bounded(value: Any) -> float:
+    """A stored time or size. Python's JSON reads NaN and Infinity, which no writer can print."""
+    if not abs(number := float(value)) < 1e12:
+        raise ValueError(f"{value!r:.40} is out of range")
+    return number
 
 
 def _string(value: Any) -> str:

@@ -77,7 +77,7 @@ def is_document(text: str) -> bool:
     lines = _lines(text)
     if not lines:
         return False
-    if BOLD_NAME.search(text) or all(TIMESTAMP.match(line) for line in lines):
+    if PARTIAL in text or BOLD_NAME.search(text) or all(TIMESTAMP.match(line) for line in lines):
         return True
     is_spaced = len(lines) > 1 and not re.search(r"\S[ \t]*\n[ \t]*\S", text)
     if not (names := _names(lines)):
