@@ -14,7 +14,12 @@ from typing import Any
 import click
 
 from harpynet.cli.shared.batches import phrases_sought
-from harpynet.cli.shared.options import keyword_options, recognition_options, with_keywords
+from harpynet.cli.shared.options import (
+    keyword_options,
+    recognition_options,
+    track_option,
+    with_keywords,
+)
 from harpynet.cli.shared.terminal import printable, shows_progress
 from harpynet.errors import OptionError
 from harpynet.output.writers import open_output
@@ -35,12 +40,14 @@ logger = logging.getLogger(__name__)
 @click.option("--partial", is_flag=True, help='With -f json, also print {"partial": words} lines.')
 @keyword_options
 @recognition_options("adapt")
+@track_option
 def command(
     source: str | None,
     format: str,
     rate: int,
     microphone: str | None,
     partial: bool,
+    track: int | None,
     **options: Any,
 ) -> None:
     """Recognise live speech, and print each utterance as it ends. Ctrl-C stops.
@@ -64,10 +71,13 @@ def command(
         raise OptionError("--partial goes with -f json")
     if source and microphone:
         raise OptionError("--input names a microphone; give that or a file, and not both")
+    if track and source in (None, "-"):
+        raise OptionError("--track chooses among a FILE's sound tracks; name the file")
     options, recording = with_keywords(options), None
     chunks: Iterator[Any]
     if source and source != "-":
-        recording = click.get_current_context().with_resource(open_recording(source, rate))
+        recording = open_recording(source, rate, track=track)
+        recording = click.get_current_context().with_resource(recording)
         chunks = live_input.played_chunks(recording)
     elif source or (not microphone and live_input.is_piped()):
         chunks = live_input.watched_for_muting(live_input.piped_chunks(rate), rate)

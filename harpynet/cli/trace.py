@@ -16,6 +16,7 @@ from harpynet.cli.shared.options import (
     one_channel_option,
     recognition_options,
     stretch_options,
+    track_option,
 )
 from harpynet.cli.shared.terminal import printable
 from harpynet.output.formats import json_line
@@ -49,6 +50,7 @@ READABLE = 8  # paths of each fate, in text or on the page
 @recognition_options("wake", "sensitivity", "prompt")
 @stretch_options
 @one_channel_option
+@track_option
 def command(
     audio: str,
     as_json: bool,
@@ -57,6 +59,7 @@ def command(
     start: float | None,
     end: float | None,
     channel: int | None,
+    track: int | None,
     **options: Any,
 ) -> None:
     """Show the search's table of active paths in each frame of up to a minute of AUDIO: their
@@ -75,7 +78,9 @@ def command(
     paths = READABLE if paths is None and not as_json else paths
     with written_whole(html) if html else contextlib.nullcontext() as page:
         recognizer = Recognizer(**options)
-        traced = trace(recognizer, audio, channel=channel, start=start, end=end, paths=paths)
+        traced = trace(
+            recognizer, audio, channel=channel, track=track, start=start, end=end, paths=paths
+        )
         if page:
             page.write(traced.to_html().encode())
     result = cast(Result, traced.result)

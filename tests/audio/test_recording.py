@@ -309,9 +309,11 @@ def test_the_default_sound_track_is_used_and_the_others_are_named(
         read(film, track=3)
 
     (text := tmp_path / "film.txt").write_text("the quick brown fox jumps over the lazy dog")
-    for command in ("transcribe", film, "--channel", "each"), ("align", film, text):
+    commands = ("transcribe", film, "--channel", "each"), ("align", film, text), ("listen", film)
+    for command in commands:
         runs = [harpynet_cli(*command, "--model", "en-us", "--track", n) for n in (1, 2)]
         assert ["fox" in run.stdout for run in runs] == [False, True]
+    assert "no sound track 3" in harpynet_cli("trace", film, "--track", 3).stderr
 
 
 @pytest.mark.slow

@@ -151,14 +151,17 @@ def batch_options(dialogues: bool = True) -> Callable[[Command], Command]:
     help = "One channel, from 1, or each apart, as a dialogue. Default: mix."
     any_channel = _option("--channel", metavar="N|each", type=_Channel(), help=help)
     channel = any_channel if dialogues else one_channel_option
-    return together(section("input", channel, _track_option), _batch_options)
+    return together(section("input", channel), track_option, _batch_options)
 
 
-_track_option = _option(
-    "--track",
-    metavar="N",
-    type=click.IntRange(1),
-    help="A video's sound track, from 1. Default: the one that it marks as such.",
+track_option = section(
+    "input",
+    _option(
+        "--track",
+        metavar="N",
+        type=click.IntRange(1),
+        help="A video's sound track, from 1. Default: the one that it marks as such.",
+    ),
 )
 _batch_options = section(
     "running",

@@ -59,6 +59,7 @@ def trace(
     sample_rate: int | None = None,
     *,
     channel: int | None = None,
+    track: int | None = None,
     start: float = 0.0,
     end: float | None = None,
     paths: int | None = None,
@@ -78,7 +79,7 @@ def trace(
             "table of paths to trace; use --model en-us-hybrid"
         )
     engine, front_end = pipeline.frame_transcriber.engine, pipeline.model.front_end
-    with open_audio(audio, front_end, sample_rate, channel, start, end) as recording:
+    with open_audio(audio, front_end, sample_rate, channel, start, end, track) as recording:
         samples = _samples_of(recording)
     parts = segments([samples], front_end, pipeline.cutting)
     result, utterances = pipeline.searched(Source(parts, recording, start))
