@@ -8,10 +8,12 @@ places, passes over a cue with faulty times, and takes WebVTT's notes for words 
 
 import html
 import itertools
+import logging
 import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -90,7 +92,8 @@ def as_subrip(text: str, source: Path | str = "the subtitles") -> str:
     import pysubs2  # most commands read no subtitles
     from pysubs2.formats.subrip import SubripFormat
 
-    with warnings.catch_warnings(action="ignore"):  # of styles, which are not used
+    # Its warnings are of styles, which are not used.
+    with warnings.catch_warnings(action="ignore"), _root_logger_spared():
         try:
             events = pysubs2.SSAFile.from_string(text.lstrip("\ufeff \n"), format, _FRAME_RATE)
         except Exception as error:  # its readers raise errors of every kind
@@ -109,6 +112,16 @@ def as_subrip(text: str, source: Path | str = "the subtitles") -> str:
     if not blocks:
         raise InputError(f"{source}: has no cue with words; check it, or save it as SRT")
     return "".join(f"{number}\n{block}\n\n" for number, block in enumerate(blocks, 1))
+
+
+@contextmanager
+def _root_logger_spared() -> Iterator[None]:
+    """pysubs2 calls `logging.debug`, which gives a root logger with no handler one that prints."""
+    logging.root.addHandler(handler := logging.NullHandler())
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)
 
 
 def read_cues(text: str, source: Path | str = "the subtitles") -> list[Cue]:

@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 
 from harpynet import InputError
@@ -179,3 +181,9 @@ def test_other_formats_give_their_cues_words_in_order(saved):
 def test_faults_in_other_formats_are_named(saved, message):
     with pytest.raises(InputError, match=f"film.ass: {message}"):
         read_cues(saved, "film.ass")
+
+
+def test_reading_substation_leaves_the_programs_logging_alone(monkeypatch):
+    monkeypatch.setattr(logging.root, "handlers", [])
+    (cue,) = read_cues("[Events]\nDialogue: 0,0:00:01.00,0:00:02.50,A,,0,0,0,,Go\n")
+    assert (cue.text, logging.root.handlers) == ("Go", [])
