@@ -10,6 +10,7 @@ import json
 import os
 import random
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,10 +19,14 @@ from harpynet import (
     Decoder,
     Grammar,
     HarpynetError,
+    InputError,
+    Result,
     Units,
     compile_network,
     read_grammar,
     read_lexicon,
+    render,
+    score_files,
 )
 from harpynet.alignment.known_text import read_script
 from harpynet.audio.recording import measure_audio
@@ -36,6 +41,7 @@ from harpynet.language.hotwords import checked_hotwords
 from harpynet.language.keywords import checked_phrases
 from harpynet.language.ngram.model import ngram_automaton
 from harpynet.language.ngram.reader import read_ngram
+from harpynet.models.calibration import read_calibration
 from harpynet.models.ctc.labels import LabelSet
 from harpynet.network.storage import read_network
 from harpynet.recognition.saved_settings import read_settings
@@ -43,6 +49,7 @@ from harpynet.storage.archive import pack_strings, write_arrays
 from harpynet.storage.files import read_text
 from harpynet.text.spoken import spoken_forms
 from harpynet.text.subtitles import read_cues
+from harpynet.text.typed import parse_json
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 150))
 UNITS = Units.context_free(["SIL", "A"], "SIL")
@@ -81,6 +88,24 @@ def use_transcripts(path):
     read_transcripts(path, path)
 
 
+def use_both_sides(path):
+    score_files(path)
+
+
+def use_hypotheses(path):
+    (reference := path.with_name("ref")).write_text("u1 go left\n")
+    score_files(reference, path).table("markdown")
+
+
+def use_result(path):
+    try:
+        result = Result.from_dict(parse_json(path, read_text(path)))
+    except HarpynetError as error:
+        raise InputError(f"{path}: {error}") from None
+    for format in "json", "md", "tsv", "srt", "rttm", "ctm", "textgrid":
+        render(result, format)
+
+
 def use_list(path):
     search(Grammar.from_text("go [$room]", {"room": path}).automaton)
 
@@ -107,6 +132,12 @@ SRT = "1\n00:00:01,000 --> 00:00:02,5\nANN: <i>Go</i> &amp; [door]\n\n2\n0:03 --
 ARPA = (
     "\\data\\\nngram 1=4\nngram 2=2\n\n\\1-grams:\n-99 <s> -0.3\n-0.5 </s>\n-0.5 go -0.2\n"
     "-0.5 left\n\n\\2-grams:\n-0.1 <s> go\n-0.2 go left\n\n\\end\\\n"
+)
+STORED = Path(__file__).with_name("stored")
+WORD = '{"word": "go", "start": 0.5, "end": 1.0, "confidence": 0.9, "speaker": "Ann"}'
+FINDINGS = (
+    f'"status": "ok", "text": "go", "cost": 1, "confidence": 0.9, "words": [{WORD}], '
+    '"tags": [{"name": "a", "value": "b"}], "values": {"a": 2}, "alternatives": []'
 )
 FORMATS = {
     "a.jsgf": (
@@ -139,7 +170,7 @@ FORMATS = {
         "-samprate 16000\n-lowerf 130\n-upperf 6800\n-nfilt 25\n-transform dct\n-lifter 22\n"
         "-wlen 0.0256\n-frate 100\n-nfft 512\n-ncep 13\n-alpha 0.97\n-svspec 0-12/13-25/26-38\n",
     ),
-    "settings.json": (read_settings, '{"version": 1, "beam": 90, "max_active": 30, "nbest": 2}'),
+    "settings.json": (read_settings, '{"version": 2, "model": "en-us", "beam": 90, "nbest": 2}'),
     "set.csv": (read_set, 'id,path,text,start,end,channel\nu1,a.wav,"Go, left",0:01.5,2.5,1\n'),
     "set.jsonl": (
         read_set,
@@ -166,6 +197,56 @@ FORMATS = {
     "rooms.txt": (use_list, "# mine\nliving room\n(den | study):(the office)\nloo:wc\n"),
     "hotwords.txt": (use_hotwords, "Names:\n1. Cape Wrath\n2. GitHub\n"),
     "keywords.txt": (use_keywords, "hey computer /1e-20/\nstop now # note\n"),
+    "u1.ass": (
+        use_hypotheses,
+        "[Script Info]\n\n[Events]\nFormat: Layer, Start, End, Style, Name, MarginL, MarginR, "
+        "MarginV, Effect, Text\nDialogue: 0,0:00:01.00,0:00:02.50,A,,0,0,0,,{\\i1}Go\\Nleft\n",
+    ),
+    "u1.ttml": (
+        use_hypotheses,
+        '<tt xmlns="http://www.w3.org/ns/ttml"><body><div>'
+        '<p begin="00:00:01.000" end="2.5s">Go<br/>left</p></div></body></tt>',
+    ),
+    "u1.smi": (use_hypotheses, "<SAMI><BODY>\n<SYNC Start=1000><P>Go\n<SYNC Start=2000><P>left\n"),
+    "u1.sub": (use_hypotheses, "{25}{50}Go|on\n{75}{100}{y:i}left\n"),
+    "u1.sbv": (use_hypotheses, "0:00:01.000,0:00:02.500\nGo\n\n0:00:03.000,0:00:04.000\nleft\n"),
+    "u1.md": (use_hypotheses, "# u1\n\n[00:00:00] **Ann:** Go \\*\n\n[00:00:03] **Bo:** left $5\n"),
+    "u1.csv": (use_hypotheses, 'start,end,text\n0,1500," Go,"\n1500,3000," left"\n'),
+    "u1.tsv": (
+        use_hypotheses,
+        "id\tstart\tend\tspeaker\ttext\nu1\t0\t1\tAnn\tGo\nu1\t1\t2\t\tleft\n",
+    ),
+    "u1.json": (
+        use_hypotheses,
+        '{"results": {"channels": [{"alternatives": [{"transcript": "go", "words": []}]}]}, '
+        '"segments": [{"id": 0, "seek": 0, "start": 0.5, "text": "Go left"}]}',
+    ),
+    "report.json": (
+        use_hypotheses,
+        '{"wer": 0, "wrong_utterances": 0, "version": 1, "systems": [{"system": "a", "model": "a", '
+        '"hypotheses": {"u1": "go"}, "slots": {"u1": {"a": "b"}}, "audio_seconds": 2.0, '
+        '"decode_seconds": 1.0, "real_time_factor": 0.5, "peak_megabytes": 90, '
+        '"statuses": {"ok": 1}, "options": {}}]}',
+    ),
+    "result.json": (
+        use_result,
+        f'{{"id": "u1", "path": "a.wav", "model": "granite", "duration": 2.0, {FINDINGS}, '
+        f'"utterances": [{{"start": 0.5, "end": 1.0, "speaker": "Ann", {FINDINGS}}}], '
+        '"untranscribed": [[1.0, 2.0]], "warnings": [], "version": 1}',
+    ),
+    "both.csv": (use_both_sides, 'id,reference,prediction,accent\nu1,"Go, 25%",go left,a\n'),
+    "both.jsonl": (
+        use_both_sides,
+        '{"audio_filepath": "a.wav", "offset": 0.5, "duration": 1, "text": "the 21st, at 10:30", '
+        '"pred_text": "去北京 $1,200.50 Mr. 3/4"}\n',
+    ),
+    "times.csv": (read_set, "file;start_ms;end_sample;split;text\na.wav;500;32000;test;go\n"),
+    "fleurs.tsv": (read_set, "1660\t1001.wav\tGo, now.\tgo now\tg o | n o w |\t16000\tMALE\n"),
+    "speechbrain.json": (
+        read_set,
+        '{"u1": {"wav": {"file": "{data_root}/a.wav", "start": 800, "stop": 1600}, "wrd": "GO"}}',
+    ),
+    "calibration.json": (read_calibration, (STORED / "calibration-1.json").read_text()),
     "map.txt": (use_map, "colour => color\nall right\talright\n[noise] =>\n"),
 }
 
@@ -235,6 +316,11 @@ def test_impossible_values_are_named(tmp_path):
     network = compile_network(grammar.automaton, {"go": [("A",)], "stop": [("A",)]}, UNITS)
     with pytest.raises(HarpynetError, match="costs must be numbers"):
         trace_costs(Decoder(network), [[10**400, 0]])
+    for name, figure in ("result.json", '"duration": 2.0'), ("report.json", '"audio_seconds": 2.0'):
+        use, text = FORMATS[name]
+        (path := tmp_path / name).write_text(text.replace(figure, figure.replace("2.0", "NaN")))
+        with pytest.raises(HarpynetError, match=r"out of range|run `evaluate --json` again"):
+            use(path)
     with pytest.raises(HarpynetError, match="half a character"):
         LabelSet(["<pad>", "|", "\ud800"])
     with pytest.raises(HarpynetError, match="mapped to the columns"):

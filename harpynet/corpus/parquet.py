@@ -113,7 +113,7 @@ class _Shard:
     def batches(self, group: int, columns: Sequence[str]) -> Iterator[Any]:
         """A column may be named as `audio.path`, for that part alone."""
         if self._parquet:
-            self.check_size(sum(c.total_uncompressed_size for c in self._chunks(group, columns)))
+            self.check_size(self._about.row_group(group).total_byte_size)
             size = 0
             for batch in self._parquet.iter_batches(_BATCH_ROWS, [group], columns, False):
                 size += batch.nbytes
@@ -141,17 +141,21 @@ class _Shard:
         if part != "bytes" or not _parts(audio):
             return set()
         column = f"{audio.name}.{part}"
-        counts = [one.statistics for one in self._chunks(group, [column])] if self._parquet else []
-        if counts and counts[0] and counts[0].has_null_count and not counts[0].null_count:
+        if self._parquet and self._is_whole(group, column):
             return set()
         flags = (batch[0].flatten()[0].is_null() for batch in self.batches(group, [column]))
         return {n for n, flag in enumerate(itertools.chain.from_iterable(flags)) if flag.as_py()}
 
-    def _chunks(self, group: int, columns: Sequence[str]) -> list[Any]:
-        about = self._about.row_group(group)
-        starts = tuple(f"{name}." for name in columns)
-        chunks = map(about.column, range(about.num_columns))
-        return [chunk for chunk in chunks if f"{chunk.path_in_schema}.".startswith(starts)]
+    def _is_whole(self, group: int, column: str) -> bool:
+        """Whether the footer says that the column has no nulls.
+
+        pyarrow ends the process if asked about a column whose entry there is damaged, so this is
+        the only place that asks, and of one column.
+        """
+        schema = self._about.schema
+        index = [schema.column(n).path for n in range(len(schema))].index(column)
+        counts = self._about.row_group(group).column(index).statistics
+        return bool(counts and counts.has_null_count and not counts.null_count)
 
     def check_size(self, size: int) -> None:
         if size > self._room:

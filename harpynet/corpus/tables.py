@@ -77,7 +77,7 @@ def parse_table(path: Path, text: str, named: Sequence[str] = ()) -> Table:
             first = _first_lines(text).partition("\n")[0][:200]
             raise InputError(f"{path}: has no column {named[-1][:80]!r}; it begins with {first!r}")
         raise InputError(f"{path}: found no header; start with a row such as: id,path,text")
-    table = table_of(path, _separated_rows(path, text, *header))
+    table = table_of(path, separated_rows(path, text, *header))
     table.decimal_comma = header[1] == ";"
     return table
 
@@ -156,7 +156,7 @@ def _fleurs_rows(path: Path, text: str, first: int, separator: str) -> Iterator[
             raise InputError(f"{path}:{number}: has fewer cells than FLEURS's rows; restore them")
 
 
-def _separated_rows(path: Path, text: str, header: int, separator: str) -> Iterator[Record]:
+def separated_rows(path: Path, text: str, header: int, separator: str) -> Iterator[Record]:
     (_, headings), *rows = _split_rows(path, text.split("\n", header)[-1], header, separator)
     _check_headings(f"{path}:{header + 1}", headings)
     width = max((index + 1 for index, heading in enumerate(headings) if heading), default=0)

@@ -3,7 +3,6 @@ what other engines write for one recording.
 """
 
 import contextlib
-import csv
 import functools
 import itertools
 import re
@@ -13,10 +12,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harpynet.audio.formats import AUDIO_SUFFIXES
-from harpynet.corpus.columns import names_words, plain
+from harpynet.corpus.columns import names_words, plain, roles_of
 from harpynet.corpus.entries import check_span
 from harpynet.corpus.manifests import read_table, utterances_of
-from harpynet.corpus.tables import has_role, is_json, is_result, json_records, rows_within
+from harpynet.corpus.tables import (
+    find_header,
+    has_role,
+    is_json,
+    is_result,
+    json_records,
+    rows_within,
+    separated_rows,
+    table_of,
+)
 from harpynet.corpus.utterance import Utterance, ids_for_paths, segment_id
 from harpynet.errors import InputError
 from harpynet.storage.files import CONTROLS, SCRIPT, read_text
@@ -43,8 +51,8 @@ _PARTS_KEYS = (
 _OF_A_SEGMENT = {"seek", "avg_logprob"}  # Whisper's, whose id only counts them
 _OF_A_PART = {"start", "timestamp", "result", "alternatives"}
 _DEEPEST = 12
-_SEGMENT_TABLE = re.compile(r"start([\t,])end\1text\n")  # Whisper's and whisper.cpp's
-_PRINTED_TIMES = re.compile(r"^\[[\d:.,]+s? --?> [\d:.,]+s?\]", re.MULTILINE)  # theirs too
+_ESCAPED_FORMULA = re.compile(r"^'(?=[-=+@])")
+_PRINTED_TIMES = re.compile(r"^\[[\d:.,]+s? --?> [\d:.,]+s?\]", re.MULTILINE)  # Whisper's
 _PAUSE_LABELS = ("sil", "sp", "pau", "h#")
 
 # TIMIT starts a transcript with two sample numbers, and HTK and Audacity each label with two times.
@@ -136,11 +144,9 @@ def engine_words(path: Path, text: str, own: bool = False) -> str | None:
 
     With `own`, one result in harpynet's JSON or TSV counts too.
     """
-    if own and text.startswith(TSV_HEADER) and len(by_id := tabled_words(text)) <= 1:
-        return "".join(by_id.values())
-    if table := _SEGMENT_TABLE.match(text):
-        rows = [line.split(table[1], 2)[-1] for line in text.split("\n")[1:]]
-        return " ".join(word for row in rows for word in row.strip().strip('"').split())
+    if (by_id := tabled_words(path, text)) is not None:
+        is_of_one = len(by_id) <= 1 and (own or not any(by_id))
+        return "".join(by_id.values()) if is_of_one else None
     if not is_json(text):
         return None
     rest = (value for _, value in json_records(path, text))
@@ -251,14 +257,30 @@ def _read(file: Path) -> tuple[str, str | None]:
     return document_words(text) if is_document(text) else " ".join(text.split()), text
 
 
-def tabled_words(text: str) -> dict[str, str]:
-    """By id, from what `-f tsv` writes."""
+def tabled_words(path: Path, text: str) -> dict[str, str] | None:
+    """By id, if it is a table of recordings' segments, also as a spreadsheet saves it again.
+
+    `-f tsv` repeats each recording's id. Whisper's tables have none, and so give the id "".
+    """
+    if is_json(text) or subtitle_format(text) or not (header := find_header(text, 2, ["text"])):
+        return None
+    line, separator = header
+    columns = tuple(map(plain, text.split("\n", line + 1)[line].split(separator)))
+    roles = roles_of(columns).keys()
+    if not {"start", "end"} <= {*columns} or [*filter(names_words, columns)] != ["text"]:
+        return None
+    if "audio" in roles or ("name" in roles and "id" not in roles):
+        return None
+    if "id" not in roles:
+        text = re.sub(r'\\"(?!$)', '""', text, flags=re.MULTILINE)  # as whisper.cpp escapes them
     said: dict[str, list[str]] = {}
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    for row in filter(None, csv.reader(text.splitlines()[1:], csv.excel_tab)):
-        key, words = (re.sub(r"^'(?=[-=+@])", "", cell) for cell in (row[0], row[-1]))
+    for row in table_of(path, separated_rows(path, text, *header)).rows:
+        key, words = (_ESCAPED_FORMULA.sub("", c or "") for c in (row.get("id"), row.cells["text"]))
         said.setdefault(key, []).append(words)
-    return {key: " ".join(parts) for key, parts in said.items()}
+    has_segments = any(parts[1:] for parts in said.values())
+    if "id" in roles and not (has_segments or text.startswith(TSV_HEADER)):
+        return None  # an ordinary table, whose other columns are of use
+    return {key: " ".join(" ".join(parts).split()) for key, parts in said.items()}
 
 
 def without_printed_times(text: str) -> str:

@@ -164,8 +164,8 @@ def _open_text(path: Path, format: str | None) -> Source:
     if path.suffix.lower() == ".textgrid":
         return Source(path, words_in(path), "document")
     text, is_named = read_text(path), bool(format)
-    if text.startswith(TSV_HEADER):
-        return Source(path, text, "text", Transcripts.from_texts(tabled_words(text)))
+    if any(said := tabled_words(path, text) or {}) or text == TSV_HEADER:
+        return Source(path, text, "text", Transcripts.from_texts(said))
     if earlier := earlier_results(path, text):
         return Source(path, earlier=earlier)
     if (words := engine_words(path, text, own=format == "whole")) is not None:

@@ -178,11 +178,15 @@ def test_an_engines_json_alone_or_in_a_folder(wer, engine, indent):
     "files",
     [
         {"u0.tsv": f"start\tend\ttext\n0\t1000\t{A}\n1000\t2000\t{B}\n"},
+        {"u0.csv": f'start,end,text\n0,1000,"{A}"\n1000,2000,"\\"{B}\\""\n'},
+        {"u0.csv": f"Text;Start;End;Notes;\r\n{A};0;1000;checked;\r\n;;;;\r\n{B};1000;2000;;\r\n"},
+        {"u0.tsv": f'"id"\t"start"\t"end"\t"text"\tok\nu0\t0\t1\t{A}\tyes\nu0\t1\t2\t{B}\tno\n'},
+        {"u0.csv": f"id;start;end;speaker;text\nu0;0,5;1;Ann;{A}\nu0;1;2;Bob;{B}\n"},
         {"u0.txt": f"[00:00.000 --> 00:01.000] {A}\n[00:01.000 --> 00:02.000] {B}\n"},
         {"u0.jsonl": "".join(json.dumps(one) + "\n" for one in WHISPER_SEGMENTS)},
     ],
 )
-def test_whispers_other_outputs(wer, files):
+def test_segments_as_engines_and_spreadsheets_write_them(wer, files):
     files = {f"out/{name}": text for name, text in files.items()} | {"ref": f"u0 {SAID[0]}\n"}
     assert wer("ref out", files) == wer(f"ref {next(iter(files))}", files) == 0.25
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from damage import damaged_copies
 
 from harpynet.audio.recording import read_audio
 from harpynet.corpus import parquet
@@ -152,6 +153,22 @@ def test_faults_name_the_file_and_the_row(tmp_path):
     path.write_text("version https://git-lfs.github.com/spec/v1\n")
     with pytest.raises(InputError, match="git lfs pull"):
         read_set(path)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "arrow"])
+def test_damaged_rows_are_read_or_refused(tmp_path, suffix):
+    """A Parquet file keeps its footer, since some damage there makes pyarrow end the process."""
+    rows = [{"audio": {"bytes": b"sound", "path": f"u{n}.flac"}, "text": "go"} for n in range(4)]
+    data, n_refused = save(tmp_path / f"a.{suffix}", rows).read_bytes(), 0
+    end = -8 - int.from_bytes(data[-8:-4], "little") if suffix == "parquet" else len(data)
+    for number, copy in enumerate(damaged_copies(data[:end], 60)):
+        (path := tmp_path / f"{number}.{suffix}").write_bytes(copy + data[end:])
+        try:
+            [one.audio() for one in read_set(path) if not one.problem]
+        except InputError as error:
+            assert path.name in str(error)
+            n_refused += 1
+    assert n_refused > 10
 
 
 def test_a_small_file_that_unpacks_to_gigabytes_is_refused(tmp_path):

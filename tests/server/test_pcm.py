@@ -6,9 +6,11 @@ import struct
 import numpy as np
 import pytest
 import soundfile
+from damage import damaged_copies
 from serving import encoded, pieces
 
 from harpynet.audio.samples import ChunkReader
+from harpynet.errors import InputError
 from harpynet.server.limits import Refusal
 from harpynet.server.pcm import PcmFormat, WavStream
 
@@ -53,3 +55,15 @@ def test_a_recorder_need_not_know_its_length(length):
 def test_compressed_sound_is_refused():
     with pytest.raises(Refusal, match="compressed"):
         heard(encoded(SAMPLES, 16000, subtype="IMA_ADPCM"), 100)
+
+
+@pytest.mark.parametrize("container", ["WAVEX", "RF64"])
+def test_a_damaged_header_is_read_or_refused(container):
+    soundfile.write(file := io.BytesIO(), SAMPLES[:6], 96000, "PCM_24", format=container)
+    n_refused = 0
+    for copy in damaged_copies(file.getvalue() + TAGS, 150):
+        try:
+            assert all(np.isfinite(samples).all() for samples in heard(copy, 7).values())
+        except (Refusal, InputError):
+            n_refused += 1
+    assert 0 < n_refused < 150

@@ -74,7 +74,7 @@ class Checkpoint:
             self.shape = _shape(config["encoder_config"])
             vocabulary = tokenizer["model"]["vocab"]
             self.labels = sorted(vocabulary, key=vocabulary.get)
-        except (LookupError, TypeError, ValueError, AttributeError):
+        except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
             raise InputError(
                 f"{folder}: its {CONFIG} or {TOKENIZER} is not Granite Speech's; get them again"
             ) from None
