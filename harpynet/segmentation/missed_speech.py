@@ -67,9 +67,9 @@ class SecondHearing(Generic[Decoded]):
             may_be_speech = sound.has_voice(stretch) or _expected(words) > UNVOICED
             is_better = may_be_speech and self._is_better(words, before)
             if is_better or self._is_cut_out(sound, stretch):
-                found += hear(segment.between(done, stretch.start)) + (alone if is_better else [])
+                found += hear(segment.remainder(done, stretch.start)) + (alone if is_better else [])
                 done = stretch.end
-        return [whole] if done == segment.start else found + hear(segment.between(done))
+        return [whole] if done == segment.start else found + hear(segment.remainder(done))
 
     def _suspects(self, sound: "Sound", result: Result) -> list[Segment]:
         gaps = [

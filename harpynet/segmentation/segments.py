@@ -39,6 +39,10 @@ class Segment(abc.ABC):
         last = None if end is None else max(0, end - self.start)
         return self.part(max(0, start - self.start), last)
 
+    def remainder(self, start: int, end: int | None = None) -> Self:
+        """The same, but at an edge that it shares with the whole, it keeps any neighbour."""
+        return self.between(start, end)
+
 
 @dataclass(frozen=True, eq=False)
 class CepstralSegment(Segment):
@@ -84,6 +88,12 @@ class SurroundedSegment(WaveformSegment):
 
     def part(self, start: int, end: int | None = None) -> Any:
         return WaveformSegment(self.start, self.levels, self.samples).part(start, end)
+
+    def remainder(self, start: int, end: int | None = None) -> Any:
+        own, nothing = self.between(start, end), self.samples[:0]
+        before = self.before if own.start == self.start else nothing
+        after, pause = (self.after, self.pause) if own.end == self.end else (nothing, None)
+        return SurroundedSegment(own.start, own.levels, own.samples, before, after, pause)
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,7 @@ from harpynet.recognition.tasks import Dictation
 from harpynet.results.joining import MISSED, join, shifted
 from harpynet.segmentation.missed_speech import SecondHearing, Sound
 from harpynet.segmentation.segmenter import whole_segment
+from harpynet.segmentation.segments import SurroundedSegment, WaveformFrontEnd
 
 bundled = pytest.mark.parametrize("model", ["en-us", "en-us-hybrid"])
 
@@ -176,3 +177,18 @@ def test_everyday_sound_seldom_gives_words(shared):
         sum(bool(one.transcribe(u.path).words) for u in read_set(shared / "speech" / "sounds-dev"))
         <= 3
     )
+
+
+def test_what_is_left_around_a_stretch_still_hears_the_neighbours():
+    """Or a sentence that goes on in the next segment would get a full stop."""
+
+    def decode(part):
+        heard.append((part.start, *map(len, part.context)))
+        return Result(words=())
+
+    heard, frames = [], np.zeros((75, 1280), "f")
+    segment = SurroundedSegment(0, frames[:, 0], frames, frames[:20], frames[:30])
+    whole = Result(words=(Word("we", 0, 1.6), Word("go", 4.8, 6)))
+    hearing = SecondHearing(decode, lambda one: one, WaveformFrontEnd.at(RATE, 0.08), longest_gap=3)
+    hearing.parts(segment, whole, rounds=1)
+    assert heard == [(20, 0, 0), (0, 20, 0), (60, 0, 30)]
