@@ -323,6 +323,8 @@ def _why_unreadable(opening: bytes, error: soundfile.LibsndfileError) -> str:
         rb"[\0-\x08]", opening[:512]
     ):
         return _IS_TEXT
+    elif (name := format_named_by(opening)) and not ffmpeg_installed():
+        return f"is in the {name} format; install ffmpeg to read it, or convert it to WAV or FLAC"
     else:
         cause = "is not in an audio format that can be read"
     if format_named_by(opening):

@@ -265,7 +265,7 @@ def test_m4a_with_and_without_ffmpeg(sample, speech, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="cut short"):
         read(data[:5000])
     monkeypatch.setenv("PATH", "")
-    with pytest.raises(InputError, match="install ffmpeg"):
+    with pytest.raises(InputError, match="format; install ffmpeg to read it"):
         read(name)
 
 
