@@ -41,15 +41,18 @@ def feed(data, step=1):
     size = max(len(other) // step, 200 * sets.RATE)
     samples = (one[:size] + other[:size]) / 2
     grammar = {"grammar": data / "grammars" / "coffee.jsgf"}
-    for name, options in ("dictation", {}), ("coffee.jsgf", grammar):
-        recognizer = harpynet.Recognizer("en-us", **options)
+    jobs = [("en-us", "dictation", {}), *((model, "coffee.jsgf", grammar) for model in MODELS)]
+    for model, name, options in jobs:
+        recognizer = harpynet.Recognizer(model, **options)
         for audio in samples[: 8 * sets.RATE], samples:  # the first stream loads the kernels
             stream, watch = recognizer.stream(sets.RATE), Stopwatch()
             for start in range(0, len(audio), sets.CHUNK):
                 with watch(start):
                     stream.feed(audio[start : start + sets.CHUNK])
             stream.finish()
-        yield f"{name}: {max(watch.values()):.2f} s"
+        slowest = max(watch.values())
+        ratio = slowest * sets.RATE / sets.CHUNK
+        yield f"{model}, {name}: {slowest:.2f} s, {ratio:.1f} times the chunk's length"
 
 
 def live(data, step=1):

@@ -4,6 +4,11 @@ A live search says when the best path has finished a sentence and paused. The se
 decoded whole, as it would be in a file, and that result decides.
 """
 
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable
+
 import numpy as np
 
 from harpynet.arrays import BoolArray
@@ -13,6 +18,7 @@ from harpynet.language.grammar.graph import DICTATION, FREE_WORDS
 from harpynet.models.transcriber import Ending, LiveUtterance, OpenSegment
 from harpynet.recognition.commands import RUNS_ON
 from harpynet.recognition.frame_transcriber import FrameTranscriber
+from harpynet.recognition.live.instalments import Instalments, OutOfTimeError
 from harpynet.recognition.live.search import LiveSearch, trigger_schedule
 from harpynet.recognition.tasks import DecodedUtterance
 from harpynet.results.result import Result, Word
@@ -28,8 +34,11 @@ BEFORE, AFTER = 2.0, 0.6  # that a second look hears around the words
 LOOK_AGAIN = 0.5  # between second looks
 FORGOTTEN, KEPT = 10.0, 3.0  # so much speech with no word in it is dropped, but for its end
 UNWATCHED = 6.0  # that a segment runs without a search, if nobody wants its partial words
+CATCH_UP = 2.0  # that a search which is behind takes in one tick
 QUIET = 12.0  # decibels under a sentence, from which a sound is not its speaker going on
 NEARLY_BEST = 2.5  # filler penalties by which a finished sentence may trail the best path
+
+Look = Callable[[], Ending | None]  # decodes what was heard up to some tick, and decides
 
 
 class LiveCommands(LiveUtterance):
@@ -37,7 +46,9 @@ class LiveCommands(LiveUtterance):
         self._transcriber, model = transcriber, transcriber.model
         schedule = trigger_schedule(model, transcriber.settings.pruning)
         self._live = LiveSearch(model, transcriber.scorer, transcriber.engine, schedule)
-        self._n_heard = self._n_searched = self._next_look = 0
+        self._instalments = Instalments(transcriber)
+        self._look: Look | None = None  # that has been broken off
+        self._n_offered = self._n_heard = self._n_searched = self._next_look = 0
         self._best: Hypothesis | None = None
         self._finished: Hypothesis | None = None  # a whole sentence that is nearly the best
         self._last_whole: Hypothesis | None = None
@@ -51,18 +62,39 @@ class LiveCommands(LiveUtterance):
     def ended_early(self, heard: OpenSegment) -> Ending | None:
         if len(heard.latest) > self._frames(UNWATCHED):
             self._catch_up(heard)
-        ending = self._by_search(heard) if self._n_heard == len(heard.latest) else None
-        return ending or self._by_silence(heard)
+        self._instalments.begin_tick()
+        try:
+            if self._look:
+                return self._take(self._look)
+            self._instalments.begin_look()
+            ending = self._by_search(heard) if self._n_heard == len(heard.latest) else None
+            return ending or self._take(self._by_silence, heard)
+        except OutOfTimeError:
+            return None
 
     def finish(self, segment: Segment) -> list[Result]:
         self.close()
-        return self._transcriber.transcribe(segment)
+        self._instalments.begin_tick(is_last=True)
+        return self._results(segment)
 
     def close(self) -> None:
         self._live.close()
 
+    def _take(self, look: Callable[..., Ending | None], *arguments: object) -> Ending | None:
+        """A look that runs out of time is kept for the next tick."""
+        self._look = functools.partial(look, *arguments)
+        ending, self._look = self._look(), None
+        return ending
+
+    def _results(self, segment: Segment) -> list[Result]:
+        return [utterance.result for utterance in self._instalments.utterances(segment)]
+
     def _catch_up(self, heard: OpenSegment) -> None:
-        search, self._n_heard = self._live.catch_up(heard.latest), len(heard.latest)
+        if self._n_offered == len(heard.latest):
+            return
+        taken = heard.latest.part(0, self._n_heard + self._frames(CATCH_UP))
+        self._n_offered, self._n_heard = len(heard.latest), len(taken)
+        search = self._live.catch_up(taken)
         if search.n_frames != self._n_searched:
             self._n_searched, self._best = search.n_frames, search.partial()
             finished = search.ending() if self._best.words else None
@@ -80,12 +112,13 @@ class LiveCommands(LiveUtterance):
             return Ending([], latest.end - self._frames(KEPT)) if is_long else None
         if path.words[-1].label in FREE_WORDS:  # only silence can end it
             return None
+        path = self._unbroken(path)
         first, end = self._extent(path)
         window = latest.part(max(0, first - self._frames(BEFORE)))
         if self._n_searched - end > self._frames(ABANDONED):
             if self._may_be_dictating(path) or (cut := self._next_pause(latest, path)) is None:
                 return None
-            return self._abandoned(window, latest.start + cut)
+            return self._take(self._abandoned, window, latest.start + cut)
         if (
             finished is None
             or self._n_searched - end < self._frames(SEARCHED_PAUSE)
@@ -95,15 +128,25 @@ class LiveCommands(LiveUtterance):
             or self._may_go_on(latest, path)
         ):
             return None
-        return self._second_look(window, path)
+        return self._take(self._second_look, window, path)
+
+    def _unbroken(self, path: Hypothesis) -> Hypothesis:
+        """Up to its first long gap. In other speech, the search strings stray words together,
+        and each new one would put off the sentence's end."""
+        if not any(word.label in FREE_WORDS for word in path.words):
+            for count, (word, following) in enumerate(itertools.pairwise(path.words), 1):
+                if following.start - word.end > self._frames(ABANDONED):
+                    words, route = path.words[:count], path.route[:count]
+                    return dataclasses.replace(path, words=words, route=route)
+        return path
 
     def _abandoned(self, window: Segment, cut: int) -> Ending:
         """What follows the cut may begin the next command, so it is left out. But only that can
         show that the words which ran into this one were another talker's."""
         end = cut + self._frames(AFTER)
-        results = self._transcriber.transcribe(window.between(0, end))
+        results = self._results(window.between(0, end))
         if any(one.reason == RUNS_ON for one in results):
-            longer = self._transcriber.transcribe(window)
+            longer = self._results(window)
             ends = [self._frames(one.words[-1].end) for one in longer if one.words]
             if ends and ends[-1] <= end:
                 return Ending([one for one in longer if self._frames(one.start) < cut], cut)
@@ -151,14 +194,14 @@ class LiveCommands(LiveUtterance):
     def _by_silence(self, heard: OpenSegment) -> Ending | None:
         if heard.quiet_seconds not in (SILENCE, OPEN_PAUSE):
             return None
-        *_, last = utterances = self._transcriber.utterances(heard.so_far)
+        *_, last = utterances = self._instalments.utterances(heard.so_far)
         is_over = last.is_likely and last.best.words[-1].label != DICTATION
         if not is_over or self._frames(heard.quiet_seconds) < self._pause_after(last.best):
             return None
         return Ending([one.result for one in utterances], heard.so_far.end)
 
     def _second_look(self, window: Segment, seen: Hypothesis) -> Ending | None:
-        utterances = self._transcriber.utterances(window)
+        utterances = self._instalments.utterances(window)
         last, self._next_look = utterances[-1], self._n_heard + self._frames(LOOK_AGAIN)
         if not last.is_likely:
             self._doubted = seen.text
