@@ -24,11 +24,11 @@ from harpynet.alignment.known_text import Vocabulary
 from harpynet.arrays import Float32Array, Float64Array, Int64Array
 from harpynet.language.automaton import WordAutomaton
 from harpynet.language.figure_arcs import FigureArcs, figure_arcs, shares_of, words_in
-from harpynet.network.network import language_costs
 from harpynet.search.decoder import Decoder
 from harpynet.search.engine import Engine
 from harpynet.search.hypothesis import Hypothesis, Span
 from harpynet.search.readout import readout_for
+from harpynet.search.route import language_costs
 from harpynet.search.workspace import Detail
 from harpynet.settings import Settings
 from harpynet.text.words import fold

@@ -19,9 +19,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from harpynet.arrays import BoolArray, Float32Array, Float64Array, Int64Array
+from harpynet.arrays import BoolArray, Float32Array, Float64Array, Int64Array, moving_max, quantile
 from harpynet.confidence.path_fit import PathFit
 from harpynet.language.grammar.graph import FREE_WORDS
 from harpynet.models.calibration import Calibration, Evidence, chance
@@ -69,8 +68,8 @@ def command_evidence(
     for span, reach in zip(spans, _stretches_between(spans, len(decibels)), strict=True):
         free[reach] |= span.label in FREE_WORDS
     excess, as_silence = fit.excess / penalty, fit.silence_excess / penalty
-    level = np.quantile(decibels[inside], 0.75)
-    clarity = (level - np.quantile(decibels, 0.1)) / 10  # in bels; noise excuses a poor fit
+    level = quantile(decibels[inside], 0.75)
+    clarity = (level - quantile(decibels, 0.1)) / 10  # in bels; noise excuses a poor fit
 
     # Tenths of a second of speech that is as loud as the command, and left to the filler.
     loudness = np.interp(decibels - level, [-FAR, -NEAR], [0, 1]) * ~(inside | free)
@@ -85,7 +84,7 @@ def command_evidence(
     others = _OtherWords(speech * ~free, decibels - level, frame_seconds, SPIKE * has_spikes)
     strain = _worst_stretches(np.where(inside, excess - STRAIN, -STRAIN))
     worst = np.array([strain[word.start : word.end].max() for word in words])
-    phones = [fit.phone_excesses(word) / penalty for word in words]
+    phones = [own / penalty for own in fit.phone_excesses(words)]
     counts, all_phones = np.array([*map(len, phones)]), np.concatenate(phones)
     frames = np.array([word.end - word.start for word in words])
     length = np.log(len(all_phones))  # a long sentence is unlikely to be said by chance
@@ -95,7 +94,7 @@ def command_evidence(
         "strain": worst / 5,
         "soft_strain": np.arcsinh(worst),
         "soft_strain_by_length": np.arcsinh(worst) * length,
-        "word_excess": np.array([own.mean() for own in phones]),
+        "word_excess": np.add.reduceat(all_phones, counts.cumsum() - counts) / counts,
         "log_word_phones": np.log(counts),
         "log_word_pace": np.log(frames / counts),  # a word that is forced on a sound is squeezed
         "speech_beside": np.arcsinh(np.maximum([0, *gaps], [*gaps, 0])),
@@ -108,7 +107,7 @@ def command_evidence(
         # Whether it is speech. Clatter fits a pause nearly as well as any word does, and a tune
         # does not stand out from itself.
         "gain": np.arcsinh((np.minimum(as_silence, 3) - excess)[inside].sum() / 10),  # over silence
-        "peak_gain": min(np.quantile((as_silence - excess)[inside], 0.8), 5),
+        "peak_gain": min(quantile((as_silence - excess)[inside], 0.8), 5),
         "frame_excess": excess[inside].mean(),
         "log_pace": np.log(frames_a_phone),
         "slowness": max(0, frame_seconds * frames_a_phone / SLOW_PHONE - 1),
@@ -163,9 +162,9 @@ class _OtherWords(NamedTuple):
         """In the gap between two words that has most. A spike stands only for its own frame here,
         or the "of" of "a shot of espresso" would spoil an order. Negations have rivals instead."""
         has_talker = self._has_talker(np.concatenate(self._sides(words[0].start, words[-1].end)))
-        gaps = (np.arange(one.end, other.start) for one, other in itertools.pairwise(words))
-        exact = self._replace(spike=0.0)
-        most = max((exact._own(gap, has_talker).sum() for gap in gaps), default=0)
+        own = self._replace(spike=0.0)._own(np.arange(len(self.speech)), has_talker)
+        gaps = (slice(one.end, other.start) for one, other in itertools.pairwise(words))
+        most = max((own[gap].sum() for gap in gaps if gap.start < gap.stop), default=0)
         return float(most) * self.frame_seconds
 
     def _sides(self, first: int, last: int) -> tuple[Int64Array, Int64Array]:
@@ -175,20 +174,20 @@ class _OtherWords(NamedTuple):
         elsewhere = np.append(opposite[self._frames(RINGING) :], side[self._frames(ELSEWHERE) :])
         own = self._own(side[: self._frames(FOLLOWED)], self._has_talker(elsewhere))
         heard = np.flatnonzero(own > 0.25)
+        if not len(heard):
+            return 0.0
         after_pauses = heard[np.diff(heard, prepend=-1) > self._frames(APART + self.spike)]
-        end = min(after_pauses, default=len(own)) if len(heard) else 0
-        return float(own[:end].sum()) * self.frame_seconds
+        return float(own[: min(after_pauses, default=len(own))].sum()) * self.frame_seconds
 
     def _has_talker(self, frames: Int64Array) -> bool:
         talk = self.decibels[frames[self.speech[frames] > 0.5]]
-        return len(talk) > self._frames(RINGING) and bool(np.median(talk) < -QUIETER)
+        return len(talk) > self._frames(RINGING) and quantile(talk, 0.5) < -QUIETER
 
     def _own(self, frames: Int64Array, has_talker: bool) -> Float64Array:
         """For each of these frames in a row, how surely it is the user's speech."""
         decibels = self.decibels[frames] - OVER_A_TALKER * has_talker
-        reach = self._frames(self.spike)
-        around = sliding_window_view(np.pad(self.speech[frames], (reach, reach + 1)), 2 * reach + 1)
-        return around.max(axis=1)[:-1] * np.interp(decibels, [-OTHERS, -OWN], [0, 1])
+        speech = moving_max(self.speech[frames], self._frames(self.spike))
+        return speech * np.interp(decibels, [-OTHERS, -OWN], [0, 1])
 
     def _frames(self, seconds: float) -> int:
         return round(seconds / self.frame_seconds)

@@ -12,11 +12,11 @@ import numpy as np
 
 from harpynet.arrays import Float64Array
 from harpynet.models.calibration import Evidence
-from harpynet.network.network import language_costs
 from harpynet.results.result import Word
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
 from harpynet.search.lattice import Lattice
+from harpynet.search.route import language_costs
 from harpynet.segmentation.missed_speech import Sound
 
 EXCESS_LIMIT = 6.0  # beyond it, more says nothing new
@@ -40,7 +40,7 @@ def log_odds_of(lattice: Lattice | None, path: Hypothesis, temperature: float) -
     """Of the posterior of each step of the path."""
     if lattice is None:
         return np.zeros(len(path.words))
-    posteriors = np.clip(lattice.word_posteriors(path, temperature), SURE, 1 - SURE)
+    posteriors = lattice.word_posteriors(path, temperature).clip(SURE, 1 - SURE)
     return np.log(posteriors / (1 - posteriors))
 
 
@@ -56,10 +56,11 @@ def dictation_evidence(
     language = np.array(language_costs(network, path.route))
     if not path.complete:
         language[-1] = 0
-    paid = np.cumsum(objective.lm_weight * language[:-1] + objective.word_penalty)
+    paid = (objective.lm_weight * language[:-1] + objective.word_penalty).cumsum()
     frames = np.array([0, *(step.frame for step in path.route)])
-    so_far = np.append(0, [step.cost for step in path.route] - paid) - baseline[frames]
-    excesses = _limited(np.diff(so_far) / np.maximum(lengths, 10))
+    so_far = np.array([0, *(step.cost for step in path.route)]) - baseline[frames]
+    so_far[1:] -= paid
+    excesses = _limited((so_far[1:] - so_far[:-1]) / np.maximum(lengths, 10))
 
     acoustic_cost = path.cost - paid[-1] - objective.lm_weight * language[-1]
     acoustic_cost -= objective.pause_cost * path.n_pauses
@@ -83,4 +84,4 @@ def dictation_evidence(
 
 
 def _limited(excess: Float64Array) -> Float64Array:
-    return np.clip(excess, -EXCESS_LIMIT, EXCESS_LIMIT)
+    return np.minimum(np.maximum(excess, -EXCESS_LIMIT), EXCESS_LIMIT)

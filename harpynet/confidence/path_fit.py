@@ -31,28 +31,26 @@ class PathFit(NamedTuple):
     silence_excess: Float32Array  # (frames,) as silence
     best: Float32Array  # (frames,)
 
-    def phone_excesses(self, word: Span) -> Float64Array:
-        """The mean of each of a word's phones. Frames that are plainly silence, as the path
+    def phone_excesses(self, words: Sequence[Span]) -> list[Float64Array]:
+        """The mean of each of each word's phones. Frames that are plainly silence, as the path
         agrees, do not count: under CTC most are."""
-        starts = [span.start for span in self.path.phones]
-        first = bisect.bisect_left(starts, word.start)
-        inside = starts[first : max(first + 1, bisect.bisect_left(starts, word.end))]
-        frames, cuts = (
-            slice(word.start, max(word.end, word.start + 1)),
-            np.array(inside) - word.start,
-        )
-        excess = self.excess[frames].astype(np.float64)
-        counts = np.maximum(excess, self.silence_excess[frames]) > _PLAINLY
-        return np.add.reduceat(excess, cuts) / np.maximum(
-            np.add.reduceat(counts, cuts, dtype=int), 1
-        )
+        starts, excess = [span.start for span in self.path.phones], self.excess.astype(np.float64)
+        counted = np.maximum(excess, self.silence_excess) > _PLAINLY
+        found = []
+        for word in words:
+            first = bisect.bisect_left(starts, word.start)
+            inside = starts[first : max(first + 1, bisect.bisect_left(starts, word.end))]
+            frames = slice(max(word.end, word.start + 1))
+            counts = np.add.reduceat(counted[frames], inside, dtype=int)
+            found.append(np.add.reduceat(excess[frames], inside) / np.maximum(counts, 1))
+        return found
 
 
 def path_fit(
     decoder: Decoder, filler: Filler, route: Sequence[Step], blocks: Sequence[Float32Array]
 ) -> PathFit:
     """`route` is that of a path that the decoder found in these costs."""
-    costs = np.concatenate(blocks)
+    costs = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
     network = _along(decoder.network, route)
     forced = decoder.through(network, 4 * len(route) + 8)
     for beam in _BEAM, math.inf:

@@ -244,6 +244,7 @@ def cosine_transform(front_end: FrontEnd) -> Float64Array:
     return matrix
 
 
+@functools.lru_cache(maxsize=8)
 def decibel_of(front_end: FrontEnd) -> float:
     """One decibel, in the units of a segment's levels."""
     return float(cosine_transform(front_end)[:, 0].sum()) * math.log(10) / 10

@@ -133,5 +133,5 @@ def near_speech(levels: Float32Array, frame_rate: int) -> BoolArray:
 def moving_sum(values: np.ndarray, reach: int) -> np.ndarray:
     """The sum of each value and `reach` on each side, with the ends repeated."""
     places = np.arange(-reach - 1, len(values) + reach)
-    totals = np.cumsum(values.take(places, mode="clip"), dtype=np.float64)
+    totals = values.take(places, mode="clip").cumsum(dtype=np.float64)
     return totals[2 * reach + 1 :] - totals[: len(values)]

@@ -15,9 +15,7 @@ the same units have one number, so paths that differ only in them recombine. A n
 by its class (models/units.py), but a phone before itself has the last column of `context_unit`.
 """
 
-import bisect
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -26,7 +24,6 @@ import numpy as np
 
 from harpynet.arrays import Float32Array, Int32Array, UInt16Array, UInt32Array
 from harpynet.errors import InputError
-from harpynet.language.automaton import NO_STATE
 from harpynet.models.units import DEFAULT_LOOK_AHEAD, LookAhead, UnitKind
 
 END = 2**16 - 1  # closes each pronunciation in `spelling`
@@ -99,35 +96,6 @@ def first_place(tables: Tables, place: int) -> int:
     while spelling[place - 1] != END:
         place -= 1
     return place
-
-
-# ── The language cost of each word along a route ──────────────────────────────────────────────────
-
-
-def language_costs(network: Network, route: Sequence[Sequence]) -> list[float]:
-    """One cost for each (last spelling index, target state) step, and one for ending there."""
-    costs, state = [], network.start
-    for spelling, target, *_ in route:
-        costs.append(word_cost(network, state, spelling, target))
-        state = target
-    return [*costs, float(network.tables.states["final_cost"][state])]
-
-
-def word_cost(network: Network, state: int, spelling: int, target: int) -> float:
-    """The cheapest way from one state to another by a pronunciation, backing off as needed."""
-    tables = network.tables
-    spelling, spellings = first_place(tables, spelling), tables.arcs["spelling"].data
-    least, paid = math.inf, 0.0
-    while state != NO_STATE:
-        first_arc, end_arc, state, backoff_cost, *_ = tables.states.item(state)
-        arc = bisect.bisect_left(spellings, spelling, first_arc, end_arc)
-        while arc < end_arc and spellings[arc] == spelling:
-            _, arc_target, cost = tables.arcs.item(arc)
-            if arc_target == target:
-                least = min(least, paid + cost)
-            arc += 1
-        paid += backoff_cost
-    return least
 
 
 # ── A small network's prefix trees written out in full, to be drawn or counted ────────────────────

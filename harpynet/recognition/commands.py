@@ -5,9 +5,8 @@ import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from harpynet.arrays import Float32Array, Int32Array
+from harpynet.arrays import Float32Array, Int32Array, moving_max, quantile
 from harpynet.confidence.commands import (
     OTHERS,
     chance_of_no_interruption,
@@ -90,6 +89,9 @@ SURE = 0.9  # the confidence from which a command is cut out of other speech
 NOISE_RATIO = 0.1  # of the confidence of a recording's best command
 SPEECH_GAIN = 2.5  # filler penalties that must be saved over one long pause, for there to be speech
 MARGIN = 0.2  # seconds that a command keeps on each side, when it is cut from other speech
+# A breath or a rustle often opens a segment long before its command. It is this many decibels under
+# the segment's peak, and these seconds are kept before the first louder sound.
+RUSTLE, LEAD = 40.0, 0.35
 # The user is taken to be the loudest voice. A cheap filler would swallow the user's own unclear
 # words, and a dear one would make words of another voice. So its penalty is scaled by the loudest
 # moment within a syllable, in decibels under the segment's peak.
@@ -180,8 +182,8 @@ class Commands(Task):
         if not self.allows(result.text):
             is_opposite = any(map(self.allows, opposites_of(result.text)))
             return _rejected(result, OPPOSITE if is_opposite else OUT_OF_RANGE)
-        others = tuple(one for one in result.alternatives if self.allows(one.text))
-        result = dataclasses.replace(result, alternatives=others)
+        others = (o for o in result.alternatives if o.text == result.text or self.allows(o.text))
+        result = dataclasses.replace(result, alternatives=tuple(others))
         meant = _with_slots(result, self.grammar, segment, self._frame_seconds, self._free_text)
         return meant or _rejected(result, NO_FREE_TEXT)
 
@@ -189,7 +191,7 @@ class Commands(Task):
         """Doubtful words are kept if the user was plainly speaking, and are otherwise a noise."""
         if not (words := self._dictate(whole, part) if self._dictate else ()):
             return ()
-        least = np.quantile(whole.levels, 0.9) - OTHERS * self._decibel
+        least = quantile(whole.levels, 0.9) - OTHERS * self._decibel
         is_loud = (part.levels > least).sum() * self._frame_seconds >= SYLLABLE
         chance = np.mean([word.confidence or 0 for word in words])
         return words if is_loud or chance >= self._calibration.least_confidence else ()
@@ -201,6 +203,9 @@ class Commands(Task):
 
     def utterances(self, segment: Segment, decode: Decode) -> list[DecodedUtterance]:
         """Several, if the segment proves to hold several commands."""
+        start = self._after_rustles(segment)
+        if start and _is_sure(rest := decode(segment.part(start))):
+            return self._with_neighbours(rest, decode)
         whole = decode(segment)
         if whole.is_likely and (whole.result.words or whole.result.reason in RIVALS):
             return self._with_neighbours(whole, decode)
@@ -289,12 +294,18 @@ class Commands(Task):
 
     def _penalties(self, segment: Segment) -> Float32Array:
         decibels, reach = segment.levels / self._decibel, round(SYLLABLE / self._frame_seconds)
-        peaks = sliding_window_view(np.pad(decibels, reach, mode="edge"), 2 * reach + 1).max(axis=1)
-        ratios = np.interp(peaks - np.quantile(decibels, 0.98), DECIBELS, PENALTIES)
+        peaks = moving_max(decibels, reach) - quantile(decibels, 0.98)
+        ratios = np.interp(peaks, DECIBELS, PENALTIES)
         return (self.filler.penalty * ratios).astype(np.float32)
 
     def _is_speech(self, saved: float) -> bool:
         return saved > SPEECH_GAIN * self.filler.penalty
+
+    def _after_rustles(self, segment: Segment) -> int:
+        """The frame from which a segment needs scoring, if its command turns out to be sure."""
+        least = quantile(segment.levels, 0.98) - RUSTLE * self._decibel
+        start = int((segment.levels > least).argmax()) - round(LEAD / self._frame_seconds)
+        return start if start * self._frame_seconds >= MARGIN else 0
 
     def _longest_pause(self, segment: Segment) -> int | None:
         """The middle of the longest stretch without speech that has speech on both sides."""

@@ -12,12 +12,12 @@ from harpynet.language.figure_arcs import shares_of, words_in
 from harpynet.models.base import AcousticModel, TaskName
 from harpynet.models.costs import Costs, SegmentScorer
 from harpynet.models.transcriber import LiveUtterance
-from harpynet.network.network import language_costs
 from harpynet.recognition.tasks import DecodedUtterance, Searched, Task, spellings_of
 from harpynet.results.joining import join
 from harpynet.results.result import Alternative, Result, Word, WordLattice, text_of
 from harpynet.search.engine import Decoded, Engine
 from harpynet.search.hypothesis import Hypothesis
+from harpynet.search.route import language_costs
 from harpynet.search.word_graph import word_graph
 from harpynet.search.workspace import Detail
 from harpynet.segmentation.endpointer import Cutting
@@ -143,16 +143,19 @@ class FrameTranscriber:
         word_confidences, overall, doubt = task.confidence(
             Searched(self.engine, segment, costs, decoded), best
         )
-        result = dataclasses.replace(result, confidence=overall)
-        timed = self.timed_words(segment, best)
+        timed = self.timed_words(segment, best, word_confidences)
         if not task.accepts(overall, self.settings, timed, segment):
-            is_speech = result.status == "no-match"
-            return dataclasses.replace(result, reason=doubt) if is_speech else result
-        if not (words := self._written(segment, best, costs, word_confidences)):
-            return result
-        texts = [text_of(words), *(text_of(self._written(segment, p, costs)) for p in ranked[1:])]
+            reason = doubt if result.status == "no-match" else None
+            return dataclasses.replace(result, confidence=overall, reason=reason)
+        if not (words := self._written(timed, segment, best, costs)):
+            return dataclasses.replace(result, confidence=overall)
+        others = (
+            self._written(self.timed_words(segment, p), segment, p, costs) for p in ranked[1:]
+        )
+        texts = map(text_of, [words, *others])
         result = dataclasses.replace(
             result,
+            confidence=overall,
             status="ok",
             words=words,
             alternatives=tuple(
@@ -195,10 +198,9 @@ class FrameTranscriber:
         )
 
     def _written(
-        self, segment: Segment, path: Hypothesis, costs: Costs, confidences: Sequence[float] = ()
+        self, words: tuple[Word, ...], segment: Segment, path: Hypothesis, costs: Costs
     ) -> tuple[Word, ...]:
         """Dictated words are as the model writes them, and a command as its grammar has it."""
-        words = self.timed_words(segment, path, confidences)
         if not words or self.task.name != "dictation":
             return words
         written = self.model.written(words, spellings_of(self.engine, path), segment, costs)

@@ -227,7 +227,7 @@ class Spotter:
     def _evidence(self, fit: PathFit, sighting: Sighting) -> Evidence:
         *firsts, last = sighting.words
         words = *firsts, last._replace(end=sighting.spelled_until)
-        phones = np.concatenate([fit.phone_excesses(word) for word in words])
+        phones = np.concatenate(fit.phone_excesses(words))
         frames, penalty = slice(words[0].start, words[-1].end), self.filler.penalty
         saved = (np.minimum(fit.silence_excess[frames], penalty) - fit.excess[frames]).sum()
         return {

@@ -7,6 +7,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -162,7 +163,7 @@ class Pipeline:
         transcriber = self.frame_transcriber.adapted(segments)
         return dataclasses.replace(self, transcriber=transcriber, adapts=False)
 
-    @property
+    @functools.cached_property
     def frame_transcriber(self) -> FrameTranscriber:
         """For what needs a search through a network."""
         with_frames(self.model)

@@ -22,9 +22,9 @@ import numpy as np
 
 from harpynet.arrays import Float32Array, Int64Array, UInt32Array
 from harpynet.errors import InputError, OptionError
-from harpynet.network.network import FIRST_PRONUNCIATION, MAX_COLUMNS, Network, Tables
+from harpynet.network.network import MAX_COLUMNS, Network, Tables
 from harpynet.search import workspace
-from harpynet.search.frame import advance
+from harpynet.search.frame import advance, list_endings
 from harpynet.search.hypothesis import Hypothesis, compact, path_to, read_back
 from harpynet.search.lattice import Lattice
 from harpynet.search.look_ahead import NOT_A_NUMBER, Block, held_frames, prepare, prepare_ctc
@@ -39,6 +39,7 @@ BLOCK = 2**20  # costs that are looked over at once
 TREE_CACHE = 2**20  # nodes
 MAX_PATHS = 2**23  # a gigabyte of tables
 MAX_TRACES = 2**26
+_LOGGED_FRAMES = 2**10  # to begin with
 _TRACE_BITS = 0xFFFFFFFF
 
 
@@ -56,6 +57,8 @@ class Decoder:
     ) -> None:
         self.objective = objective or Objective()
         self.hmms = _prepare_hmms(network.tables)
+        self._word_penalty = int(to_steps(self.objective.word_penalty))
+        self._pause_cost = int(to_steps(self.objective.pause_cost))
         self._take(network, tree_cache)
 
     def through(self, network: Network, tree_cache: int) -> "Decoder":
@@ -92,8 +95,8 @@ class Decoder:
         window = self.network.look_ahead
         return Rules(
             lm_weight=float(self.objective.lm_weight),
-            word_penalty=int(to_steps(self.objective.word_penalty)),
-            pause_cost=int(to_steps(self.objective.pause_cost)),
+            word_penalty=self._word_penalty,
+            pause_cost=self._pause_cost,
             beam=_width(pruning.beam),
             word_beam=_width(WORD_BEAM * pruning.beam),
             max_active=int(pruning.max_active) or MAX_PATHS,
@@ -104,9 +107,12 @@ class Decoder:
             detail=int(detail),
         )
 
-    def look_ahead(self, costs: Float32Array, held: Block | None = None) -> Block:
+    def look_ahead(
+        self, costs: Float32Array, held: Block | None = None, guesses: bool = True
+    ) -> Block:
         """What the kernel needs to know of these frames, after those that were `held` back."""
         network, n_held = self.network, len(held.least) if held else 0
+        runs = self.hmms.runs if guesses else self.hmms.runs[:0]
         fill, n_fits = prepare, len(network.phones)
         if network.unit_kind != "phones":
             fill, n_fits = prepare_ctc, costs.shape[1]
@@ -114,8 +120,8 @@ class Decoder:
         if held and n_held:
             block.least[:n_held], block.fit[:n_held] = held.least, held.fit
         row = np.empty(costs.shape[1], np.int32)
-        fill(costs, self.hmms.runs, network.silence, network.look_ahead, block, row)
-        if NOT_A_NUMBER in block.least:
+        fill(costs, runs, network.silence, network.look_ahead, block, row)
+        if len(costs) and block.least.min() == NOT_A_NUMBER:
             raise InputError("the costs hold NaN; use inf for what is impossible")
         return block
 
@@ -132,7 +138,7 @@ class Search:
         self._decoder, self._rules, self._work = decoder, rules, work
         self._is_finished = False
         self._network = decoder.network
-        self._logs = [np.zeros(0, FRAME)]
+        self._log = np.zeros(_LOGGED_FRAMES, FRAME)
         self._held = Block.empty(0, 0, 0)  # frames that wait for those ahead of them
         self._held_costs = np.empty((0, len(work.costs)), np.float32)
         self._tally = work.tally
@@ -157,17 +163,21 @@ class Search:
             self._take(costs[start : start + size])
 
     def _take(self, costs: Float32Array) -> None:
-        self._held, earlier = self._decoder.look_ahead(costs, self._held), self._held_costs
-        n_held = held_frames(self._network.look_ahead) if self._rules.look_ahead else 0
+        guesses, earlier = bool(self._rules.look_ahead), self._held_costs
+        self._held = self._decoder.look_ahead(costs, self._held, guesses)
+        n_held = held_frames(self._network.look_ahead) if guesses else 0
         n_ready = max(0, len(earlier) + len(costs) - n_held)
         n_new = max(0, n_ready - len(earlier))
-        self._consume(np.concatenate([earlier, costs[:1]]), n_ready - n_new)
+        if n_ready > n_new:
+            self._consume(np.concatenate([earlier, costs[:1]]), n_ready - n_new)
         self._consume(costs, n_new)
         self._held_costs = np.concatenate([earlier[n_ready:], costs[n_new:]])
 
     def _consume(self, costs: Float32Array, n_frames: int) -> None:
         """The first frames of the costs. The one after them is looked ahead at."""
-        log = np.zeros(n_frames, FRAME)
+        while self.n_frames + n_frames > len(self._log):
+            self._log = workspace.doubled(self._log)
+        log = self._log[self.n_frames :][:n_frames]
         fixed = self._network.tables, self._decoder.hmms, self._rules
         done, last_shortage, start = 0, None, self._network.start
         while done < n_frames:
@@ -176,7 +186,6 @@ class Search:
             if shortage := Shortage(self._tally["shortage"]):
                 self._make_room(shortage, again=last_shortage == (shortage, done))
                 last_shortage = (shortage, done)
-        self._logs.append(log)
 
     def partial(self) -> Hypothesis:
         """The best path so far, wherever it is."""
@@ -199,7 +208,7 @@ class Search:
         best = self._read_back(int(endings[0]), True) if len(endings) else self.partial()
         lattice = self._lattice(endings, best) if best.complete else None
         self.close()
-        return Outcome(best, lattice, self._logs[0])
+        return Outcome(best, lattice, self._log[: self.n_frames])
 
     def close(self) -> None:
         """Give up the search, if it is not finished, so that another can have its workspace."""
@@ -213,9 +222,10 @@ class Search:
 
     def _offsets(self) -> Int64Array:
         """What the kernel had taken off the costs, as each frame began and after the last."""
-        self._logs = [np.concatenate(self._logs)]
-        log = self._logs[0]
-        return np.append(0, (log["least"] + np.append(0, log["best"])[:-1]).cumsum())
+        log, offsets = self._log[: self.n_frames], np.zeros(self.n_frames + 1, np.int64)
+        offsets[1:] = log["least"]
+        offsets[2:] += log["best"][:-1]
+        return offsets.cumsum()
 
     def _read_back(self, token: int, complete: bool) -> Hypothesis:
         offsets, steps = self._offsets(), token >> 32
@@ -251,18 +261,9 @@ class Search:
         if self.n_frames == 0:
             final = states["final_cost"][[self._network.start]].astype(np.float64)
             return to_steps(weight * final[np.isfinite(final)]) << 32
-        paths = self._live_paths()
-        places = paths["place"]
-        paths = paths.compress((places >= 0) & (places & _TRACE_BITS < FIRST_PRONUNCIATION))
-        paths = paths.compress(np.isfinite(states["final_cost"][paths["place"] >> 32]))
-        ends = states.take(paths["place"] >> 32)
-        leaving = (
-            paths["tokens"] + self._decoder.hmms.matrices["transitions"][paths["matrix"], :, -1]
-        )
-        owed = to_steps(weight * ends["final_cost"].astype(np.float64))
-        owed -= to_steps(weight * ends["least_cost"].astype(np.float64))
-        tokens = np.sort(leaving.min(axis=1) + (owed << 32))
-        return tokens[tokens >> 32 < OUT_OF_REACH]
+        paths, live = self._work.paths[self.n_frames & 1], self._work.live[: self._tally["n_live"]]
+        tokens, matrices = np.empty(len(live), np.int64), self._decoder.hmms.matrices
+        return np.sort(tokens[: list_endings(paths, live, states, matrices, weight, tokens)])
 
     def _make_room(self, shortage: Shortage, again: bool) -> None:
         """`again` says that the same frame has run short of the same thing before."""

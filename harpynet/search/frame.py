@@ -13,7 +13,7 @@ tail there is one choice. At a fork there are several. Each choice makes a newco
 
 import numpy as np
 
-from harpynet.arrays import Float32Array
+from harpynet.arrays import Float32Array, Int64Array, UInt32Array
 from harpynet.jit.kernel import by_reference, either, helper, kernel, prefetch
 from harpynet.models.units import ALONE, INTERNAL, WORD_FINAL
 from harpynet.network.network import (
@@ -93,6 +93,33 @@ def advance(
         log[frame].best, log[frame].width = tally.best, tally.old_cutoff - tally.best
         log[frame].least, log[frame].active = block.least[frame], tally.n_live
     return len(log)
+
+
+@kernel
+def list_endings(
+    paths: np.ndarray,
+    live: UInt32Array,
+    states: np.ndarray,
+    matrices: np.ndarray,
+    lm_weight: float,
+    tokens: Int64Array,
+) -> int:
+    """Count and list the tokens with which live paths could end now, in a final state."""
+    count = 0
+    for index in live:
+        path = paths[index]
+        if not is_tail(path.place) or tail_spelling(path.place) >= FIRST_PRONUNCIATION:
+            continue
+        state, transitions = states[tail_state(path.place)], matrices[path.matrix].transitions
+        if state.final_cost == np.inf:
+            continue
+        token = path.tokens[0] + transitions[0, -1]
+        for last in range(1, len(path.tokens)):
+            token = min(token, path.tokens[last] + transitions[last, -1])
+        owed = weighted(state.final_cost, lm_weight) - weighted(state.least_cost, lm_weight)
+        tokens[count] = plus(token, owed)
+        count += cost_of(tokens[count]) < OUT_OF_REACH
+    return count
 
 
 @helper

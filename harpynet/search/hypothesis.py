@@ -136,10 +136,10 @@ class Hypothesis:
 
 def path_to(traces: np.ndarray, last: int) -> np.ndarray:
     """The traces of the best path to one of them, earliest first."""
-    previous, chain = traces["previous"], []
+    previous, chain = traces["previous"].data, []
     while last != NONE:
         chain.append(last)
-        last = previous.item(last)
+        last = previous[last]
     return traces.take(chain[::-1])
 
 
@@ -147,34 +147,40 @@ def read_back(
     network: Network, path: np.ndarray, offsets: Int64Array, cost: float, complete: bool
 ) -> Hypothesis:
     """`offsets` has what the search had taken off the costs by each frame, and by the end."""
-    kinds, frames, labels = path["kind"], path["frame"], path["label"]
-    n_frames = len(offsets) - 1
+    n_frames, taken_off = len(offsets) - 1, offsets.data
+    boundaries, passed, route, columns = [0], [], [], []
+    begins, has_phones = {0: (network.silence, 0.0)}, False
+    for kind, _, label, frame, steps, state, _ in path.tolist():
+        if kind == STATE:
+            columns.append(label)
+        elif kind == WORD:
+            route.append(Step(label, state, frame, (steps + taken_off[frame]) / PER_NAT))
+            passed.append(len(boundaries) - 1)
+        elif kind != RIVAL:
+            # Of two phones said to begin on one frame, the first only marked the end of a pause.
+            begins[frame] = label, (steps + taken_off[frame]) / PER_NAT if frame else 0.0
+            has_phones |= kind == PHONE
+            if kind == BOUNDARY:
+                boundaries.append(frame)
+    boundaries.append(n_frames)
+    if route and not has_phones:
+        begins = {}
 
     # A word runs from the last boundary before its trace to the first one after it.
-    words = path.compress(kinds == WORD)
-    boundaries = np.concatenate([[0], frames[kinds == BOUNDARY], [n_frames]])
-    passed = np.cumsum(kinds == BOUNDARY)[kinds == WORD]
-    names = [network.words[word] for word in network.tables.word_at[words["label"]].tolist()]
-    costs = (words["cost"] + offsets[words["frame"]]) / PER_NAT
-    arcs = (words[field].tolist() for field in ("label", "state", "frame"))
-
-    # Of two phones said to begin on one frame, the first only marked the end of a pause.
-    begins: dict[int, int] = {}
-    paid: dict[int, float] = {}
-    if PHONE in kinds or not names:
-        marks = (kinds == BOUNDARY) | (kinds == PHONE)
-        starts, so_far = frames[marks].tolist(), path["cost"][marks] + offsets[frames[marks]]
-        begins = {0: network.silence} | dict(zip(starts, labels[marks].tolist(), strict=True))
-        paid = dict(zip(starts, (so_far / PER_NAT).tolist(), strict=True)) | {0: 0.0}
-    phones = [network.phones[phone] for phone in begins.values()]
+    word_at = network.tables.word_at.data
+    words = (
+        Span(network.words[word_at[step.spelling]], boundaries[count], boundaries[count + 1])
+        for step, count in zip(route, passed, strict=True)
+    )
+    phones = [network.phones[phone] for phone, _ in begins.values()]
     return Hypothesis(
-        words=tuple(map(Span, names, boundaries[passed].tolist(), boundaries[passed + 1].tolist())),
+        words=tuple(words),
         cost=cost,
         complete=complete,
-        route=tuple(map(Step, *arcs, costs.tolist())),
+        route=tuple(route),
         n_frames=n_frames,
-        n_pauses=len(set(range(1, len(boundaries) - 2)).difference(passed.tolist())),
+        n_pauses=len(set(range(1, len(boundaries) - 2)).difference(passed)),
         phones=tuple(map(Span, phones, begins, [*begins, n_frames][1:])),
-        phone_costs=tuple(paid[frame] for frame in begins),
-        columns=network.columns[labels[kinds == STATE]],
+        phone_costs=tuple(paid for _, paid in begins.values()),
+        columns=network.columns.take(np.array(columns, np.intp)),
     )

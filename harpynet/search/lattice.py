@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harpynet.arrays import Float64Array, Int64Array
+from harpynet.arrays import Float64Array, Int32Array, Int64Array
 from harpynet.jit.kernel import kernel
 from harpynet.network.network import Network
 from harpynet.search.hypothesis import RIVAL, WORD, Hypothesis, read_back
@@ -82,19 +82,11 @@ class Lattice:
         scale = 1 / (temperature * PER_NAT)
         forward, flow = np.empty(len(self.traces)), np.zeros(len(self.traces))
         _forward_backward(self.traces, self.endings, self.margins, scale, forward, flow)
-        traced = np.flatnonzero(self.traces["kind"] == WORD)
-        word_at, frames = self.network.tables.word_at, self.traces["frame"][traced]
-        words, flow = word_at[self.traces["label"][traced]], flow[traced]
-        spans = np.array([span[1:] for span in hypothesis.words], np.int64).reshape(-1, 2)
-        # A word is traced as its last phone begins, which for a one-phone word is its start.
-        slack = (spans[:, 1] - spans[:, 0]) // 2
-        firsts = frames.searchsorted(spans[:, 0] - slack).tolist()  # traces are in order of time
-        ends = frames.searchsorted(spans[:, 1] + slack, "right").tolist()
-        shares = [
-            flow[first:end] @ (words[first:end] == word_at[step.spelling])
-            for first, end, step in zip(firsts, ends, hypothesis.route, strict=True)
-        ]
-        return np.minimum(shares, 1.0)
+        pairs = zip(hypothesis.route, hypothesis.words, strict=True)
+        spans = np.array([(step.spelling, word.start, word.end) for step, word in pairs], np.int64)
+        shares = np.zeros(len(spans))
+        _add_shares(self.traces, flow, self.network.tables.word_at, spans.reshape(-1, 3), shares)
+        return shares
 
     def _read(self, route: _Route | None, margin: int) -> Hypothesis:
         chain = []
@@ -136,3 +128,28 @@ def _forward_backward(
         flow[trace.previous] += straight
         if trace.kind == RIVAL:
             flow[trace.label] += flow[index] - straight
+
+
+@kernel
+def _add_shares(
+    traces: np.ndarray,
+    flow: Float64Array,
+    word_at: Int32Array,
+    spans: Int64Array,
+    shares: Float64Array,
+) -> None:
+    """`spans` has each word's spelling, start and end. Traces are in order of time."""
+    first = 1
+    for place in range(len(spans)):
+        word, start, end = word_at[spans[place, 0]], spans[place, 1], spans[place, 2]
+        # A word is traced as its last phone begins, which for a one-phone word is its start.
+        slack = (end - start) // 2
+        while first > 1 and traces[first - 1].frame >= start - slack:
+            first -= 1
+        while first < len(traces) and traces[first].frame < start - slack:
+            first += 1
+        for index in range(first, len(traces)):
+            if traces[index].frame > end + slack:
+                break
+            if traces[index].kind == WORD and word_at[traces[index].label] == word:
+                shares[place] = min(shares[place] + flow[index], 1.0)

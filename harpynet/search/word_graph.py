@@ -5,10 +5,10 @@ import math
 from collections import defaultdict
 from typing import NamedTuple
 
-from harpynet.network.network import word_cost
 from harpynet.network.open_vocabulary import is_letter_piece, joined_pieces
 from harpynet.search.hypothesis import BOUNDARY, RIVAL, WORD
 from harpynet.search.lattice import Lattice
+from harpynet.search.route import word_cost
 from harpynet.search.tokens import PER_NAT
 from harpynet.settings import Objective
 

@@ -6,6 +6,7 @@ Decoding is dear and breaths are many, so a stretch must first show that it hold
 """
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -96,11 +97,17 @@ class Sound:
     def __init__(self, segment: Segment, front_end: FrontEnd) -> None:
         self.segment, self._front_end = segment, front_end
         self.frame_seconds = front_end.hop_length / front_end.sample_rate
+
+    @functools.cached_property
+    def _decibels(self) -> Float64Array:
         reach = round(0.02 / self.frame_seconds)
-        self._decibels = moving_sum(segment.levels, reach) / (2 * reach + 1) / decibel_of(front_end)
+        levels = moving_sum(self.segment.levels, reach) / (2 * reach + 1)
+        return levels / decibel_of(self._front_end)
 
     def with_untranscribed(self, result: Result) -> Result:
         """The result, with the times of what may be speech and has no words."""
+        if not self.segment.levels.any():  # scores that came without their sound
+            return result
         possible, likely = [], []
         for gap in self.gaps(result.words):
             voiced, levels = self._voiced(gap), self._levels_of(gap)

@@ -38,7 +38,9 @@ def voiced_frames(segment: Segment, front_end: FrontEnd) -> BoolArray:
 
 
 def runs(chosen: BoolArray, shortest: float = 1) -> list[tuple[int, int]]:
-    changes = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.zeros(len(chosen) + 2, bool)
+    padded[1:-1] = chosen
+    changes = (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
     return [(first, last) for first, last in changes.tolist() if last - first >= shortest]
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from slow_decoder import random_task, slow_viterbi
 
-from harpynet.network.network import language_costs
 from harpynet.search.phone_loop import PHONE_COST, PhoneLoop
+from harpynet.search.route import language_costs
 from harpynet.search.word_graph import word_graph
 from harpynet.settings import Pruning
 

@@ -15,10 +15,11 @@ import numpy as np
 
 from harpynet.arrays import Float32Array
 from harpynet.errors import InputError
-from harpynet.network.network import END, language_costs
+from harpynet.network.network import END
 from harpynet.search.decoder import Decoder, Outcome
 from harpynet.search.hypothesis import Hypothesis
 from harpynet.search.inspect.replay import Replay, replay
+from harpynet.search.route import language_costs
 from harpynet.settings import Pruning
 
 TRIES = 16  # wider searches, before giving up on finding the reference

@@ -14,9 +14,10 @@ import math
 import numpy as np
 
 from harpynet.arrays import Float32Array, Int32Array
-from harpynet.jit.kernel import kernel
+from harpynet.jit.kernel import helper, kernel
 
 WORST_COST = 1000.0  # nats, for a label of probability 0; some path must always be left
+FEW_LABELS = 256
 
 
 def shortlists(scores: Float32Array, k: int, logarithmic: bool = True) -> Float32Array:
@@ -38,20 +39,44 @@ def costs_of(rows: Float32Array) -> Float32Array:
 def _choose(scores: Float32Array, logarithmic: bool, rows: Float32Array) -> None:
     k = rows.shape[1] // 2
     for frame in range(len(scores)):
-        labels, best, n_listed = rows[frame, :k], rows[frame, k:], 0
-        last = np.float32(0)
-        for label, score in enumerate(scores[frame]):
-            if n_listed < k or score > last:
-                place = min(n_listed, k - 1)
-                while place > 0 and best[place - 1] < score:
-                    labels[place], best[place] = labels[place - 1], best[place - 1]
-                    place -= 1
-                labels[place], best[place] = label, score
-                n_listed += 1
-                last = best[k - 1]
+        labels, best = rows[frame, :k], rows[frame, k:]
+        if k == scores.shape[1] <= FEW_LABELS:
+            _rank_all(scores[frame], labels, best)
+        else:
+            _insert_best(scores[frame], labels, best)
         for place in range(k):
             cost = -best[place] if logarithmic else -np.log(best[place])
             best[place] = min(cost, WORST_COST)
+
+
+@helper
+def _insert_best(scores: Float32Array, labels: Float32Array, best: Float32Array) -> None:
+    k, n_listed, last = len(best), 0, np.float32(0)
+    for label, score in enumerate(scores):
+        if n_listed < k or score > last:
+            place = min(n_listed, k - 1)
+            while place > 0 and best[place - 1] < score:
+                labels[place], best[place] = labels[place - 1], best[place - 1]
+                place -= 1
+            labels[place], best[place] = label, score
+            n_listed += 1
+            last = best[k - 1]
+
+
+@helper
+def _rank_all(scores: Float32Array, labels: Float32Array, best: Float32Array) -> None:
+    """For a small alphabet, since counting the labels that beat each one takes no branch."""
+    places = best  # until the last loop
+    places.fill(0)
+    for other in range(len(scores)):
+        score = scores[other]
+        for label in range(len(scores)):
+            ties = (score == scores[label]) & (np.int32(other) < np.int32(label))
+            places[label] += np.float32((score > scores[label]) | ties)
+    for label in range(len(scores)):
+        labels[np.uint32(places[label])] = label
+    for place in range(len(scores)):
+        best[place] = scores[np.uint32(labels[place])]
 
 
 @kernel

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from harpynet.arrays import BoolArray
+from harpynet.arrays import BoolArray, quantile
 from harpynet.confidence.commands import APART, FOLLOWED, RINGING
 from harpynet.features.cepstra import decibel_of
 from harpynet.language.grammar.graph import DICTATION, FREE_WORDS
@@ -189,7 +189,7 @@ class LiveCommands(LiveUtterance):
         """Those in which the speaker of the path's words may be going on."""
         first, end = self._extent(path)
         margin = QUIET * decibel_of(self._transcriber.model.front_end)
-        return latest.levels > np.quantile(latest.levels[first : end + 1], 0.75) - margin
+        return latest.levels > quantile(latest.levels[first : end + 1], 0.75) - margin
 
     def _by_silence(self, heard: OpenSegment) -> Ending | None:
         if heard.quiet_seconds not in (SILENCE, OPEN_PAUSE):
