@@ -24,6 +24,7 @@ GROUPS = {
     "The headlines of docs/performance.md, which run if no PART is named": on_one_thread(
         Part("granite", "speed.granite:peers", "Granite beside transcribe.cpp and transformers"),
         Part("dictation", "speed.decoding:dictation", "both models beside PocketSphinx"),
+        Part("processes", "speed.decoding:processes", "the same for en-us, start-up included"),
         Part("whisper", "speed.decoding:whisper", "the hybrid beside faster-whisper"),
         Part("commands", "speed.decoding:commands", "orders under a grammar, beside PocketSphinx"),
         Part("ctc", "speed.decoding:ctc", "CtcDecoder.decode beside pyctcdecode"),

@@ -1,4 +1,4 @@
-"""PocketSphinx, as the benchmarks run it. Run this file on a WAV file to transcribe that."""
+"""PocketSphinx, as the benchmarks run it. Run this file on WAV files to transcribe those."""
 
 import sys
 import warnings
@@ -40,6 +40,8 @@ def endpointed(pcm):
 
 
 if __name__ == "__main__":
-    with wave.open(sys.argv[1]) as file:
-        samples = file.readframes(file.getnframes())
-    print(transcribe(decoder(**FAST) if "fast" in sys.argv[2:] else decoder(), samples))
+    paths = [argument for argument in sys.argv[1:] if argument != "fast"]
+    loaded = decoder(**FAST) if "fast" in sys.argv[1:] else decoder()
+    for path in paths:
+        with wave.open(path) as file:
+            print(transcribe(loaded, file.readframes(file.getnframes())))

@@ -1,15 +1,20 @@
 """The parts of benchmark.py that time decoding alone: one core, loaded models, audio in memory.
+`processes` alone counts the start-up too.
 
 Decoders take turns on each utterance, so that a change in the machine's speed hits them alike.
 """
 
 import collections
+import compileall
 import contextlib
 import dataclasses
 import itertools
+import json
 import time
+from pathlib import Path
 
 import numpy as np
+import soundfile
 
 import harpynet
 from common import CLONE
@@ -18,6 +23,7 @@ from common import speech_sets as sets
 from harpynet.language.ngram.model import ngram_automaton
 from harpynet.language.ngram.reader import read_ngram
 from harpynet.network.storage import write_network
+from speed.processes import HARPYNET, PYTHON, run
 
 PLOT = CLONE / "docs" / "beams.svg"
 OUR_BEAMS = [(60, 500), (70, 1000), (80, 1500), (99, 3000), (115, 6000), (135, 12000)]
@@ -62,6 +68,25 @@ def dictation(data, step=1):
     clips = sets.load(data, "libri-dev", step)
     decoders = {"en-us": ours(), HYBRID: ours(model=HYBRID), "PocketSphinx": theirs(**peer.FAST)}
     yield from _dictation_race(clips, decoders, "PocketSphinx")
+
+
+def processes(data, scratch, step=1):
+    """Whole processes, on the same WAV files. Ours runs before the peer and after it."""
+    clips = sets.load(data, "libri-dev", step)
+    paths = [scratch / f"utterance-{index}.wav" for index in range(len(clips))]
+    for path, clip in zip(paths, clips, strict=True):
+        soundfile.write(path, clip.samples, sets.RATE)
+    compileall.compile_dir(Path(harpynet.__file__).parent, quiet=1)  # as pip does
+    transcribe = [*HARPYNET, "transcribe", "-j", 1, "--model", "en-us", "-f", "json"]
+    run(*transcribe, paths[0])  # fills the cache
+    before, rival = run(*transcribe, *paths), run(*PYTHON, peer.__file__, "fast", *paths)
+    seconds = (before.cpu + run(*transcribe, *paths).cpu) / 2
+    texts = [json.loads(line)["text"] for line in before.output.splitlines()]
+    yield f"PocketSphinx: WER {sets.wer(clips, rival.output.splitlines()):.1%}, {rival.cpu:.1f} s"
+    yield (
+        f"en-us: WER {sets.wer(clips, texts):.1%}, {seconds:.1f} s, "
+        f"{rival.cpu / seconds:.2f} times as fast, start-up included"
+    )
 
 
 def whisper(data, scratch, step=1):

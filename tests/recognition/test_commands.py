@@ -42,6 +42,19 @@ def talked_over(samples):
     return samples + 0.1 * np.resize(samples_of(DICTATION)[5000:-5000], len(samples))
 
 
+def test_a_rustle_before_a_command_is_not_scored_but_a_faint_command_before_a_bang_is():
+    one, order = recognizer(model="en-us-hybrid", grammar=COFFEE_GRAMMAR), samples_of(ORDER)
+    audio = np.concatenate([hiss(2, 1e-5), hiss(0.3, 1e-4), hiss(1, 1e-5), order])
+    with one.parts.pipeline.open(audio, RATE) as source:
+        assert next(iter(source.segments)).start * one.parts.model.frame_seconds < 2
+    (heard,) = one.transcribe(audio, RATE).utterances
+    assert heard.text == ORDER_TEXT
+    assert heard.start > 2.5
+
+    audio = np.concatenate([hiss(1, 1e-5), order / 100, hiss(0.8, 1e-5), hiss(0.4, 0.25)])
+    assert one.transcribe(audio, RATE).text == ORDER_TEXT
+
+
 def test_commands_are_found_amid_other_speech(sample):
     order, other = samples_of(ORDER), samples_of(sample)
     audio = np.concatenate([other, order, other, order, samples_of(DICTATION)])

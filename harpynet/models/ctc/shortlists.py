@@ -68,6 +68,7 @@ def _rank_all(scores: Float32Array, labels: Float32Array, best: Float32Array) ->
     """For a small alphabet, since counting the labels that beat each one takes no branch."""
     places = best  # until the last loop
     places.fill(0)
+    labels.fill(0)  # a NaN would leave a place empty
     for other in range(len(scores)):
         score = scores[other]
         for label in range(len(scores)):

@@ -138,6 +138,14 @@ def test_leaving_out_unheard_pieces_changes_no_path(dictate, seed, monkeypatch):
     assert narrowed.text == exact.text
 
 
+@pytest.mark.parametrize("n_labels", [1, 5, 32, 300])
+def test_a_shortlist_of_every_label_keeps_equals_in_their_order(n_labels):
+    scores = -np.random.default_rng(0).integers(0, 6, (20, n_labels)).astype(np.float32)
+    rows = shortlists(scores, n_labels)
+    assert np.array_equal(labels_of(rows), np.argsort(-scores, axis=1, kind="stable"))
+    assert np.array_equal(costs_of(rows), np.sort(-scores, axis=1))
+
+
 def test_a_shortlist_is_the_start_of_a_sorted_row():
     probabilities = np.random.default_rng(0).dirichlet(np.ones(500), 20).astype(np.float32)
     order = np.argsort(-probabilities, axis=1)[:, :7]

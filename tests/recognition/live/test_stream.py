@@ -15,7 +15,7 @@ from recordings import (
 
 from harpynet import OptionError
 from harpynet.recognition.frame_transcriber import FrameTranscriber
-from harpynet.recognition.live import cuts
+from harpynet.recognition.live import cuts, instalments
 
 pytestmark = pytest.mark.slow
 
@@ -74,6 +74,28 @@ def test_a_command_ends_soon_after_it_is_spoken_and_can_be_taken_away():
     assert stream.finish().status == "no-speech"
     with pytest.raises(OptionError, match="finished"):
         stream.feed(pcm)
+
+
+def test_a_grammar_spreads_its_decoding_of_other_speech_over_ticks(monkeypatch):
+    speech, order = samples_of(DICTATION), samples_of(ORDER)
+    audio = np.concatenate([speech, speech, hiss(0.5), order, hiss(2)])
+    decode, ticks = FrameTranscriber.decode, []
+    monkeypatch.setattr(
+        FrameTranscriber, "decode", lambda *call: ticks[-1].append(call) or decode(*call)
+    )
+
+    def heard(allowance):
+        monkeypatch.setattr(instalments, "ALLOWANCE", allowance)
+        stream, ticks[:] = recognizer(grammar=COFFEE_GRAMMAR).stream(), []
+        for at in range(0, len(audio), RATE // 10):
+            ticks.append([])
+            stream.feed(audio[at : at + RATE // 10])
+        return max(map(len, ticks)), [(one.status, one.text) for one in stream.finish().utterances]
+
+    (most, at_once), (fewest, spread) = heard(np.inf), heard(0)
+    assert most > fewest == 1
+    assert spread == at_once
+    assert spread[-1] == ("ok", ORDER_TEXT)
 
 
 def test_a_closed_stream_gives_back_its_workspace_and_takes_no_more():
