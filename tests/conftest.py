@@ -1,3 +1,4 @@
+import compileall
 import os
 from pathlib import Path
 
@@ -14,6 +15,14 @@ ROOT = Path(__file__).resolve().parents[1]
 
 # The suite downloads no large model. Tests of the default take this away with `no_model_named`.
 os.environ["HARPYNET_MODEL"] = "en-us"
+# The tests already run on every core, where idle BLAS threads would only spin.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_configure():
+    """As pip does for an install that is not editable. Where Python is told to keep no bytecode,
+    each of the many processes that the tests start would compile the package again."""
+    compileall.compile_dir(ROOT / "harpynet", quiet=2)
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import importlib
 import logging
 from types import SimpleNamespace
 
-import librosa
 import numpy as np
 import pytest
 from tiny_granite import end_sentences_at_long_pauses, write_granite
@@ -55,15 +54,17 @@ def network_of(folder, **options):
 
 @pytest.mark.parametrize("length", LENGTHS)
 def test_the_front_end_is_transformers_own(torch, folder, speech, length, monkeypatch):
-    """librosa stands in for its two calls to torchaudio, with torchaudio's defaults."""
+    """Other libraries stand in for its two calls to torchaudio, with torchaudio's defaults."""
+    from scipy.signal import savgol_filter
+    from transformers.audio_utils import mel_filter_bank
 
     def mel(audio):
-        options = {"n_fft": 512, "win_length": 400, "hop_length": 160, "pad_mode": "reflect"}
-        filters = {"sr": 16000, "n_mels": 80, "htk": True, "norm": None}
-        return torch.tensor(librosa.feature.melspectrogram(y=audio.numpy(), **options, **filters))
+        spectra = torch.stft(audio, 512, 160, 400, torch.hann_window(400), return_complex=True)
+        filters = mel_filter_bank(257, 80, 0, 8000, 16000, norm=None, mel_scale="htk")
+        return torch.tensor(filters.T, dtype=audio.dtype) @ spectra.abs() ** 2
 
     def deltas(rows, win_length):
-        return torch.tensor(librosa.feature.delta(rows.numpy(), width=win_length, mode="nearest"))
+        return torch.tensor(savgol_filter(rows.numpy(), win_length, 1, deriv=1, mode="nearest"))
 
     name = "transformers.models.granite_speech5.feature_extraction_granite_speech5"
     module = importlib.import_module(name)
