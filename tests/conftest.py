@@ -1,5 +1,7 @@
 import compileall
+import logging
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -17,12 +19,22 @@ ROOT = Path(__file__).resolve().parents[1]
 os.environ["HARPYNET_MODEL"] = "en-us"
 # The tests already run on every core, where idle BLAS threads would only spin.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Whichever test first finds the cache empty would get one more line than it expects.
+for name in "harpynet.jit.kernel", "harpynet.network.sources":
+    logging.getLogger(name).addFilter(lambda record: not record.msg.startswith("compiling"))
 
 
 def pytest_configure():
     """As pip does for an install that is not editable. Where Python is told to keep no bytecode,
     each of the many processes that the tests start would compile the package again."""
     compileall.compile_dir(ROOT / "harpynet", quiet=2)
+
+
+def pytest_collection_modifyitems(items):
+    """Files of slow tests come first, so that no process is left alone with one at the end."""
+    tests = Counter(item.path for item in items)
+    slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
+    items.sort(key=lambda item: -slow[item.path] / tests[item.path])
 
 
 @pytest.fixture

@@ -71,8 +71,8 @@ def in_a_shell(redirection, *arguments):
 )
 def test_standard_output_that_takes_nothing_is_one_line(redirection, arguments):
     run = in_a_shell(redirection, *arguments)
-    assert (run.returncode, run.stderr.count("\n")) == (1, 1), run.stderr
-    assert "standard output: cannot be written" in run.stderr
+    (line,) = (line for line in run.stderr.splitlines() if "compiling" not in line)
+    assert (run.returncode, "standard output: cannot be written" in line) == (1, True)
 
 
 @pytest.mark.slow

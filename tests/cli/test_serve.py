@@ -97,7 +97,8 @@ def test_silent_connections_keep_nobody_out_and_cost_one_line():
             assert DIGITS_TEXT in "".join(live)
         process.terminate()
         _, log = process.communicate(timeout=PATIENCE)
-    assert log.count("\n") == 1 and "128 connections are open" in log
+    (line,) = (line for line in log.splitlines() if "compiling" not in line)
+    assert "128 connections are open" in line
 
 
 @pytest.mark.slow

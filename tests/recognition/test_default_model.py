@@ -164,7 +164,7 @@ def test_the_hybrid_stands_in_and_one_line_says_why(harpynet_cli):
     run = harpynet_cli("transcribe", DICTATION, DICTATION, "-f", "json")
     results = [json.loads(line) for line in run.stdout.splitlines()]
     assert {(one["model"], one["text"]) for one in results} == {(HYBRID, DICTATION_TEXT)}
-    (line,) = (line for line in run.stderr.splitlines() if "compiling" not in line)
+    (line,) = run.stderr.splitlines()
     assert "Granite Speech: cannot be downloaded" in line
     assert "status 503); using en-us-hybrid" in line
 
