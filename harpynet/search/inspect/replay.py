@@ -60,7 +60,8 @@ def replay(
     """`path` is complete and has its phones. `log` is of a search of these blocks of costs.
     `forgiven` has the nats to take off the path's cost in each frame."""
     network, hmms = decoder.network, decoder.hmms
-    whole = np.concatenate(costs, dtype=np.float32)
+    # Each other layout in memory would compile the kernels again.
+    whole = np.ascontiguousarray(np.concatenate(costs), np.float32)
     block = decoder.look_ahead(whole)
     rules, work = decoder.rules(Pruning()), workspace.allocate(network.tables, hmms, _TREE_CACHE)
 
