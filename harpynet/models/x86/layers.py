@@ -12,11 +12,8 @@ from harpynet.models.x86.tiles import COLUMNS, ROWS
 NORM_EPSILON = np.float32(1e-5)
 _ONE, _LOG2_E = np.float32(1), np.float32(math.log2(math.e))
 # 2^f between −½ and ½, to a few parts in a million.
-_C0, _C1, _C2, _C3, _C4 = np.float32(
-    np.polynomial.Chebyshev.interpolate(np.exp2, 4, [-0.5, 0.5])
-    .convert(kind=np.polynomial.Polynomial)
-    .coef
-)
+_FIT = np.polynomial.Chebyshev.interpolate(np.exp2, 4, [-0.5, 0.5])
+_C0, _C1, _C2, _C3, _C4 = map(np.float32, _FIT.convert(kind=np.polynomial.Polynomial).coef)
 
 
 @helper

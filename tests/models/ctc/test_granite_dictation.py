@@ -107,6 +107,11 @@ def test_a_sentence_goes_on_over_a_cut(dictate):
     assert [one.text for one in dictate(*utterances).utterances] == ["The cat,", "so.", "We sat."]
 
 
+def test_words_half_heard_beyond_a_cut_are_not_written_twice(dictate):
+    first = "▁the ▁cat _ _ _ _ _ _ > _ ▁we:0.45 ▁sat:0.45 ▁so:0.45 _ ."
+    assert dictate(first, "_ _ < ▁we ▁sat ▁so .").text == "The cat. We sat so."
+
+
 def test_hotwords_mend_a_doubt_and_keep_their_spelling(dictate):
     said = "▁the ▁cat _ a:0.8|i:0.2 ,  ▁sat"
     assert dictate(said).text == "The cata, sat."

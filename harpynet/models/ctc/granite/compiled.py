@@ -28,7 +28,7 @@ MOST_FRAMES, FEWEST_FRAMES = 144, 18
 
 
 def packed(weights: Weights) -> Arrays:
-    arrays = {}
+    arrays: Arrays = {}
     for name, layer in weights.products.items():
         arrays |= {f"{name}:{key}": one for key, one in in_panels(*layer)._asdict().items()}
     for name, (weight, bias) in weights.floats.items():

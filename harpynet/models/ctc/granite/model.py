@@ -137,17 +137,23 @@ class GraniteModel(ctc.CtcModel):
 
         # The last word's mark may come as late as the next word, and any spike may stray into the
         # added silence. They are kept, and blanks near the edges make room for them.
-        if len(after):
-            is_letter = self.alphabet.is_letter(labels_of(rows)[n_leading + len(own) :, 0])
-            n_trailing = int(np.append(is_letter, True).argmax())
-        rows = _without_blanks(rows[: n_leading + len(own) + n_trailing], n_leading)
-        return self._with_blank_cost(_without_blanks(rows[::-1], n_trailing)[::-1])
+        end = n_leading + len(own)
+        trailing = self._before_next_word(rows[end:]) if len(after) else rows[end:][:n_trailing]
+        rows = _without_blanks(np.concatenate([rows[:end], trailing]), n_leading)
+        return self._with_blank_cost(_without_blanks(rows[::-1], len(trailing))[::-1])
+
+    def _before_next_word(self, rows: Float32Array) -> Float32Array:
+        """Less the frames in which the model half hears it: the search would write it twice."""
+        rows = rows[: np.append(self.alphabet.is_letter(labels_of(rows)[:, 0]), True).argmax()]
+        return rows[(labels_of(rows)[:, 0] != BLANK) | (self._chances_of_letters(rows) < SURE)]
+
+    def _chances_of_letters(self, rows: Float32Array) -> Float32Array:
+        return np.sum(np.exp(-costs_of(rows)) * self.alphabet.is_letter(labels_of(rows)), axis=1)
 
     def _with_blank_cost(self, rows: Float32Array) -> Float32Array:
-        labels, costs = labels_of(rows), costs_of(rows)
-        spoken = np.sum(np.exp(-costs) * self.alphabet.is_letter(labels), axis=1)
+        spoken = self._chances_of_letters(rows)
         doubt = spoken[spoken < 0.5].sum() / (spoken.sum() + FEW_PIECES)
-        costs[labels == BLANK] += np.interp(doubt, DOUBTS, BLANK_COSTS)
+        costs_of(rows)[labels_of(rows) == BLANK] += np.interp(doubt, DOUBTS, BLANK_COSTS)
         return rows
 
     def shortlists(self, observations: Float32Array, k: int) -> Float32Array:
