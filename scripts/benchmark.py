@@ -3,8 +3,8 @@
 `--step N` takes every Nth utterance: at 6, the headlines take about a quarter of an hour.
 The parts of docs/performance.md choose their own models. `--model` is for the others.
 
-`beams` and the parts for Whisper and CTC need the `neural` extra, and `cores`, `dask` and `listen`
-the `dask` extra. `scoring`, `home_assistant` and the server's parts need the `test` extra.
+`trade_off` and the parts for Whisper and CTC need the `neural` extra. `cores`, `utterance`, `dask`
+and `listen` need the `dask` extra, and `scoring`, `home_assistant` and the server's the `test` one.
 The peers come from:
 
     pip install transcribe-cpp faster-whisper matplotlib kenlm flashlight-text pygtrie
@@ -30,12 +30,13 @@ GROUPS = {
         Part("ctc", "speed.decoding:ctc", "CtcDecoder.decode beside pyctcdecode"),
         Part("partial", "speed.live:partial", "`listen --partial` beside `transcribe`"),
         Part("cores", "speed.cores:cores", "two threads beside one"),
+        Part("utterance", "speed.cores:utterance", "the same on 10 s, with the model loaded"),
         Part("dask", "speed.cores:dask", "two workers beside two threads, and a worker's loss"),
     ),
     "The rest of that page": on_one_thread(
         Part("stages", "speed.stages:stages", "each stage's time, and its limit"),
         Part("vocabulary", "speed.decoding:vocabulary", "time and errors over vocabulary size"),
-        Part("beams", "speed.decoding:beams", "errors against time; redraws docs/beams.svg"),
+        Part("trade_off", "speed.trade_off:trade_off", "errors against time; redraws the picture"),
         Part("live", "speed.live:live", "a stream's cost, and its slowest chunk"),
         Part("listen", "speed.live:listen", "Granite's `listen --partial`: its cost and memory"),
         Part("final", "speed.live:final", "from the end of a 5 s utterance to Granite's words"),
@@ -43,27 +44,28 @@ GROUPS = {
         Part("first", "speed.processes:first", "a run with no cache, beside the next"),
         Part("start", "speed.processes:start", "time and memory of short whole commands"),
         Part("footprint", "speed.granite:footprint", "Granite's start-up, and an hour's memory"),
+        Part("silence", "speed.granite:silence", "an hour that is half silence, beside its speech"),
         Part("speakers", "speed.granite:speakers", "what --speakers adds, and an hour of it"),
         Part("length", "speed.processes:length", "time and memory as a recording grows tenfold"),
     ),
-    "docs/neural-models.md (facebook/wav2vec2-base-960h)": [
+    "CTC models (facebook/wav2vec2-base-960h)": [
         Part("ctc_search", "speed.ctc:search", "the search beside flashlight-text and pyctcdecode"),
         Part("ctc_share", "speed.ctc:share", "the share of `transcribe` outside the network"),
         Part("ctc_precision", "speed.ctc:precision", "the default precision beside float32"),
     ],
-    "docs/whisper.md (openai/whisper-tiny, --step 4)": [
+    "Whisper (openai/whisper-tiny, --step 4)": [
         Part("whisper_widths", "speed.whisper_widths:widths", "time and errors beside `generate`"),
     ],
-    "docs/aligning.md (en-us)": [
+    "Aligning (en-us)": [
         Part("align_speed", "speed.alignment:speed", "time to align, and to refuse a wrong text"),
         Part("align_memory", "speed.alignment:memory", "memory as a recording grows tenfold"),
     ],
-    "docs/voice-control.md (en-us)": [
+    "Voice control (en-us)": [
         Part("listening", "speed.voice:listening", "100 keywords; run it alone, for its memory"),
         Part("lists", "speed.voice:lists", "time to change a list of 1,000 names"),
         Part("home_assistant", "speed.voice:home_assistant", "time to compile its sentences"),
     ],
-    "docs/scoring.md and docs/data-sets.md": [
+    "Scoring and data sets": [
         Part("scoring", "speed.scoring:scoring", "counting errors beside jiwer; reads no DATA"),
         Part("parquet", "speed.parquet:growth", "time and memory as a Parquet set grows tenfold"),
     ],
@@ -84,7 +86,7 @@ def main():
     add(
         "--hours",
         type=float,
-        help="of listening, footprint and speakers (1), or listen (0.1)",
+        help="of listening, silence, footprint and speakers (1), or listen (0.1)",
     )
     add("--gguf", help="Granite's Q8_0 file, for transcribe.cpp")
     add("--streams", type=positive, help="that the server holds at once (40 or 10)")

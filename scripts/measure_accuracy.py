@@ -1,6 +1,6 @@
 """Measures accuracy. Run it in a clone.
 
-The model is en-us unless a heading below names another. The parts of docs/training.md make their
+The model is en-us unless a heading below names another. The parts for training make their
 own. `hybrid` and the parts for Whisper and CTC need the `neural` extra, and `home_assistant` the
 `test` extra.
 """
@@ -11,7 +11,7 @@ from common.options import positive
 from common.parts import Part, parts_parser, run_parts
 
 GROUPS = {
-    "docs/accuracy.md, whose parts run if no PART is named": [
+    "Words and orders, which run if no PART is named": [
         Part("words", "accuracy.recognition:words", "word errors on each test set"),
         Part("orders", "accuracy.recognition:orders", "orders right, clean and in noise"),
         Part("rejection", "accuracy.recognition:rejection", "speech and noise outside a grammar"),
@@ -30,7 +30,7 @@ GROUPS = {
         Part("conversations", "accuracy.speakers:conversations", "speakers, in made-up turns"),
         Part("meetings", "accuracy.speakers:meetings", "speakers; needs pyannote.metrics"),
     ],
-    "docs/voice-control.md": [
+    "Voice control": [
         Part("wake_words", "accuracy.voice:wake_words", "misses and false alarms, in files"),
         Part("wake_words_live", "accuracy.voice:wake_words_live", "misses and false alarms, live"),
         Part("other_phrases", "accuracy.voice:other_phrases", "spotting phrases of read speech"),
@@ -44,11 +44,11 @@ GROUPS = {
         Part("latency", "accuracy.voice:latency", "live commands right, and the audio waited for"),
         Part("home_assistant", "accuracy.voice:home_assistant", "intents that agree with hassil's"),
     ],
-    "docs/aligning.md": [
+    "Aligning": [
         Part("gaps", "accuracy.alignment:gaps", "word times when text is left out or added"),
         Part("doubts", "accuracy.alignment:doubts", "replaced words that get a low confidence"),
     ],
-    "docs/training.md, in word errors": [
+    "Training, in word errors": [
         Part("an4", "accuracy.training:an4", "a GMM trained on an4-train"),
         Part("hybrid", "accuracy.training:hybrid", "a hybrid trained on an4-train"),
         Part("held_back", "accuracy.training:held_back", "a GMM on held-back speakers of that set"),
@@ -57,14 +57,14 @@ GROUPS = {
         Part("speakers", "accuracy.training:speakers", "en-us with --adapt, on libri-dev"),
         Part("digits", "accuracy.training:digits", "each speaker, with a GMM trained on the rest"),
     ],
-    "docs/neural-models.md (facebook/wav2vec2-base-960h)": [
+    "CTC models (facebook/wav2vec2-base-960h)": [
         Part("ctc_words", "accuracy.ctc:words", "word errors, beside greedy decoding"),
         Part("ctc_orders", "accuracy.ctc:orders", "orders right, clean and in noise"),
     ],
-    "docs/whisper.md (openai/whisper-tiny)": [
+    "Whisper (openai/whisper-tiny)": [
         Part("whisper_rankings", "accuracy.whisper_rankings:rankings", "errors under each ranking"),
     ],
-    "docs/lexicons.md": [
+    "Lexicons": [
         Part("spelling", "accuracy.spelling:spelling", "guessed pronunciations; reads no DATA"),
     ],
 }

@@ -1,4 +1,4 @@
-"""Wake words and commands, for docs/voice-control.md."""
+"""Wake words and commands, for docs/accuracy.md."""
 
 import json
 import random

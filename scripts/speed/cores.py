@@ -2,31 +2,49 @@
 
 import contextlib
 import json
+import statistics
 import subprocess
 import time
 
 import psutil
 import soundfile
 
+import harpynet
+from common import speech_sets as sets
 from harpynet.corpus.sets import read_set
 from speed.processes import HARPYNET, MODELS, medians, moment, run, speech_file
 
 TASKS = 2000  # that do nearly nothing, to time the scheduler
 
 
-def cores(data, scratch, step=1):
-    inputs = {"files": _files(data, step), "one recording": [speech_file(data, step, scratch)]}
-    for model in MODELS:
-        run(*_transcribe(model, _files(data, 1000)))  # fills the cache
-        start_up = medians({1: _transcribe(model, [moment(scratch)])}, 3)[1].seconds
-        for name, paths in inputs.items():
-            runs = medians({jobs: _transcribe(model, paths, "-j", jobs) for jobs in (1, 2)}, 5)
-            one, two = runs[1].seconds, runs[2].seconds
-            yield (
-                f"{model}, {name}: -j 1 {runs[1]}; -j 2 {runs[2]}; {one / two:.2f} times as fast, "
-                f"or {(one - start_up) / (two - start_up):.2f} without the start-up; "
-                f"same output: {runs[1].output == runs[2].output}"
-            )
+def cores(data, scratch, model="granite", step=1):
+    """The recording is the same for every step: five minutes."""
+    recording = speech_file(data, 7, scratch)
+    run(*_transcribe(model, _files(data, 1000)))  # fills the cache
+    start_up = medians({1: _transcribe(model, [moment(scratch)])}, 3)[1].seconds
+    for name, paths in {"files": _files(data, step), "one recording": [recording]}.items():
+        runs = medians({jobs: _transcribe(model, paths, "-j", jobs) for jobs in (1, 2)}, 3)
+        one, two = runs[1].seconds, runs[2].seconds
+        yield (
+            f"{model}, {name}: -j 1 {runs[1]}; -j 2 {runs[2]}; {one / two:.2f} times as fast, "
+            f"or {(one - start_up) / (two - start_up):.2f} without the start-up; "
+            f"same output: {runs[1].output == runs[2].output}"
+        )
+
+
+def utterance(data, model="granite"):
+    clip = min(sets.load(data, "libri-dev"), key=lambda one: abs(len(one.samples) - 10 * sets.RATE))
+    loaded, seconds, results = harpynet.load_model(model), {1: [], 2: []}, {}
+    recognizers = {jobs: harpynet.Recognizer(loaded, jobs=jobs) for jobs in seconds}
+    for jobs in [1, 2] * 15:
+        began = time.perf_counter()
+        results[jobs] = recognizers[jobs].transcribe(clip.samples, sets.RATE)
+        seconds[jobs].append(time.perf_counter() - began)
+    one, two = map(statistics.median, seconds.values())
+    yield (
+        f"{model}: {one:.3f} s and {two:.3f} s; {one / two:.2f} times as fast; "
+        f"same result: {results[1] == results[2]}"
+    )
 
 
 def dask(data, scratch, step=1):

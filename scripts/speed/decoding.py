@@ -8,7 +8,6 @@ import collections
 import compileall
 import contextlib
 import dataclasses
-import itertools
 import json
 import time
 from pathlib import Path
@@ -17,7 +16,6 @@ import numpy as np
 import soundfile
 
 import harpynet
-from common import CLONE
 from common import pocketsphinx_peer as peer
 from common import speech_sets as sets
 from harpynet.language.ngram.model import ngram_automaton
@@ -25,11 +23,7 @@ from harpynet.language.ngram.reader import read_ngram
 from harpynet.network.storage import write_network
 from speed.processes import HARPYNET, PYTHON, run
 
-PLOT = CLONE / "docs" / "beams.svg"
-OUR_BEAMS = [(60, 500), (70, 1000), (80, 1500), (99, 3000), (115, 6000), (135, 12000)]
-HYBRID, HYBRID_BEAMS = "en-us-hybrid", [(50, 500), (60, 1000), (74, 2000), (90, 4000)]
-LARGE_MODELS = ["facebook/wav2vec2-base-960h", "openai/whisper-tiny"]
-PEER_CAPS = [500, 750, 1500]  # a narrower `beam` costs it more errors for the same time
+HYBRID = "en-us-hybrid"
 
 
 class Stopwatch(collections.Counter):
@@ -149,47 +143,3 @@ def vocabulary(data, scratch, step=1):
             f"{size:,} words: {len(network.tables.arcs):,} arcs, {len(network.columns):,} senones, "
             f"WER {sets.wer(clips, texts[size]):.1%}, {times[size]:.4f} of real time"
         )
-
-
-def beams(data, scratch, step=1):
-    from common import whisper_peer
-
-    clips = sets.load(data, "libri-dev", 6 * step)
-    decoders = {
-        (f"harpynet, {model}", f"Δ {beam}"): ours(model=model, beam=beam, max_active=k)
-        for model, widths in [("en-us", OUR_BEAMS), (HYBRID, HYBRID_BEAMS)]
-        for beam, k in widths
-    }
-    for model in LARGE_MODELS:
-        decoders[f"harpynet, {model}", ""] = ours(model=model)
-    decoders["faster-whisper, tiny", ""] = whisper_peer.transcriber(scratch)
-    for cap in PEER_CAPS:
-        decoders["PocketSphinx", f"maxhmmpf {cap}"] = theirs(**peer.FAST | {"maxhmmpf": cap})
-    decoders["PocketSphinx", "fast setting"] = theirs(**peer.FAST)
-    decoders["PocketSphinx", "defaults"] = theirs()
-    texts, times = race(clips, decoders)
-    points = {key: (times[key], 100 * sets.wer(clips, texts[key])) for key in decoders}
-    for key, (fraction, wer) in points.items():
-        yield f"{' '.join(key)}: WER {wer:.1f}%, {fraction:.4f} of real time"
-    _plot(points)
-
-
-def _plot(points):
-    from matplotlib import pyplot, ticker
-
-    pyplot.rcParams["svg.fonttype"] = "none"
-    figure, axes = pyplot.subplots(figsize=(8, 4.5), layout="constrained")
-    for decoder in dict.fromkeys(whose for whose, _ in points):
-        line = {name: point for (whose, name), point in points.items() if whose == decoder}
-        axes.plot(*zip(*line.values(), strict=True), "o-", label=decoder)
-        above_and_below = itertools.cycle([(4, 5), (-18, -13)])  # so that near labels stay apart
-        for (name, point), offset in zip(line.items(), above_and_below, strict=False):
-            axes.annotate(name, point, offset, textcoords="offset points", fontsize=8)
-    axes.set(xscale="log", xlabel="Time on one core, over real time", ylabel="WER (%)")
-    axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter("")
-    axes.margins(0.1)
-    axes.grid(alpha=0.3, which="both")
-    axes.legend()
-    figure.savefig(PLOT, metadata={"Date": None})

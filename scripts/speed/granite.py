@@ -13,26 +13,35 @@ from accuracy.speakers import Readers
 from common import granite_peers
 from common import speech_sets as sets
 from speed.processes import HARPYNET, PYTHON, REPEATS, medians, run
+from speed.rates import int8_rates
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-# The command line, which also saves the seconds spent in ONNX Runtime's runs.
+# The command line, which also saves the seconds spent in the network, and its int8 multiply-adds.
 TIMED = """
-import atexit, time
-from harpynet.models.ctc.granite import network
+import atexit, os, time
+from harpynet.models.ctc.granite import compiled, network
 from harpynet.cli.main import run
-inside, through = [], network._through
+inside, counts, through, product = [], [], network._through, compiled.int8_product
 def timed(*arguments):
     began, rows = time.thread_time(), through(*arguments)
     inside.append(time.thread_time() - began)
     return rows
-network._through = timed
-atexit.register(lambda: open(__import__("os").environ["SECONDS_FILE"], "w").write(str(sum(inside))))
+def counted(x, panels):
+    counts.append(x.size * int(panels.size[1]))
+    return product(x, panels)
+network._through, compiled.int8_product = timed, counted
+atexit.register(lambda: print(sum(inside), sum(counts), file=open(os.environ["SECONDS_FILE"], "w")))
 run()
 """
 
 
 def has_instruction(*flags):
     return any(flag in Path("/proc/cpuinfo").read_text().split() for flag in flags)
+
+
+def quickest_precision():
+    """Without instructions for it, bfloat16 is slower than float32."""
+    return "bfloat16" if has_instruction("avx512_bf16", "amx_bf16") else "float32"
 
 
 def peers(data, scratch, step=1, gguf=None):
@@ -52,8 +61,7 @@ def peers(data, scratch, step=1, gguf=None):
         commands["transcribe.cpp"] = [*theirs, "transcribe.cpp", gguf]
     else:
         yield "transcribe.cpp is not measured; give --gguf"
-    # Without instructions for it, bfloat16 is slower than float32.
-    precision = "bfloat16" if has_instruction("avx512_bf16", "amx_bf16") else "float32"
+    precision = quickest_precision()
     commands[f"transformers, {precision}"] = [*theirs, "transformers", precision]
 
     references, cpu = {clip.utterance.id: clip.utterance.text for clip in clips}, {}
@@ -64,9 +72,31 @@ def peers(data, scratch, step=1, gguf=None):
         wer, cpu[name] = harpynet.score(references, texts, normaliser="english").wer, done.cpu
         line = f"{name}: WER {wer:.2%}, {done.cpu / sets.seconds(clips):.4f} of real time, "
         line += f"{done.cpu / cpu['granite']:.2f} times granite's, {done.megabytes:.0f} MB"
-        if seconds_file.exists():
-            line += f", {1 - float(seconds_file.read_text()) / done.cpu:.1%} outside the network"
         yield line
+        if seconds_file.exists():
+            inside, n_products = map(float, seconds_file.read_text().split())
+            yield f"  {1 - inside / done.cpu:.1%} outside the network"
+            for whose, rate in int8_rates().items() if n_products else ():
+                yield f"  {done.cpu * rate / n_products:.2f} times one large product by {whose}"
+
+
+def silence(data, scratch, hours=1.0):
+    """Each utterance is followed by as long a stretch of faint noise."""
+    _warm_up()
+    clips = [clip.samples for clip in sets.load(data, "libri-dev")]
+    ends = np.cumsum([len(samples) for samples in clips])
+    clips = clips[: ends.searchsorted(hours * 1800 * sets.RATE)]
+    hiss = np.random.default_rng(0).normal(0, 3e-4, max(map(len, clips)))
+    spent = {}
+    for name, pieces in {
+        "speech alone": clips,
+        "half silence": [piece for one in clips for piece in (one, hiss[: len(one)])],
+    }.items():
+        soundfile.write(path := scratch / "long.wav", np.concatenate(pieces), sets.RATE)
+        done = run(*HARPYNET, "transcribe", "--model", "granite", path, "-j", 1, **ONE_THREAD)
+        spent[name] = done.cpu
+        yield f"{name}: {done.cpu:.1f} s, {done.megabytes:.0f} MB, {len(done.output.split())} words"
+    yield f"{spent['half silence'] / spent['speech alone']:.2f} times as long"
 
 
 def footprint(data, scratch, hours=1.0):

@@ -16,6 +16,7 @@ import harpynet
 from common import CLONE
 from common import pocketsphinx_peer as peer
 from common import speech_sets as sets
+from harpynet.models.ctc.granite.checkpoint import PUBLISHED
 
 PYTHON = [sys.executable]
 HARPYNET = [*PYTHON, "-m", "harpynet"]
@@ -79,13 +80,14 @@ def moment(scratch):
 def first(scratch):
     compileall.compile_dir(Path(harpynet.__file__).parent, quiet=1)  # as pip does
     command = [*HARPYNET, "transcribe", CLONE / "samples" / "dictation.wav", "--model"]
-    for model in MODELS:
+    for model in "granite", *MODELS:
         cache = str(scratch / f"first-{model}")
+        if model == "granite":
+            PUBLISHED.fetch()
+            rehearsal = run(*HARPYNET, "models", "rehearse", PUBLISHED.folder, HARPYNET_CACHE=cache)
+            yield f"{model}, while it downloads: {rehearsal.cpu:.1f} s"
         cold, warm = (run(*command, model, HARPYNET_CACHE=cache) for _ in range(2))
-        yield (
-            f"{model}: {cold.cpu:.1f} s, {cold.megabytes:.0f} MB; "
-            f"{cold.cpu / warm.cpu:.0f} times the second run"
-        )
+        yield f"{model}: {cold.cpu:.1f} s, {cold.megabytes:.0f} MB; then {warm.cpu:.1f} s"
 
 
 def start(data, scratch):
@@ -98,8 +100,10 @@ def start(data, scratch):
     (scratch / "bare.py").write_text(BARE_NUMBA)
     (scratch / "lines.trn").write_text("a large latte (u1)\n")
     commands = {
-        "harpynet transcribe": [*HARPYNET, "transcribe", speech],
-        "harpynet transcribe, hybrid": [*HARPYNET, "transcribe", speech, "--model", "en-us-hybrid"],
+        **{
+            model: [*HARPYNET, "transcribe", speech, "--model", model]
+            for model in ("granite", *MODELS)
+        },
         "PocketSphinx script": [*PYTHON, peer.__file__, speech],
         "PocketSphinx script, fast setting": [*PYTHON, peer.__file__, speech, "fast"],
         "harpynet transcribe --grammar": [*HARPYNET, "transcribe", order, "--grammar", grammar],

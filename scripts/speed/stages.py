@@ -4,27 +4,30 @@ A stage's limit is the time of the one piece of work that it cannot do without, 
 that this processor reaches for such work.
 """
 
-import time
+import collections
+from unittest.mock import patch
 
 import numba
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
 
 import harpynet
 from common import speech_sets as sets
 from harpynet.models.hybrid.encoder import POSITIONS, count_layers
 from harpynet.models.hybrid.model import LONGEST_BLOCK
-from harpynet.models.onnx_runtime import session
+from harpynet.models.x86 import layers, products
 from harpynet.search.paths import step_hmms
 from harpynet.segmentation.segmenter import open_audio, segments
 from speed.decoding import HYBRID, Stopwatch
-
-SIDE = 1024  # of the matrices whose product gives the best rate
+from speed.rates import float_rate, int8_rates, least_seconds
 
 
 def stages(data, step=1):
-    floats, integers = _float_rate(), _integer_rate()
-    yield f"multiply-adds a second: {floats / 1e9:.0f} G in float32, {integers / 1e9:.0f} G in int8"
+    floats, rates = float_rate(), int8_rates()
+    yield f"multiply-adds a second in float32: {floats / 1e9:.0f} G"
+    for whose, rate in rates.items():
+        yield f"in int8, by {whose}: {rate / 1e9:.0f} G"
+    integers = max(rates.values())
+    yield from _granite_stages(sets.load(data, "libri-dev", 2 * step), floats, integers)
     for name, model, options in [
         ("libri-dev", "en-us", {}),
         ("libri-dev", HYBRID, {}),
@@ -45,9 +48,48 @@ def stages(data, step=1):
             "search": sum(map(np.sum, active)) * _step_limit(transcriber, clips[0]),
         }
         yield f"{name}, {model}: {np.concatenate(active).mean():.0f} active paths; µs for 10 ms"
-        for stage, spent in watch.items():
-            limit = f", limit {1e4 * limits[stage] / seconds:.1f}" if stage in limits else ""
-            yield f"  {stage}: {1e4 * spent / seconds:.1f} ({spent / watch.total():.0%}){limit}"
+        yield from _lines(watch, limits, seconds)
+
+
+def _granite_stages(clips, floats, integers):
+    """Its scoring is broken down further, where our own kernels do it."""
+
+    def timed(stage, function, count):
+        def run(*arguments):
+            with inner(stage):
+                answer = function(*arguments)
+            counts[stage] += count(*arguments)
+            return answer
+
+        return run
+
+    def in_products(codes, quads, *_):
+        return 4 * len(codes) * quads.size / integers
+
+    def in_attention(projected, _, window, *__):
+        """A row has a query, a key and a value, and each pair of frames takes three products."""
+        whole, rest = divmod(len(projected), window)
+        return (whole * window**2 + rest**2) * projected.shape[1] / floats
+
+    transcriber = harpynet.Recognizer("granite").parts.transcriber
+    _timed(transcriber, clips[-1:])  # loads the kernels
+    inner, counts = Stopwatch(), collections.Counter()
+    multiply = timed("int8 products", products._multiply_quads, in_products)
+    attend = timed("attention", layers.attend, in_attention)
+    with (
+        patch.object(products, "_multiply_quads", multiply),
+        patch.object(layers, "attend", attend),
+    ):
+        watch, _ = _timed(transcriber, clips)
+    watch["the rest of scoring"] = watch.pop("scoring") - inner.total()
+    yield "libri-dev, granite: µs for 10 ms"
+    yield from _lines(watch + inner, counts, sets.seconds(clips))
+
+
+def _lines(watch, limits, seconds):
+    for stage, spent in watch.items():
+        limit = f", limit {1e4 * limits[stage] / seconds:.1f}" if stage in limits else ""
+        yield f"  {stage}: {1e4 * spent / seconds:.1f} ({spent / watch.total():.0%}){limit}"
 
 
 def _timed(transcriber, clips):
@@ -73,37 +115,10 @@ def _segments(transcriber, clip):
         return list(segments(recording.blocks(), front_end, transcriber.cutting()))
 
 
-def _least_seconds(work):
-    spent = []
-    for _ in range(8):
-        began = time.process_time()
-        work()
-        spent.append(time.process_time() - began)
-    return min(spent)
-
-
-def _float_rate():
-    square = np.ones((SIDE, SIDE), np.float32)
-    return SIDE**3 / _least_seconds(lambda: square @ square)
-
-
-def _integer_rate():
-    graph = helper.make_graph(
-        [helper.make_node("MatMulInteger", ["x", "w"], ["y"])],
-        "product",
-        [helper.make_tensor_value_info("x", TensorProto.UINT8, [SIDE, SIDE])],
-        [helper.make_tensor_value_info("y", TensorProto.INT32, [SIDE, SIDE])],
-        [numpy_helper.from_array(np.ones((SIDE, SIDE), np.int8), "w")],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    product, given = session(model.SerializeToString()), {"x": np.ones((SIDE, SIDE), np.uint8)}
-    return SIDE**3 / _least_seconds(lambda: product.run(None, given))
-
-
 def _fft_limit(front_end):
     """For a second of audio."""
     rows = np.ones((128, front_end.fft_length), np.float32)
-    each = _least_seconds(lambda: np.fft.rfft(rows, norm="forward")) / len(rows)
+    each = least_seconds(lambda: np.fft.rfft(rows, norm="forward")) / len(rows)
     return each * front_end.frame_rate
 
 
@@ -123,7 +138,7 @@ def _step_limit(transcriber, clip):
     costs = transcriber.scorer.score(_segments(transcriber, clip)[0]).matrix()
     search.advance(costs[: len(costs) // 2])
     hmms, work = engine.decoder.hmms, search._work
-    return _least_seconds(lambda: _step(hmms, work, 1000)) / 1000 / work.tally["n_live"]
+    return least_seconds(lambda: _step(hmms, work, 1000)) / 1000 / work.tally["n_live"]
 
 
 @numba.njit(_nrt=False)

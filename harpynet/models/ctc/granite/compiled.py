@@ -24,7 +24,7 @@ from harpynet.storage.archive import Arrays
 from harpynet.threads import count_hands, shared_map
 
 # More frames at once would leave the cache. For fewer, the weights cannot come quickly enough.
-MOST_FRAMES, FEWEST_FRAMES = 144, 18
+MOST_FRAMES, FEWEST_FRAMES = 288, 18
 
 
 def packed(weights: Weights) -> Arrays:
