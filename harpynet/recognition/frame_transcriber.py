@@ -187,9 +187,9 @@ class FrameTranscriber:
         self, segment: Segment, path: Hypothesis, confidences: Sequence[float] = ()
     ) -> tuple[Word, ...]:
         def seconds(frame: float) -> float:
-            return round((segment.start + frame) * frame_seconds, 6)
+            return round((segment.start + frame) * microseconds) / 1e6  # quicker than 6 digits
 
-        frame_seconds = self.model.frame_seconds
+        microseconds = 1e6 * self.model.frame_seconds
         spans = (span for span, _ in self.engine.readout.words(path))
         return tuple(
             Word(word, seconds(start), seconds(end), chance)

@@ -219,7 +219,8 @@ class Run:
         """As the stages write it, if it comes next."""
         for stage in self._pipeline.stages:
             result = stage(result, self._previous)
-        return dataclasses.replace(result, model=self._pipeline.model_name)
+        name = self._pipeline.model_name
+        return result if result.model == name else dataclasses.replace(result, model=name)
 
     def add(self, results: Iterable[Result]) -> list[Result]:
         n_before = len(self.utterances)

@@ -36,7 +36,8 @@ def join(utterances: Sequence[Result], nbest: int, duration: float) -> Result:
         utterances=tuple(utterances),
         warnings=tuple(dict.fromkeys(warning for part in accepted for warning in part.warnings)),
     )
-    return with_gaps_of(joined, heard)
+    has_gaps = any(part.untranscribed or part.missed for part in heard)
+    return with_gaps_of(joined, heard) if has_gaps else joined
 
 
 def with_gaps_of(result: Result, parts: Sequence[Result]) -> Result:

@@ -141,13 +141,9 @@ class Search:
         self._log = np.zeros(_LOGGED_FRAMES, FRAME)
         self._held = Block.empty(0, 0, 0)  # frames that wait for those ahead of them
         self._held_costs = np.empty((0, len(work.costs)), np.float32)
-        self._tally = work.tally
+        self._tally, self.n_frames = work.tally, 0
         self._tally["frame"] = self._tally["best"] = self._tally["n_live"] = 0
         self._tally["n_old"] = self._tally["n_traces"] = 1
-
-    @property
-    def n_frames(self) -> int:
-        return int(self._tally["frame"])
 
     def advance(self, costs: Float32Array) -> None:
         """Consume (frames, columns) costs: the network's own columns, or all of the model's."""
@@ -183,6 +179,7 @@ class Search:
         while done < n_frames:
             consumed = advance(*fixed, self._work, start, costs[done:], self._held, log[done:])
             done, self._held = done + consumed, self._held.rows(consumed)
+            self.n_frames += consumed
             if shortage := Shortage(self._tally["shortage"]):
                 self._make_room(shortage, again=last_shortage == (shortage, done))
                 last_shortage = (shortage, done)

@@ -18,6 +18,7 @@ from harpynet.jit.kernel import helper, kernel
 
 WORST_COST = 1000.0  # nats, for a label of probability 0; some path must always be left
 FEW_LABELS = 256
+NEGLIGIBLE = 20.0  # nats under a probability, from which adding another leaves it as it is
 
 
 def shortlists(scores: Float32Array, k: int, logarithmic: bool = True) -> Float32Array:
@@ -130,7 +131,7 @@ def _add_listed(
     k, least = len(row) // 2, floor
     for place in range(k):
         column, cost = column_of_label[np.int32(row[place])], row[k + place]
-        if cost < floor:
+        if cost < min(floor, costs[column] + NEGLIGIBLE):
             costs[column] = -np.logaddexp(-costs[column], -cost) if costs[column] < floor else cost
             least = min(least, costs[column])
     return least

@@ -172,7 +172,7 @@ class Symbols(abc.ABC):
                 f"the scores must be (frames, {wanted}), not {scores.shape}; list a label for "
                 f"each column, and say which is the blank ({size} if it is unlisted and last)"
             )
-        if not (scores <= 1e-2).all():
+        if not scores.max(initial=0) <= 1e-2:
             raise InputError(
                 "the scores hold NaN or values above 0; give natural-log probabilities "
                 "(take the log of probabilities, or the log-softmax of logits)"
