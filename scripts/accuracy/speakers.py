@@ -18,6 +18,7 @@ from harpynet.speakers.labelling import labelled
 
 COUNTS = {2: 24, 1: 20, 3: 8, 4: 8}  # of conversations with each number of voices
 LONGEST_TURN = 170  # words, or about a minute
+SENTENCE = 8  # words, which each voice says at least, in all its turns together
 
 
 class Conversation(NamedTuple):
@@ -38,19 +39,27 @@ class Readers:
 
     def conversation(self, n_voices: int, seed: int) -> Conversation:
         random = np.random.default_rng([n_voices, seed])
-        chosen = random.choice(sorted(self._clips), n_voices, replace=False).tolist()
+        speech = None
+        while not speech:
+            chosen = random.choice(sorted(self._clips), n_voices, replace=False).tolist()
+            speech = self._speech(chosen, random)
+        dry, turns = in_turn(speech, random)
+        heard, is_call = in_a_room(dry, random), seed % 3 == 2
+        kind = f"{self.name}{', by telephone' if is_call else ''}"
+        return Conversation(np.float32(by_telephone(heard) if is_call else heard), turns, kind)
+
+    def _speech(self, chosen, random) -> list[tuple[str, np.ndarray]] | None:
+        """Who says what in each turn. None if one of them would say too little to be counted."""
         left, speech = {who: list(self._words(who)) for who in chosen}, []
         gains = {who: np.float32(10 ** (random.normal(0, 3) / 20)) for who in chosen}
         while others := [w for w in chosen if left[w] and (not speech or w != speech[-1][0])]:
             unheard = [who for who in others if all(who != heard for heard, _ in speech)]
             who = random.choice(unheard or others)
-            n_words = int(LONGEST_TURN ** random.random() ** 1.3) if n_voices > 1 else LONGEST_TURN
+            n_words = int(LONGEST_TURN ** random.random() ** 1.3) if chosen[1:] else LONGEST_TURN
             speech.append((str(who), np.concatenate(left[who][:n_words]) * gains[who]))
             del left[who][:n_words]
-        dry, turns = in_turn(speech, random)
-        heard, is_call = in_a_room(dry, random), seed % 3 == 2
-        kind = f"{self.name}{', by telephone' if is_call else ''}"
-        return Conversation(np.float32(by_telephone(heard) if is_call else heard), turns, kind)
+        fewest = min(len(self._words(who)) - len(left[who]) for who in chosen)
+        return speech if fewest >= SENTENCE else None
 
     def _words(self, who) -> list[np.ndarray]:
         """The samples of each, with a share of the pauses beside it."""
