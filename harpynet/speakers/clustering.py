@@ -9,6 +9,7 @@ of speaker has a price, and to move each cluster to the mean of its new words. M
 the voices that are left are far enough apart, and no more than there are speakers.
 """
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -26,8 +27,10 @@ EVIDENCE = 12.0  # nats in a frame, for each unit in the logarithm of its distan
 SOFTENING = 1.5  # usual distances, added to every one, so that a near word is not too sure
 STEADY = 100  # frames: more say little more of a voice, since it changes as its owner talks
 ENOUGH = 1500  # frames: a longer recording counts as so many, or its rare sounds would be people
-DISTINCT = 272.0  # the contrast from which two clusters are two people
-ALIKE = 150.0  # and under which they are one, even if more people are said to speak
+# The contrast from which two clusters are two people, if their turns last so many frames. People
+# take turns, whereas one voice changes seldom, as with the microphone or the day.
+DISTINCT, TURNS = (220.0, 360.0), (100, 300)
+ALIKE = 150.0  # the contrast under which they are one, even if more people are said to speak
 
 
 class Words(NamedTuple):
@@ -48,8 +51,9 @@ def cluster(words: Words, n_speakers: int | None = None) -> Clusters:
     n_first = n_speakers + SPARE_CLUSTERS if n_speakers else FIRST_CLUSTERS
     clusters = _resegmented(words, _first_clusters(words, n_first, fewest), fewest)
     while len(clusters.voices) > 1:
-        contrasts = _contrasts(clusters)
-        if len(contrasts) <= most and contrasts.min() >= (ALIKE if n_speakers else DISTINCT):
+        needed = ALIKE if n_speakers else np.interp(_turn_lengths(clusters), TURNS, DISTINCT)
+        contrasts = _contrasts(clusters) / needed
+        if len(contrasts) <= most and contrasts.min() >= 1:
             break
         kept, merged = np.unravel_index(contrasts.argmin(), contrasts.shape)
         labels = np.where(clusters.of_word == merged, kept, clusters.of_word)
@@ -107,13 +111,27 @@ def _resegmented(words: Words, clusters: Clusters, fewest: int) -> Clusters:
 def _contrasts(clusters: Clusters) -> Float64Array:
     """(clusters, clusters): the distance between two voices, over what chance would give. Unusual
     voices also vary more."""
-    weights = clusters.weights * min(1, ENOUGH / clusters.weights.sum())
-    variances = 1 / weights + 1 / STEADY
+    variances = 1 / _counted_frames(clusters) + 1 / STEADY
     lengths = np.linalg.norm(clusters.voices, axis=1)
     chance = np.add.outer(variances, variances) * np.sqrt(np.outer(lengths, lengths))
     contrasts = _squared_distances(clusters.voices, clusters.voices) / chance
     np.fill_diagonal(contrasts, np.inf)
     return contrasts
+
+
+def _turn_lengths(clusters: Clusters) -> Float64Array:
+    """(clusters, clusters): the frames of the two, for each change from one to the other."""
+    turns = clusters.of_word[np.diff(clusters.of_word, prepend=-1) != 0]
+    frames = _counted_frames(clusters)
+    changes = np.ones((len(frames), len(frames)))
+    for one, other in itertools.combinations(range(len(frames)), 2):
+        theirs = turns[(turns == one) | (turns == other)]
+        changes[one, other] = changes[other, one] = np.count_nonzero(np.diff(theirs))
+    return np.add.outer(frames, frames) / changes
+
+
+def _counted_frames(clusters: Clusters) -> Float64Array:
+    return clusters.weights * min(1, ENOUGH / clusters.weights.sum())
 
 
 def _squared_distances(rows: Float64Array, centres: Float64Array) -> Float64Array:

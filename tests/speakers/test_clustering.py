@@ -55,6 +55,16 @@ def test_a_rare_sound_of_both_speakers_is_no_speaker_however_long_they_talk():
         assert share_right(cluster(words, given).of_word, speakers) > 0.98
 
 
+@pytest.mark.parametrize(("words_a_turn", "n_speakers"), [(20, 2), (200, 1)])
+def test_like_voices_are_two_people_if_they_take_turns(words_a_turn, n_speakers):
+    random = np.random.default_rng(0)
+    voices = random.normal(0, 0.8, 160) + random.normal(0, 0.47, (2, 160))
+    embeddings = voices[np.arange(400) // words_a_turn % 2] + random.normal(0, 1.1, (400, 160))
+    words = Words(embeddings, np.full(400, 4.0), np.full(400, 9.0))
+    assert len(cluster(words).voices) == n_speakers
+    assert len(cluster(words, 2).voices) == 2
+
+
 @pytest.mark.parametrize("n_words", [1, 2, 3, 7, 300])
 def test_one_voice_is_not_split_to_make_up_a_number(n_words):
     words, _ = conversation(1, n_words, seed=0)
