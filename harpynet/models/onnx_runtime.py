@@ -53,7 +53,8 @@ def session(graph: bytes | Path, device: str = "cpu", *, arena: bool = True) -> 
 
 def check_device(device: str) -> None:
     """Refuses what `session` is sure to refuse, so that nothing is downloaded for it first."""
-    _provider(device)
+    if device != "cpu":
+        _provider(device)
 
 
 def _provider(device: str) -> tuple[str, dict[str, str]]:

@@ -191,7 +191,7 @@ def write_batch(
         results = reported_batch(operation, utterances, options, explain, recognizer, display)
         if (options.get("nbest") or 1) > 1 and "json" not in formats:
             logger.warning("alternatives are written only with -f json")
-        if "rttm" in formats and operation == "transcribe" and not _has_speakers(options):
+        if "rttm" in formats and "speakers" in options and not _has_speakers(options):
             logger.warning("rttm names no speakers without --speakers or --channel each")
         keeping_parts = _keeping_parts(outputs, display, recognizer, len(utterances))
         with keeping_parts, contextlib.closing(results):
