@@ -9,7 +9,7 @@ import lazy_loader as _lazy_loader
 
 from harpynet.models.onnx_runtime import switch_off_telemetry as _switch_off_telemetry
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _switch_off_telemetry()
 
