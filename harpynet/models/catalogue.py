@@ -114,13 +114,13 @@ CATALOGUE = [
     Listing(
         GRANITE,
         "The default for dictation: seven languages, with capitals and punctuation",
-        946,
+        948,
         "Apache 2.0",
     ),
     Listing(
         GRANITE_FAST,
         "Granite's lower half, from the same download: faster, with more errors",
-        946,
+        948,
         "Apache 2.0",
     ),
     Listing(

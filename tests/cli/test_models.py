@@ -7,7 +7,7 @@ from harpynet import Recognizer
 def test_the_list_says_what_is_on_this_machine(harpynet_cli, mock_hub):
     lines = harpynet_cli("models").stdout.splitlines()
     assert lines[::3][:4] == ["granite", "granite-fast", "en-us-hybrid", "en-us"]
-    assert lines[2] == lines[5] == "  946 MB, not downloaded yet. Licence: Apache 2.0"
+    assert lines[2] == lines[5] == "  948 MB, not downloaded yet. Licence: Apache 2.0"
     assert lines[11] == "  37 MB, on this machine. Licence: BSD 2-Clause"
     assert not mock_hub.requests
 
@@ -56,3 +56,10 @@ def test_the_environment_changes_the_default_model_and_the_flag_wins(harpynet_cl
 def test_a_near_name_gets_the_one_that_was_meant(harpynet_cli, typed, meant):
     run = harpynet_cli("transcribe", DIGITS, "-m", typed)
     assert (run.exit_code, f"did you mean {meant}?" in run.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("typed", ["--help", "xyzzy"])
+def test_the_command_that_only_a_download_runs_is_not_offered(harpynet_cli, typed):
+    shown = harpynet_cli("models", typed).output
+    assert "get" in shown
+    assert "rehearse" not in shown

@@ -78,7 +78,8 @@ class Group(Command, click.Group):
         return super().resolve_command(ctx, args)
 
     def _without_a_command(self, ctx: click.Context, args: list[str]) -> str:
-        names = self.list_commands(ctx)
+        hidden = {name for name, command in self.commands.items() if command.hidden}
+        names = [name for name in self.list_commands(ctx) if name not in hidden]
         if meant := name_meant(args[0], names):
             return f"Did you mean `{ctx.command_path} {meant}`?"
         return f"The commands are {', '.join(names)}."
@@ -97,7 +98,7 @@ def dressed(plain: click.Command) -> click.Command:
     params = [*plain.params, quiet_option()]
     parts: dict[str, Any] = {"callback": plain.callback, "params": params, "help": plain.help}
     if not isinstance(plain, click.Group):
-        return Command(plain.name, epilog=plain.epilog, **parts)
+        return Command(plain.name, epilog=plain.epilog, hidden=plain.hidden, **parts)
     commands = {name: dressed(command) for name, command in plain.commands.items()}
     return Group(plain.name, commands, plain.invoke_without_command, **parts)
 
