@@ -1,7 +1,5 @@
 """faster-whisper, as the benchmarks run it: whisper-tiny in int8, greedy, on one thread."""
 
-import ctranslate2
-import faster_whisper
 import numpy as np
 
 MODEL = "openai/whisper-tiny"
@@ -9,6 +7,9 @@ MODEL = "openai/whisper-tiny"
 
 def transcriber(scratch):
     """A function from 16-bit PCM to text. The model is converted into a scratch folder."""
+    import ctranslate2
+    import faster_whisper
+
     folder = scratch / "faster-whisper"
     converter = ctranslate2.converters.TransformersConverter(MODEL, copy_files=["tokenizer.json"])
     converter.convert(str(folder), quantization="int8", force=True)

@@ -18,6 +18,7 @@ import soundfile
 import harpynet
 from common import pocketsphinx_peer as peer
 from common import speech_sets as sets
+from common import whisper_peer
 from harpynet.language.ngram.model import ngram_automaton
 from harpynet.language.ngram.reader import read_ngram
 from harpynet.network.storage import write_network
@@ -84,8 +85,6 @@ def processes(data, scratch, step=1):
 
 
 def whisper(data, scratch, step=1):
-    from common import whisper_peer
-
     decoders = {HYBRID: ours(model=HYBRID), "faster-whisper": whisper_peer.transcriber(scratch)}
     yield from _dictation_race(sets.load(data, "libri-dev", 2 * step), decoders, "faster-whisper")
 

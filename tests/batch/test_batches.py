@@ -147,7 +147,8 @@ def test_a_scheduler_without_workers_is_named(monkeypatch, caplog):
     distributed = pytest.importorskip("distributed", reason="needs the dask extra")
     monkeypatch.setattr(cluster_module, "LOOK_SECONDS", 0.01)
     caplog.set_level("INFO", "harpynet")
-    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as empty:
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=0, **loopback) as empty:
         one = recognizer(grammar=COFFEE_GRAMMAR)
         with pytest.raises(InputError, match="has no workers; start one"):
             list(run_batch(one, utterances(1), scheduler=empty.scheduler_address))

@@ -187,7 +187,8 @@ def test_a_name_that_is_not_utf8_has_one_id_in_every_format():
 @pytest.mark.slow
 class TestAligning:
     @pytest.fixture(scope="class")
-    def recognizer(self):
+    @classmethod
+    def recognizer(cls):
         return harpynet.Recognizer(model="en-us")
 
     @pytest.mark.parametrize("before", ["", "1\n00:00:01,000 --> 00:00:02,000\n"])
