@@ -12,7 +12,7 @@ kinds, keywords only the pause, and alignment only the word.
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,6 +59,8 @@ class Filler:
         copied = plain.columns[np.concatenate([self._silent[:1], self._silent, self._silent])]
         columns = np.concatenate([plain.columns, copied])
         self.network = dataclasses.replace(plain, tables=tables, columns=columns)
+        self._pause_states = self._best + 1 + own_states[1]
+        self._staying = tables.transitions[tables.unit_matrix[unit]].diagonal()
 
     def filled(
         self, plain: Float32Array, baseline: Float32Array, penalties: Float32Array | None = None
@@ -106,6 +108,11 @@ class Filler:
     def pause(self, costs: Float32Array) -> Float32Array:
         """What each frame costs as silence or filler."""
         return costs[:, -len(self._silent) :].min(axis=1)
+
+    def one_long_pause(self, blocks: Iterable[Float32Array]) -> float:
+        """What all the frames cost in the best one of a pause's states, with its transitions."""
+        by_state = ((block[:, self._pause_states] + self._staying).sum(axis=0) for block in blocks)
+        return float(np.min(sum(by_state)))
 
     def evened(self, costs: Float32Array) -> Float32Array:
         """The costs, with free speech as dear in a sentence as it is around one."""

@@ -88,6 +88,7 @@ def _with_slots(
 SURE = 0.9  # the confidence from which a command is cut out of other speech
 NOISE_RATIO = 0.1  # of the confidence of a recording's best command
 SPEECH_GAIN = 2.5  # filler penalties that must be saved over one long pause, for there to be speech
+HOPELESS = 4  # filler penalties by which the best sentence may lose to no words, and be looked for
 MARGIN = 0.2  # seconds that a command keeps on each side, when it is cut from other speech
 # A breath or a rustle often opens a segment long before its command. It is this many decibels under
 # the segment's peak, and these seconds are kept before the first louder sound.
@@ -139,7 +140,8 @@ class Commands(Task):
     def search(self, engine: Engine, costs: Costs) -> Decoded:
         """The baseline is one long pause that may be filler."""
         paused = np.concatenate([[0], *map(self.filler.pause, costs)]).cumsum()
-        return engine.decode(costs)._replace(baseline=paused)
+        wordless = self.filler.one_long_pause(costs)
+        return engine.decode(costs)._replace(baseline=paused, wordless=wordless)
 
     def second_pricing(self, best: Hypothesis, costs: Costs) -> Costs | None:
         """Cheap free speech may have drawn the search away from a command amid other speech."""
@@ -211,7 +213,7 @@ class Commands(Task):
             return self._with_neighbours(whole, decode)
         if in_a_row := self._in_a_row(whole, decode):
             return in_a_row
-        if not (cut := self._longest_pause(segment)):
+        if self._is_hopeless(whole) or not (cut := self._longest_pause(segment)):
             return [whole]
         sides = segment.part(0, cut), segment.part(cut)
         parts = [part for side in sides for part in self.utterances(side, decode)]
@@ -300,6 +302,11 @@ class Commands(Task):
 
     def _is_speech(self, saved: float) -> bool:
         return saved > SPEECH_GAIN * self.filler.penalty
+
+    def _is_hopeless(self, whole: DecodedUtterance) -> bool:
+        """A command in any part of it would have fitted better than the filler does."""
+        loss = whole.best.cost - whole.decoded.wordless
+        return whole.best.complete and loss > HOPELESS * self.filler.penalty
 
     def _after_rustles(self, segment: Segment) -> int:
         """The frame from which a segment needs scoring, if its command turns out to be sure."""

@@ -27,6 +27,7 @@ class Decoded(NamedTuple):
     baseline: Float64Array  # (frames + 1,) the cost of free phones up to each frame
     pause: Float64Array  # the same for one long pause, transitions aside
     pruning: Pruning  # wider than the settings, if the search had to be run again
+    wordless: float = math.inf  # what no words at all would cost, at most, if the task knows
 
 
 # Is told of each utterance's search, its number of attempts, and their processor seconds.

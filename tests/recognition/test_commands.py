@@ -62,6 +62,19 @@ def test_commands_are_found_amid_other_speech(sample):
     assert [one.text for one in result.utterances if one.words] == [ORDER_TEXT] * 2
 
 
+def test_talk_is_decoded_again_in_parts_only_if_it_may_hold_a_command(monkeypatch):
+    one, talk = recognizer(model="en-us-hybrid", grammar=COFFEE_GRAMMAR), samples_of(DICTATION)
+    decode, decoded = FrameTranscriber.decode, []
+    monkeypatch.setattr(
+        FrameTranscriber, "decode", lambda *given: decoded.append(given) or decode(*given)
+    )
+    assert one.transcribe(np.tile(np.append(talk, hiss(0.5)), 4), RATE).status == "no-match"
+    assert len(decoded) == 1
+
+    audio = np.concatenate([talk, hiss(0.5), samples_of(ORDER) / 8, hiss(0.5), talk])
+    assert one.transcribe(audio, RATE).text == ORDER_TEXT
+
+
 def test_a_live_command_ends_though_the_room_is_never_quiet():
     audio = np.concatenate([hiss(12), samples_of(ORDER), hiss(2), samples_of(ORDER), hiss(2)])
     taken, _ = streamed(under(f"{ORDER_TEXT} [and sugar]"), talked_over(audio))
