@@ -10,6 +10,9 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from harpynet.errors import InputError
 from harpynet.storage.archive import Arrays, read_arrays, write_arrays
@@ -19,7 +22,7 @@ from harpynet.threads import return_freed_memory
 
 SIZE_LIMIT = 4 * 2**30  # bytes; past it, the entries used longest ago go
 KERNEL_DAYS = 30  # for which compiled code is kept unused
-_CHECKSUMS = "checksums"
+_CHECKSUMS, _RECORD = "checksums", "arrays.npy"
 _HEX = "[0-9a-f]"
 
 _bypassed: ContextVar[str | None] = ContextVar("bypassed", default=None)
@@ -65,6 +68,31 @@ def cached_arrays(kind: str, key: object, build: Callable[[], Arrays]) -> Arrays
         _evict_old_entries(path.parent)
     return_freed_memory()
     return arrays
+
+
+def mapped_arrays(kind: str, key: object, build: Callable[[], Arrays]) -> Arrays:
+    """As `cached_arrays`, for large weights. They are not copied, and processes share them."""
+    if kind == _bypassed.get():
+        return build()
+
+    def write(folder: Path) -> None:
+        np.save(folder / _RECORD, _as_record(build()))
+
+    with cached_folder(kind, key, write) as folder:
+        is_kept = folder == _entry(kind, key)  # Windows cannot move a draft that is mapped
+        record = np.asarray(np.load(folder / _RECORD, mmap_mode="c" if is_kept else None))
+    return {name: record[name] for name in record.dtype.names or ()}
+
+
+def _as_record(arrays: Arrays) -> np.ndarray:
+    """Each field begins a line of the processor's cache, as the data in a .npy file does."""
+    *offsets, size = np.cumsum([0, *(one.nbytes + -one.nbytes % 64 for one in arrays.values())])
+    formats = [(one.dtype, one.shape) for one in arrays.values()]
+    fields: Any = {"names": [*arrays], "formats": formats, "offsets": offsets, "itemsize": size}
+    record = np.zeros((), fields)
+    for name, one in arrays.items():
+        record[name] = one
+    return record
 
 
 @contextlib.contextmanager

@@ -59,6 +59,21 @@ def test_a_cache_that_cannot_be_written_costs_only_time(folder):
     assert builds == ["a", "a"]
 
 
+def test_mapped_arrays_are_whole_aligned_and_built_again_if_damaged(folder):
+    def fetched():
+        return cache.mapped_arrays("test", 0, lambda: builds.append(1) or arrays_of_every_shape())
+
+    builds, expected = [], as_lists(arrays_of_every_shape())
+    assert as_lists(fetched()) == as_lists(mapped := fetched()) == expected
+    assert len(builds) == 1
+    assert all(one.ctypes.data % 64 == 0 and one.flags.c_contiguous for one in mapped.values())
+
+    (record,) = folder.glob("*/*.npy")
+    record.write_bytes(flipped(record.read_bytes(), 5000, 0))
+    assert as_lists(fetched()) == expected
+    assert len(builds) == 2
+
+
 def test_the_entry_used_longest_ago_goes_first(folder, monkeypatch):
     monkeypatch.setattr(cache, "SIZE_LIMIT", 20_000)
     builds = []

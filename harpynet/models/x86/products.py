@@ -71,6 +71,8 @@ def empty(*shape: int, dtype: np.dtype | type = np.float32) -> np.ndarray:
 
 
 def aligned(array: np.ndarray) -> np.ndarray:
+    if not array.__array_interface__["data"][0] % CACHE_LINE:
+        return array
     (copy := empty(*array.shape, dtype=array.dtype))[:] = array
     return copy
 

@@ -26,7 +26,7 @@ from harpynet.models.onnx_runtime import session
 from harpynet.models.quantising import quantised
 from harpynet.models.x86 import tiles
 from harpynet.storage.archive import Arrays
-from harpynet.storage.cache import cached_arrays, cached_folder
+from harpynet.storage.cache import cached_arrays, cached_folder, mapped_arrays
 
 Step = Callable[[Float32Array], Float32Array]  # a block, or the output layer
 
@@ -105,7 +105,7 @@ class GraniteNetwork:
 
         if self._quantise and tiles.INSTRUCTIONS:
             key = self._key, part, tiles.INSTRUCTIONS
-            arrays = cached_arrays("granite", key, lambda: packed(weights()))
+            arrays = mapped_arrays("granite", key, lambda: packed(weights()))
             operations = Compiled(arrays, self._shape)
             return functools.partial(conformer.through, operations, part, self._shape)
         with cached_folder("granite", (self._key, part), write) as folder:
