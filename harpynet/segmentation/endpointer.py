@@ -239,7 +239,8 @@ class Endpointer:
         if not len(real):
             return self._segment_of(start, rows[:0])
         if blank.any():
-            rows = np.where(blank[:, None], rows[np.nanargmin(rows[:, 0])], rows)
+            rows = rows.copy()
+            rows[blank] = rows[np.nanargmin(rows[:, 0])]
         end = None if keeps_end else real[-1] + 1
         return self._segment_of(start + int(real[0]), rows[real[0] : end])
 

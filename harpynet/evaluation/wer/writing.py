@@ -73,7 +73,8 @@ def _compared(reference: str, hypothesis: str) -> tuple[int, int, int, int]:
     wanted = found = ""  # the marks since the last shared word
     for pair in align_words(list(map(fold, said)), list(map(fold, heard))).pairs():
         if pair.kind == "correct":
-            miscased += list(map(str.isupper, said[i])) != list(map(str.isupper, heard[j]))
+            if said[i] != heard[j]:
+                miscased += list(map(str.isupper, said[i])) != list(map(str.isupper, heard[j]))
             shared += 1
             mispunctuated += Levenshtein.distance(wanted, found)
             wanted = found = ""
@@ -99,6 +100,10 @@ def _words_and_marks(text: str) -> tuple[list[str], list[str]]:
                 marks[-1] = marks[-1] or _MARKS[mark[0]]
 
     for token in text.replace("-", " ").split():
+        if token.isascii() and token.isalnum():  # as most are
+            words.append(token)
+            marks.append("")
+            continue
         done = 0
         for start, end in word_spans(token):
             note(token[done:start])
