@@ -115,7 +115,7 @@ def speakers(data, scratch, hours=1.0):
     _warm_up()
     readers = Readers(data, "libri-dev")
     talk = np.resize(readers.conversation(3, 0).samples, 360 * sets.RATE)
-    command = [*HARPYNET, "transcribe", path := scratch / "talk.wav", "-f", "json"]
+    command = [*HARPYNET, "transcribe", path := scratch / "talk.wav", "-f", "json", "-m", "granite"]
     soundfile.write(path, talk, sets.RATE)
     run(*command, "--speakers", "auto", "--end", 5)
     yield f"6 minutes: {run(*command)}"

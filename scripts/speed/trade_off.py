@@ -1,7 +1,5 @@
 """The part of benchmark.py that draws errors against time, for every model and peer."""
 
-import itertools
-
 import numpy as np
 
 import harpynet
@@ -52,19 +50,20 @@ def _plot(points):
     pyplot.rcParams["svg.fonttype"] = "none"
     figure, axes = pyplot.subplots(figsize=(8, 4.5), layout="constrained")
     for label, marker, is_peer in ("harpynet", "o", False), ("peers", "s", True):
-        own = sorted((at, name) for name, at in points.items() if name.endswith("*") == is_peer)
+        own = [(at, name) for name, at in points.items() if name.endswith("*") == is_peer]
         axes.plot(*zip(*(at for at, _ in own), strict=True), marker, label=label)
-        above_and_below = itertools.cycle([(0, 7), (0, -14)])  # so that near labels stay apart
-        for (at, name), offset in zip(own, above_and_below, strict=False):
-            style = {"textcoords": "offset points", "fontsize": 8, "ha": "center"}
-            axes.annotate(name.removesuffix("*"), at, offset, **style)
+        for at, name in own:
+            # A quicker setting lies just left of its default, so its name goes on that side.
+            offset, side = (-6, "right") if "," in name else (6, "left")
+            style = {"textcoords": "offset points", "fontsize": 8, "ha": side}
+            axes.annotate(name.removesuffix("*"), at, (offset, -3), **style)
     axes.set(xscale="log", xlabel="Time on one core, over real time")
     axes.set(yscale="log", ylabel="WER (%)")
     for axis in axes.xaxis, axes.yaxis:
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
         axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter("")
-    axes.margins(0.12)
+    axes.margins(0.22, 0.12)
     axes.grid(alpha=0.3, which="both")
-    axes.legend()
+    axes.legend(loc="lower left")
     figure.savefig(PLOT, metadata={"Date": None})
