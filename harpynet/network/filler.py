@@ -111,8 +111,8 @@ class Filler:
 
     def one_long_pause(self, blocks: Iterable[Float32Array]) -> float:
         """What all the frames cost in the best one of a pause's states, with its transitions."""
-        by_state = ((block[:, self._pause_states] + self._staying).sum(axis=0) for block in blocks)
-        return float(np.min(sum(by_state)))
+        by_frame = (block[:, self._pause_states] + self._staying for block in blocks)
+        return float(np.min(sum(costs.sum(axis=0, dtype=np.float64) for costs in by_frame)))
 
     def evened(self, costs: Float32Array) -> Float32Array:
         """The costs, with free speech as dear in a sentence as it is around one."""
