@@ -1,6 +1,7 @@
 import compileall
 import logging
 import os
+import signal
 from collections import Counter
 from pathlib import Path
 
@@ -28,6 +29,8 @@ def pytest_configure():
     """As pip does for an install that is not editable. Where Python is told to keep no bytecode,
     each of the many processes that the tests start would compile the package again."""
     compileall.compile_dir(ROOT / "harpynet", quiet=2)
+    # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):
