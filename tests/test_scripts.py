@@ -18,6 +18,7 @@ ENTRY_POINTS = ["benchmark.py", "measure_accuracy.py"]
 EXTRAS = {
     "piper": "piper-tts",
     "psutil": "the dask extra",
+    "pyarrow": "the parquet extra",
     "torch": "the neural extra",
     "transformers": "the neural extra",
 }
