@@ -192,7 +192,7 @@ def _silent_speaker():
 
 @contextmanager
 def chromium(folder):
-    playwright = pytest.importorskip("playwright.sync_api", reason="needs the test extra")
+    playwright = pytest.importorskip("playwright.sync_api", reason="needs the dev extra")
     program = _program("chromium", "chromium-browser")
     with _dead_proxy() as (host, port), playwright.sync_playwright() as driver:
         proxy = {"server": f"http://{host}:{port}"}

@@ -23,7 +23,7 @@ import harpynet
 from harpynet.output.writers import FORMATS
 from harpynet.server.guards import Access
 
-playwright = pytest.importorskip("playwright.sync_api", reason="needs the test extra")
+playwright = pytest.importorskip("playwright.sync_api", reason="needs the dev extra")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")]
 
